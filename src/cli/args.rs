@@ -1,0 +1,104 @@
+//! The command line.
+
+use actproof::{Reduce, Settings};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const EXIT_CODES: &str = "Exit codes:
+  0  everything holds, or is bounded or skipped
+  1  something is violated
+  2  the input or the call is wrong
+  3  nothing is violated, but something is unknown";
+
+/// A verifier for actor systems.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Explore every interleaving, and decide the properties
+    #[command(after_help = "Examples:
+  actproof check models/two_phase.act -p N=5
+  actproof check model.act --network \"unordered lossy\" --property agreement --keep-going")]
+    Check(Check),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    /// One object for each file, on one line
+    Json,
+}
+
+/// What every command on models takes.
+#[derive(Args)]
+pub struct Input {
+    /// Models (.act)
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Give a param another value
+    #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    params: Vec<(String, String)>,
+    /// Judge only this declared property; the built-in checks always run
+    #[arg(long = "property", value_name = "NAME")]
+    pub properties: Vec<String>,
+    /// Replace the model's network, as in "unordered lossy"
+    #[arg(long)]
+    network: Option<String>,
+    /// Stop after this long, as in 90s or 10m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub max_time: Option<Duration>,
+    /// [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub input: Input,
+    /// Add a bound
+    #[arg(long = "bound", value_name = "EXPR", allow_hyphen_values = true)]
+    pub bounds: Vec<String>,
+    /// Which reductions to use
+    #[arg(long, value_enum, default_value_t = Reduce::Auto)]
+    pub reduce: Reduce,
+    /// Decide everything, and do not stop at the first violation
+    #[arg(long)]
+    pub keep_going: bool,
+    /// Exit with 3 if something is only bounded
+    #[arg(long)]
+    pub strict: bool,
+    /// Stop on meeting more states than this
+    #[arg(long, value_name = "N")]
+    pub max_states: Option<u64>,
+    /// Stop before using this much memory, as in 500M or 8G [default: what is free]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_memory: Option<u64>,
+}
+
+impl Input {
+    pub fn settings(&self, bounds: &[String]) -> Settings {
+        Settings { params: self.params.clone(), network: self.network.clone(), bounds: bounds.into() }
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write NAME=VALUE, as in N=5")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| humantime::parse_duration(text).ok()).ok_or("write a time such as 500ms, 90s, 10m or 2h")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    parse_size::Config::new().with_binary().parse_size(text).map_err(|_| "write a size such as 500M or 8G")
+}

@@ -1,0 +1,253 @@
+//! The state of one evaluation, and the ways in which it can end early.
+
+use super::heap::{Heap, Word};
+use crate::source::Span;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The language's own limits on one branch: past them, it "does not end".
+pub const MAX_ITERATIONS: u32 = 1_000_000;
+pub const MAX_CALL_DEPTH: u32 = 10_000;
+pub const MAX_CHOICES: usize = 1_000;
+
+/// The explorer's limits: past them, nothing is decided.
+pub const MAX_BRANCHES: u64 = 1_000_000;
+pub const MAX_ELEMENTS: usize = 10_000_000;
+const MAX_HEAP_WORDS: usize = 1 << 26;
+
+const TICKS_PER_POLL: u32 = 1 << 12;
+
+/// The four checks that every model gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Builtin {
+    Assertion,
+    Unhandled,
+    Runtime,
+    Deadlock,
+}
+
+impl Builtin {
+    pub const ALL: [Builtin; 4] = [Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime, Builtin::Deadlock];
+
+    pub fn name(self) -> &'static str {
+        ["assertion", "unhandled", "runtime", "deadlock"][self as usize]
+    }
+}
+
+/// The model did something wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub check: Builtin,
+    pub span: Span,
+    pub message: String,
+}
+
+/// The search cannot go on, and what it has not decided stays unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GaveUp {
+    /// The stop flag was raised.
+    Stopped,
+    TooLarge(Option<Span>, String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Exit {
+    Return,
+    /// `stop`.
+    Halt,
+    /// `assume false`, or `any` of nothing.
+    #[default]
+    Blocked,
+    /// A `spawn` past the limit.
+    Cut(Span),
+    Failed(Failure),
+    GaveUp(GaveUp),
+}
+
+/// An early end. Its reason is in [`Machine::exit`], so that a [`Run`] fits in two registers.
+pub struct Unwind;
+
+pub type Run<T = Word> = Result<T, Unwind>;
+
+/// An instance, as its actor and its index.
+pub type Address = (u32, u32);
+
+/// The global state, as far as a property reads it.
+#[derive(Default)]
+pub struct Snapshot {
+    /// For each actor and index, where that instance's fields are on the stack.
+    pub bases: Vec<Vec<usize>>,
+    /// Receiver, sender and message, sorted by receiver.
+    pub mail: Vec<(Address, Address, Word)>,
+    /// How many instances each spawned actor has so far. Empty in a law, which covers them all.
+    pub census: Vec<u32>,
+}
+
+/// The base of an instance that does not exist.
+pub const ABSENT: usize = usize::MAX / 2;
+
+/// What a step does besides changing its own fields. The ranges are into `bytes`.
+#[derive(Default)]
+pub struct Effects {
+    pub bytes: Vec<u8>,
+    /// Sender, receiver and message.
+    pub sends: Vec<(Address, Address, Range<usize>)>,
+    pub emits: Vec<(Address, Range<usize>)>,
+    /// The arguments of each new instance and, once it is set up, its state.
+    pub spawns: Vec<(Address, Range<usize>)>,
+    pub became: bool,
+}
+
+impl Effects {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.sends.clear();
+        self.emits.clear();
+        self.spawns.clear();
+        self.became = false;
+    }
+}
+
+#[derive(Default)]
+pub struct Machine {
+    pub heap: Heap,
+    /// Instances' fields, frames, and the parts of values being built.
+    pub stack: Vec<Word>,
+    /// Where the current frame, `self`'s fields, and their values for `old` are on the stack.
+    pub frame: usize,
+    pub base: usize,
+    pub old_base: usize,
+    pub this: Address,
+    pub exit: Exit,
+    pub result: Word,
+    /// The state now, and before the step. `era` says which is being read.
+    pub snapshots: [Snapshot; 2],
+    pub era: usize,
+    pub effects: Effects,
+    pub functions: Vec<Option<Arc<super::call::Callee>>>,
+    /// The `decreases` value of each call in progress, with its function.
+    pub measures: Vec<(usize, Vec<Word>)>,
+    pub depth: u32,
+    pub iterations: u32,
+    /// The choices of this branch so far: which element, of how many. A step is run once for each branch.
+    trail: Vec<(u64, u64)>,
+    chosen: usize,
+    /// Below this, the heap holds constants.
+    pub floor: usize,
+    ticks: u32,
+    /// How many more polls may pass, where there is no stop flag to end a long evaluation.
+    pub polls_left: Option<u32>,
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Machine {
+    pub fn new(stop: Arc<AtomicBool>) -> Self {
+        Machine { stop, base: ABSENT, ..Machine::default() }
+    }
+
+    /// Forgets all but the constants.
+    #[inline]
+    pub fn reset(&mut self) {
+        self.heap.words.truncate(self.floor);
+        self.stack.clear();
+        self.base = ABSENT;
+    }
+
+    #[inline]
+    pub fn local(&mut self, slot: usize) -> &mut Word {
+        &mut self.stack[self.frame + slot]
+    }
+
+    #[inline]
+    pub fn push_frame(&mut self, slots: usize) {
+        self.frame = self.stack.len();
+        self.stack.resize(self.frame + slots, 0);
+    }
+
+    #[inline]
+    pub fn unwind<T>(&mut self, exit: Exit) -> Run<T> {
+        self.exit = exit;
+        Err(Unwind)
+    }
+
+    #[cold]
+    pub fn fail<T>(&mut self, check: Builtin, span: Span, message: impl Into<String>) -> Run<T> {
+        self.unwind(Exit::Failed(Failure { check, span, message: message.into() }))
+    }
+
+    #[cold]
+    pub fn fault<T>(&mut self, span: Span, message: impl Into<String>) -> Run<T> {
+        self.fail(Builtin::Runtime, span, message)
+    }
+
+    #[cold]
+    pub fn too_large<T>(&mut self, span: Span, message: String) -> Run<T> {
+        self.unwind(Exit::GaveUp(GaveUp::TooLarge(Some(span), message)))
+    }
+
+    /// Makes sure that a collection of `size` elements may be built.
+    #[inline]
+    pub fn reserve(&mut self, span: Span, size: u128) -> Run<()> {
+        if size > MAX_ELEMENTS as u128 || self.heap.words.len() > MAX_HEAP_WORDS {
+            return self.too_large(span, format!("this needs a collection of more than {MAX_ELEMENTS} elements"));
+        }
+        Ok(())
+    }
+
+    /// Called on every turn of a loop and every call, so that a long evaluation can be stopped.
+    #[inline]
+    pub fn tick(&mut self, span: Span) -> Run<()> {
+        self.ticks = self.ticks.wrapping_add(1);
+        if self.ticks.is_multiple_of(TICKS_PER_POLL) { self.poll(span) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn poll(&mut self, span: Span) -> Run<()> {
+        if self.stop.load(Ordering::Relaxed) {
+            return self.unwind(Exit::GaveUp(GaveUp::Stopped));
+        }
+        if self.polls_left == Some(0) {
+            return self.too_large(span, "this takes too long to work out".into());
+        }
+        self.polls_left = self.polls_left.map(|left| left - 1);
+        self.reserve(span, 0)
+    }
+
+    /// Which of `count` elements this branch takes.
+    pub fn choose(&mut self, span: Span, count: u128) -> Run<u64> {
+        if count == 0 {
+            return self.unwind(Exit::Blocked);
+        }
+        if count > u128::from(MAX_BRANCHES) {
+            return self.too_large(span, format!("this chooses among {count} values; the limit is {MAX_BRANCHES}"));
+        }
+        if self.chosen == MAX_CHOICES {
+            return self.fault(span, format!("the step does not end: more than {MAX_CHOICES} choices"));
+        }
+        if self.chosen == self.trail.len() {
+            self.trail.push((0, count as u64));
+        }
+        self.chosen += 1;
+        Ok(self.trail[self.chosen - 1].0)
+    }
+
+    /// Moves on to the next branch, if there is one.
+    #[inline]
+    pub fn next_branch(&mut self) -> bool {
+        self.chosen = 0;
+        while let Some((taken, count)) = self.trail.pop() {
+            if taken + 1 < count {
+                self.trail.push((taken + 1, count));
+                return true;
+            }
+        }
+        false
+    }
+
+    pub fn abandon_branches(&mut self) {
+        self.trail.clear();
+        self.chosen = 0;
+    }
+}

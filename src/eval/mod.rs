@@ -1,0 +1,19 @@
+//! Runs one handler, action or property on values.
+
+pub mod bytes;
+mod call;
+mod collections;
+mod compile;
+mod explain;
+mod fold;
+mod heap;
+mod machine;
+mod ops;
+mod query;
+mod step;
+mod stmt;
+
+pub use heap::{Heap, Word, low as tag};
+pub use machine::{Builtin, Failure, GaveUp};
+pub use query::{Era, Evaluator, Query, constant};
+pub use step::{Branch, Ending, Offer, Stepper, Stimulus};

@@ -1,0 +1,251 @@
+//! All that is done with one state: test it, test its steps, and pass on its successors.
+
+use super::skip::{self, tag};
+use super::space::{Fate, Role, Space, Worker};
+use super::store::{Parcel, StateId, Store};
+use crate::eval::{Builtin, GaveUp};
+use crate::observe::{Group, Truth};
+use crate::source::Span;
+use crate::system::{Move, Moves};
+use std::collections::BTreeMap;
+
+/// Something to find a trace for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Goal {
+    /// A formula that is false or, if it should be reached, true.
+    Probe(usize),
+    Builtin(Builtin),
+}
+
+/// Where a goal is met.
+#[derive(Clone, Copy, Debug)]
+pub struct Finding {
+    /// The steps of the trace.
+    pub length: u32,
+    /// `None` if it is met on the way to the initial states.
+    pub state: Option<StateId>,
+    /// It is met by a step from that state, not by the state itself.
+    pub by_step: bool,
+}
+
+/// What has been seen so far.
+#[derive(Clone, Default)]
+pub struct Tally {
+    /// The first of the shortest findings for each goal.
+    pub findings: BTreeMap<Goal, Finding>,
+    pub transitions: u64,
+    /// The steps cut by each bound or `spawn`, and those that failed.
+    pub cuts: BTreeMap<Option<Span>, u64>,
+    /// The steps of each rule that waited for room.
+    pub blocked: BTreeMap<u32, u64>,
+    pub rests: bool,
+}
+
+impl Tally {
+    pub fn find(&mut self, goal: Goal, finding: Finding) {
+        let best = self.findings.entry(goal).or_insert(finding);
+        if finding.length < best.length {
+            *best = finding;
+        }
+    }
+
+    pub fn cut(&mut self, by: Option<Span>) {
+        *self.cuts.entry(by).or_default() += 1;
+    }
+
+    /// Moves all of a later tally into this one.
+    pub fn absorb(&mut self, later: &mut Tally) {
+        self.transitions += std::mem::take(&mut later.transitions);
+        self.rests |= later.rests;
+        while let Some((goal, finding)) = later.findings.pop_first() {
+            self.find(goal, finding);
+        }
+        while let Some((by, count)) = later.cuts.pop_first() {
+            *self.cuts.entry(by).or_default() += count;
+        }
+        while let Some((rule, count)) = later.blocked.pop_first() {
+            *self.blocked.entry(rule).or_default() += count;
+        }
+    }
+
+    /// Records what a formula's value means, given its role.
+    #[inline]
+    pub fn judge(&mut self, probe: usize, role: Role, truth: Truth, place: Finding) {
+        if let (Truth::Fault(check), false) = (truth, role == Role::Premise) {
+            self.find(Goal::Builtin(check), place);
+        }
+        let is_met = match role {
+            Role::Bound | Role::Atom => false,
+            Role::Reachable | Role::Premise => truth == Truth::True,
+            Role::Invariant | Role::Quiescent | Role::Step => truth != Truth::True,
+        };
+        if is_met {
+            self.find(Goal::Probe(probe), place);
+        }
+    }
+}
+
+/// The probes to test, by when.
+#[derive(Default)]
+pub struct Agenda {
+    in_states: Vec<usize>,
+    in_cut_states: Vec<usize>,
+    at_rest: Vec<usize>,
+    on_steps: Vec<usize>,
+    deadlock: bool,
+}
+
+impl Agenda {
+    pub fn new(space: &Space, tally: &Tally) -> Agenda {
+        let is_open =
+            |probe: usize| space.roles[probe] != Role::Premise || !tally.findings.contains_key(&Goal::Probe(probe));
+        let with = |roles: &[Role]| {
+            (0..space.roles.len()).filter(|&probe| roles.contains(&space.roles[probe]) && is_open(probe)).collect()
+        };
+        Agenda {
+            in_states: with(&[Role::Invariant, Role::Reachable, Role::Atom, Role::Premise]),
+            in_cut_states: with(&[Role::Invariant]),
+            at_rest: with(&[Role::Quiescent]),
+            on_steps: with(&[Role::Step]),
+            deadlock: !space.system.model.allow_deadlock
+                && !tally.findings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
+        }
+    }
+}
+
+pub struct Visitor<'a, 'm> {
+    pub space: &'a Space<'m>,
+    pub store: &'a Store,
+    pub agenda: &'a Agenda,
+    pub depth: u32,
+    pub worker: &'a mut Worker<'m>,
+    /// For the moves that a tag let sleep, where they matter after all.
+    pub sleepers: &'a mut Moves,
+    pub tally: &'a mut Tally,
+}
+
+impl Visitor<'_, '_> {
+    #[inline]
+    fn test(&mut self, probes: &[usize], keys: &[&[u64]], place: Finding) -> Result<(), GaveUp> {
+        for &probe in probes {
+            self.tally.judge(
+                probe,
+                self.space.roles[probe],
+                self.space.test(&mut self.worker.tester, probe, keys)?,
+                place,
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns false, having done nothing, if the tables must be filled first.
+    #[inline]
+    pub fn visit(&mut self, id: StateId, key: &[u64], tag: u32, next: &mut Parcel) -> Result<bool, GaveUp> {
+        let (space, agenda) = (self.space, self.agenda);
+        if !space.expand(self.worker, key, tag)? {
+            return Ok(false);
+        }
+        let here = Finding { length: self.depth, state: Some(id), by_step: false };
+        let Some(is_at_rest) = self.stands_still(key, tag, !agenda.at_rest.is_empty(), Move::stirs) else {
+            return Ok(false);
+        };
+        let Some(is_still) =
+            self.stands_still(key, tag, agenda.deadlock && space.system.may_deadlock, Move::progresses)
+        else {
+            return Ok(false);
+        };
+        if is_still {
+            self.sleepers.wanted.loops = true;
+            space.system.expand(key, self.sleepers)?;
+            self.sleepers.wanted.loops = false;
+            if self.sleepers_missed() {
+                return Ok(false);
+            }
+            if space.system.stuck(key, &self.sleepers.list).is_some() {
+                self.tally.find(Goal::Builtin(Builtin::Deadlock), here);
+            }
+        }
+        if is_at_rest {
+            self.tally.rests = true;
+            self.test(&agenda.at_rest, &[key], here)?;
+        }
+        if tag & tag::SAME_VIEW == 0 {
+            self.test(&agenda.in_states, &[key], here)?;
+        }
+        let (moves, hasher) = (&self.worker.moves, &self.store.hasher);
+        let (sum, mut all_taken) = (if key.len() > 2 { hasher.sum(key) } else { 0 }, true);
+        for (at, (made, fate)) in moves.list.iter().zip(&self.worker.fates).enumerate() {
+            if *fate == Fate::Taken {
+                next.push(
+                    hasher.hash_near(moves.target(at), key, sum),
+                    id,
+                    skip::tag_of(made, space.skips),
+                    moves.target(at),
+                );
+                self.tally.transitions += 1;
+            } else {
+                all_taken = false;
+            }
+        }
+        if !all_taken || !agenda.on_steps.is_empty() || !moves.blocked.is_empty() {
+            self.test_steps(key, Finding { length: self.depth + 1, by_step: true, ..here })?;
+        }
+        Ok(true)
+    }
+
+    fn sleepers_missed(&mut self) -> bool {
+        let missed = !self.sleepers.misses.is_empty();
+        self.worker.moves.misses.append(&mut self.sleepers.misses);
+        missed
+    }
+
+    /// If `asked`: whether no move at all, sleeping ones included, `counts`. `None` on a miss.
+    #[inline]
+    fn stands_still(&mut self, key: &[u64], tag: u32, asked: bool, counts: impl Fn(&Move) -> bool) -> Option<bool> {
+        if !asked || self.worker.moves.list.iter().any(&counts) {
+            return Some(false);
+        }
+        for instance in 0..tag::instance(tag) {
+            self.sleepers.clear(key.len());
+            self.space.system.expand_instance(key, instance, self.sleepers);
+            if self.sleepers_missed() {
+                return None;
+            }
+            if self.sleepers.list.iter().any(&counts) {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+
+    fn test_steps(&mut self, key: &[u64], place: Finding) -> Result<(), GaveUp> {
+        let (space, Worker { moves, fates, tester }, tally) = (self.space, &mut *self.worker, &mut *self.tally);
+        for (_, step) in &moves.blocked {
+            *tally.blocked.entry(space.system.steps[*step as usize].rule).or_default() += 1;
+        }
+        for (at, (made, &fate)) in moves.list.iter().zip(fates.iter()).enumerate() {
+            let target = moves.target(at);
+            match (fate, made.fails) {
+                (Fate::DeadEnd, Some(check)) => {
+                    tally.find(Goal::Builtin(check), place);
+                    tally.cut(None);
+                }
+                (Fate::DeadEnd, None) => {
+                    tally.cut(space.system.steps[made.step as usize].rare.as_ref().and_then(|rare| rare.cut))
+                }
+                (Fate::Cut(bound, truth), _) => {
+                    tally.judge(bound, Role::Bound, truth, place);
+                    tally.cut(Some(space.system.model.bounds[bound].expr.span));
+                    for &probe in self.agenda.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
+                        tally.judge(probe, Role::Invariant, space.test(tester, probe, &[target])?, place);
+                    }
+                }
+                _ => {}
+            }
+            for &probe in self.agenda.on_steps.iter().filter(|_| fate != Fate::DeadEnd) {
+                tally.judge(probe, Role::Step, space.test(tester, probe, &[target, key])?, place);
+            }
+        }
+        Ok(())
+    }
+}

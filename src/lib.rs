@@ -1,0 +1,38 @@
+//! A verifier for actor systems: it explores every interleaving of a model, and judges its properties.
+//!
+//! ```
+//! use actproof::{Model, Options, Settings, Verdict};
+//!
+//! let text = "var n: int = 0
+//!             action up when n < 3 { n += 1 }
+//!             invariant small: n < 3";
+//! let model = Model::parse("counter.act", text, &Settings::default())?;
+//! let report = model.check(&Options::default())?;
+//!
+//! let small = report.property("small").unwrap();
+//! assert_eq!(small.verdict, Verdict::Violated);
+//! assert_eq!(small.trace.as_ref().unwrap().steps.len(), 3);
+//! # Ok::<(), actproof::Diagnostics>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod eval;
+mod explore;
+mod limits;
+mod load;
+mod model;
+mod observe;
+mod report;
+mod source;
+mod syntax;
+mod system;
+mod typecheck;
+mod verify;
+
+pub use limits::{Control, Progress};
+pub use load::{Diagnostics, Model, Settings};
+pub use source::Location;
+pub use verify::{
+    Envelope, Note, Options, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict, Warning,
+};

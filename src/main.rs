@@ -1,0 +1,7 @@
+//! The `actproof` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

@@ -1,0 +1,64 @@
+//! Values as trees, for constants and reports. The evaluator has a faster form of its own.
+
+use super::{DataKind, SortKind, Type};
+use itertools::Itertools;
+
+/// The derived order is the language's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    /// A number, a bool, or the index of an instance or opaque value.
+    Int(i64),
+    Variant(usize, Vec<Value>),
+    /// A Seq, or a Set in order.
+    List(Vec<Value>),
+    Map(Vec<(Value, Value)>),
+}
+
+impl Value {
+    pub fn as_int(&self) -> Option<i64> {
+        if let Value::Int(value) = *self { Some(value) } else { None }
+    }
+
+    /// A collection's elements, or a variant's payload.
+    pub fn items(&self) -> &[Value] {
+        if let Value::Variant(_, items) | Value::List(items) = self { items } else { &[] }
+    }
+
+    pub fn tag(&self) -> usize {
+        if let Value::Variant(tag, _) = *self { tag } else { 0 }
+    }
+
+    /// The value as it would be written in a model.
+    pub fn show(&self, ty: &Type) -> String {
+        match (self, ty) {
+            (Value::Int(value), Type::Bool) => (*value != 0).to_string(),
+            (Value::Int(index), Type::Ref(sort)) => match sort.kind {
+                SortKind::Single | SortKind::Monitor => sort.name.clone(),
+                SortKind::Opaque => format!("{}#{index}", sort.name),
+                SortKind::Family | SortKind::Spawned => format!("{}[{index}]", sort.name),
+            },
+            (Value::Int(value), _) => value.to_string(),
+            (Value::Variant(tag, payload), _) => {
+                let variant = &ty.variants()[*tag];
+                let mut fields =
+                    payload.iter().zip(&variant.fields).zip(&variant.names).map(|((value, field), name)| {
+                        let named = ty.data_kind() == Some(DataKind::Struct);
+                        if named { format!("{name}: {}", value.show(field)) } else { value.show(field) }
+                    });
+                if payload.is_empty() {
+                    variant.name.clone()
+                } else {
+                    format!("{}({})", variant.name, fields.join(", "))
+                }
+            }
+            (Value::List(items), _) => {
+                let items = items.iter().map(|item| item.show(ty.element().unwrap_or(ty))).join(", ");
+                if let Type::Seq(_) = ty { format!("[{items}]") } else { format!("{{{items}}}") }
+            }
+            (Value::Map(entries), _) => {
+                let (key, value) = ty.parts().collect_tuple().unwrap_or((ty, ty));
+                format!("{{{}}}", entries.iter().map(|(k, v)| format!("{}: {}", k.show(key), v.show(value))).join(", "))
+            }
+        }
+    }
+}

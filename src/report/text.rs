@@ -1,0 +1,186 @@
+//! A report for the terminal.
+
+use crate::verify::{Note, PropertyReport, Report, Statistics, Step, Trace, Verdict};
+use anstyle::{AnsiColor, Style};
+use indicatif::HumanCount;
+use itertools::Itertools;
+use std::fmt::{self, Write};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+/// A longer trace shows only its two ends. JSON has it all.
+const MAX_STEPS: usize = 400;
+
+fn colour(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Holds => AnsiColor::Green.on_default(),
+        Verdict::Violated => AnsiColor::Red.on_default().bold(),
+        Verdict::Bounded | Verdict::Unknown => AnsiColor::Yellow.on_default(),
+        Verdict::Skipped => DIM,
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&self.styled()))
+    }
+}
+
+impl Report {
+    /// The same text as `Display`, in ANSI colours.
+    pub fn styled(&self) -> String {
+        let mut text = String::new();
+        self.write(&mut text).expect("a String takes any text");
+        text
+    }
+
+    fn write(&self, out: &mut String) -> fmt::Result {
+        let plain = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), String::from);
+        let params: String = self.params.iter().map(|(name, value)| format!("  {name}={}", plain(value))).collect();
+        writeln!(out, "{BOLD}{}{BOLD:#}{params}", self.file)?;
+        let faults = if self.faults.is_empty() { "no crashes".into() } else { self.faults.join(", ") };
+        writeln!(out, "network {}; {faults}\n", self.network)?;
+        self.write_table(out)?;
+        for property in &self.properties {
+            property.trace.iter().try_for_each(|trace| write_trace(out, property, trace))?;
+        }
+        let warnings = self.warnings.iter().filter(|warning| warning.from_search).collect_vec();
+        out.push_str(if warnings.is_empty() { "" } else { "\n" });
+        warnings.iter().try_for_each(|warning| writeln!(out, "{WARNING}warning{WARNING:#}: {warning}"))?;
+        write_statistics(out, &self.search, self.seconds)
+    }
+
+    fn write_table(&self, out: &mut String) -> fmt::Result {
+        let width = self.properties.iter().map(|property| property.name.len()).max().unwrap_or(0);
+        let mut previous = None;
+        for property in &self.properties {
+            let repeated = std::mem::replace(&mut previous, property.reason.as_ref()) == property.reason.as_ref();
+            let remark = match (&property.reason, &property.trace) {
+                (Some(reason), _) if !repeated => reason.clone(),
+                (_, Some(trace)) if !trace.steps.is_empty() => {
+                    format!("in {}", counted(trace.steps.len() as u64, "step"))
+                }
+                _ => property.description.clone().unwrap_or_default(),
+            };
+            let (style, verdict) = (colour(property.verdict), property.verdict.to_string());
+            let remark = if remark.is_empty() {
+                remark
+            } else {
+                format!("{:1$}  {DIM}{remark}{DIM:#}", "", 8usize.saturating_sub(verdict.len()))
+            };
+            writeln!(
+                out,
+                "  {:width$}  {DIM}{:9}{DIM:#}  {style}{verdict}{style:#}{remark}",
+                property.name, property.kind
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt::Result {
+    let (states, transitions) = (counted(search.states, "state"), counted(search.transitions, "transition"));
+    writeln!(
+        out,
+        "\n{states}, {transitions}, depth {}, {seconds:.2} s{}",
+        search.depth,
+        if search.complete { "" } else { " (not complete)" }
+    )?;
+    if !search.reductions.is_empty() {
+        writeln!(out, "reduced by {}", search.reductions.join(", "))?;
+    }
+    for (_, same) in &search.reductions_off.iter().chunk_by(|off| (&off.reason, &off.location)) {
+        let same = same.collect_vec();
+        let place = same[0].location.as_ref().map_or(String::new(), |location| format!(" ({location})"));
+        writeln!(out, "{DIM}no {}: {}{place}{DIM:#}", same.iter().map(|off| off.name).join(", "), same[0].reason)?;
+    }
+    search.stopped.iter().try_for_each(|reason| writeln!(out, "{WARNING}stopped{WARNING:#}: {reason}"))?;
+    if !search.growth.is_empty() {
+        writeln!(out, "Most distinct values, in a sample of the states (a `bound` can limit them):")?;
+    }
+    search
+        .growth
+        .iter()
+        .try_for_each(|(name, count)| writeln!(out, "  {:>6}  {name}", HumanCount(*count as u64).to_string()))
+}
+
+impl Step {
+    /// Who does what, as in `Node[1] receives Vote(2) from Node[0]`.
+    pub fn headline(&self) -> String {
+        let mail = format!(
+            "{} from {}",
+            self.message.as_deref().unwrap_or_default(),
+            self.from.as_deref().unwrap_or_default()
+        );
+        let arguments = self.arguments.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
+        let call = if arguments.is_empty() { self.name.clone() } else { format!("{}({arguments})", self.name) };
+        match (self.kind, &self.actor) {
+            ("action", actor) if actor == "self" => call,
+            ("action", actor) => format!("{actor} does {call}"),
+            ("deliver", actor) => format!("{actor} receives {mail}"),
+            ("duplicate", actor) => format!("{actor} receives a copy of {mail}"),
+            ("drop", actor) => format!("the network loses {mail} to {actor}"),
+            ("crash", actor) => format!("{actor} crashes"),
+            ("restart", actor) => format!("{actor} restarts"),
+            _ => "nothing more happens".into(),
+        }
+    }
+}
+
+fn write_step(out: &mut String, number: usize, step: &Step) -> fmt::Result {
+    let line = step.location.as_ref().map_or(String::new(), |location| format!("  {DIM}line {}{DIM:#}", location.line));
+    writeln!(out, "{number:4}  {BOLD}{}{BOLD:#}{line}", step.headline())?;
+    step.changes.iter().try_for_each(|(name, value)| writeln!(out, "        {name} = {value}"))?;
+    for ((message, from), sends) in &step.sends.iter().chunk_by(|sent| (&sent.message, &sent.from)) {
+        let sender = if *from == step.actor { String::new() } else { format!("{from} ") };
+        writeln!(out, "        {sender}sends {message} to {}", sends.map(|sent| &sent.to).join(", "))?;
+    }
+    step.emits.iter().try_for_each(|message| writeln!(out, "        emits {message}"))
+}
+
+fn write_note(out: &mut String, note: &Note) -> fmt::Result {
+    let place = note.location.as_ref().map_or(String::new(), |location| format!("  {DIM}{location}{DIM:#}"));
+    writeln!(out, "  {}{place}", note.text)?;
+    note.values.iter().try_for_each(|(name, value)| writeln!(out, "        {name} = {value}"))
+}
+
+fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fmt::Result {
+    let (style, verb) = (
+        colour(property.verdict),
+        if property.verdict == Verdict::Holds { "reached".into() } else { property.verdict.to_string() },
+    );
+    let caveat = if trace.shortest || trace.loop_start.is_some() { "" } else { " (there may be a shorter trace)" };
+    writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
+    property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
+    if !trace.initial.is_empty() || !trace.in_flight.is_empty() {
+        writeln!(out, "   0  {BOLD}at the start{BOLD:#}")?;
+    }
+    let split = trace.initial.iter().map(|(name, value)| (name.rsplit_once('.').unwrap_or(("", name)), value));
+    for (owner, variables) in &split.chunk_by(|((owner, _), _)| *owner) {
+        let variables = variables.map(|((_, name), value)| format!("{name} = {value}")).join(", ");
+        writeln!(out, "        {owner}{}{variables}", if owner.is_empty() { "" } else { ": " })?;
+    }
+    trace.in_flight.iter().try_for_each(|envelope| writeln!(out, "        in flight: {envelope}"))?;
+    let hidden = MAX_STEPS / 2..trace.steps.len().saturating_sub(MAX_STEPS / 2);
+    for (at, step) in trace.steps.iter().enumerate() {
+        if trace.loop_start == Some(at) {
+            writeln!(out, "      {style}from step {} on, for ever:{style:#}", at + 1)?;
+        }
+        if !hidden.contains(&at) {
+            write_step(out, at + 1, step)?;
+        } else if at == hidden.start {
+            writeln!(
+                out,
+                "      {DIM}… {} left out; --format json has them{DIM:#}",
+                counted(hidden.len() as u64, "step")
+            )?;
+        }
+    }
+    trace.explanation.iter().try_for_each(|note| write_note(out, note))
+}

@@ -1,0 +1,166 @@
+//! One queue or bag: its contents as ids, and what sending and removing do to them.
+
+use super::tables::{Grid, MISSING, Pool};
+use crate::eval::bytes;
+use crate::model::{Network, Order};
+
+/// A message with its sender, numbered per receiver.
+#[derive(Clone, Copy)]
+pub struct Letter {
+    pub id: u32,
+    pub sender: u32,
+    pub reliable: bool,
+}
+
+/// Equal letters side by side. Removing any one of them has the same result.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub letter: Letter,
+    pub count: u32,
+    /// The contents with one of them removed, or `MISSING`.
+    pub rest: u32,
+    /// Whether it may be lost while its sender is down.
+    pub orphan_drops: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Queue {
+    start: u32,
+    len: u32,
+    pub marks: u64,
+}
+
+/// In `Channel::after_send`: the step must wait for room.
+pub const FULL: u32 = MISSING - 1;
+
+pub struct Channel {
+    pub field: usize,
+    /// `None` for a mailbox.
+    pub sender: Option<usize>,
+    pub receiver: usize,
+    contents: Pool,
+    pub queues: Vec<Queue>,
+    runs: Vec<Run>,
+    /// What one step sends here: whether capacity may hold it up, then its letters.
+    parcels: Pool,
+    /// By contents and parcel.
+    pub after_send: Grid,
+}
+
+impl Channel {
+    pub fn new(field: usize, sender: Option<usize>, receiver: usize) -> Channel {
+        let (contents, queues) = (Pool::with_empty(), vec![Queue::default()]);
+        Channel {
+            field,
+            sender,
+            receiver,
+            contents,
+            queues,
+            runs: Vec::new(),
+            parcels: Pool::default(),
+            after_send: Grid::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn runs(&self, queue: u32) -> &[Run] {
+        let Queue { start, len, .. } = self.queues[queue as usize];
+        &self.runs[start as usize..(start + len) as usize]
+    }
+
+    /// Every letter, in order, with repeats.
+    pub fn letters(&self, queue: u32) -> impl Iterator<Item = Letter> {
+        self.runs(queue).iter().flat_map(|run| std::iter::repeat_n(run.letter, run.count as usize))
+    }
+
+    pub fn counted(&self, queue: u32) -> Vec<(Letter, u32)> {
+        self.runs(queue).iter().map(|run| (run.letter, run.count)).collect()
+    }
+
+    /// Brings letters and their counts into the one form that equal contents have, and gives it as bytes.
+    fn normalize(network: &Network, letters: &mut Vec<(Letter, u32)>) -> Vec<u8> {
+        letters.retain(|(_, count)| *count > 0);
+        if network.order == Order::Unordered {
+            letters.sort_by_key(|(letter, _)| letter.id);
+        }
+        letters.dedup_by(|next, run| {
+            run.1 += if next.0.id == run.0.id { next.1 } else { 0 };
+            next.0.id == run.0.id
+        });
+        let mut key = Vec::new();
+        for (letter, count) in letters {
+            if network.is_set() && !letter.reliable {
+                *count = 1;
+            }
+            bytes::put(&mut key, letter.id.into());
+            bytes::put(&mut key, (*count).into());
+        }
+        key
+    }
+
+    pub fn find(&self, network: &Network, mut letters: Vec<(Letter, u32)>) -> Option<u32> {
+        self.contents.find(&Self::normalize(network, &mut letters))
+    }
+
+    pub fn intern(&mut self, network: &Network, mut letters: Vec<(Letter, u32)>) -> u32 {
+        let (id, is_new) = self.contents.intern(&Self::normalize(network, &mut letters));
+        if is_new {
+            let start = self.runs.len();
+            self.queues.push(Queue { start: start as u32, len: letters.len() as u32, marks: 0 });
+            self.runs.extend(letters.iter().map(|&(letter, count)| Run {
+                letter,
+                count,
+                rest: MISSING,
+                orphan_drops: false,
+            }));
+            let mut later_senders = Vec::new();
+            for run in self.runs[start..].iter_mut().rev().filter(|run| !run.letter.reliable) {
+                run.orphan_drops = !later_senders.contains(&run.letter.sender);
+                if run.orphan_drops && network.order != Order::Unordered {
+                    later_senders.push(run.letter.sender);
+                }
+            }
+        }
+        id
+    }
+
+    pub fn parcel(&mut self, may_wait: bool, letters: impl Iterator<Item = u32>) -> u32 {
+        let mut key = vec![may_wait.into()];
+        letters.for_each(|letter| bytes::put(&mut key, letter.into()));
+        self.parcels.intern(&key).0
+    }
+
+    pub fn parcel_letters(&self, parcel: u32) -> impl Iterator<Item = u32> {
+        let mut rest = &self.parcels.get(parcel)[1..];
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| bytes::take(&mut rest) as u32))
+    }
+
+    pub fn fill_rest(&mut self, network: &Network, queue: u32, run: u32) {
+        let mut letters = self.counted(queue);
+        letters[run as usize].1 -= 1;
+        let at = self.queues[queue as usize].start + run;
+        self.runs[at as usize].rest = self.intern(network, letters);
+    }
+
+    pub fn fill_send(&mut self, network: &Network, queue: u32, parcel: u32, known: &[Letter]) {
+        let (mut letters, may_wait) = (self.counted(queue), self.parcels.get(parcel)[0] == 1);
+        let mut load: usize =
+            letters.iter().filter(|(letter, _)| !letter.reliable).map(|(_, count)| *count as usize).sum();
+        for letter in self.parcel_letters(parcel).map(|id| known[id as usize]).collect::<Vec<_>>() {
+            if !letter.reliable {
+                let is_there = network.is_set() && letters.iter().any(|(other, _)| other.id == letter.id);
+                let is_full = network.capacity.as_ref().is_some_and(|(capacity, _)| load >= *capacity);
+                if is_there || is_full && network.lossy {
+                    continue;
+                }
+                if is_full && may_wait {
+                    return self.after_send.set(queue, parcel, FULL);
+                }
+                load += 1;
+            }
+            letters.push((letter, 1));
+        }
+        let after = self.intern(network, letters);
+        self.after_send.set(queue, parcel, after);
+    }
+}

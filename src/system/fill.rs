@@ -1,0 +1,382 @@
+//! Evaluates what the tables lack, and enters it.
+
+use super::channel::{Channel, Letter};
+use super::tables::MISSING;
+use super::{Class, DEFERRED, Local, NO_STEPS, NONE, Rare, Status, Step, System, column};
+use crate::eval::{self, Branch, Builtin, Ending, Failure, GaveUp, Heap, Offer, Stimulus, bytes};
+use crate::model::{BEHAVIOR, Fairness, Hook, Model, Order, STATUS, Value};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+/// A gap in the tables.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Miss {
+    Steps {
+        instance: u32,
+        local: u32,
+        census: u32,
+        column: u32,
+    },
+    Rest {
+        channel: u32,
+        queue: u32,
+        run: u32,
+    },
+    Send {
+        channel: u32,
+        queue: u32,
+        parcel: u32,
+    },
+    /// A plain state machine's variable needs a number this large at this position.
+    Room {
+        variable: u32,
+        position: u32,
+        value: u64,
+    },
+}
+
+/// A branch of a local step, as values. The ranges are into `bytes`.
+struct Outcome {
+    rule: Option<usize>,
+    arguments: Vec<Value>,
+    ending: Ending,
+    bytes: Vec<u8>,
+    state: Range<usize>,
+    sends: Vec<(usize, usize, Range<usize>)>,
+    emits: Vec<(usize, Vec<u8>)>,
+    born: Vec<(usize, Range<usize>)>,
+    /// For a monitor: the rules that ran.
+    watched_by: Vec<usize>,
+}
+
+impl Outcome {
+    fn new(rule: Option<usize>, ending: Ending, state: Vec<u8>) -> Outcome {
+        Outcome {
+            rule,
+            arguments: Vec::new(),
+            ending,
+            state: 0..state.len(),
+            bytes: state,
+            sends: Vec::new(),
+            emits: Vec::new(),
+            born: Vec::new(),
+            watched_by: Vec::new(),
+        }
+    }
+
+    fn of(model: &Model, instance: usize, branch: Branch) -> Outcome {
+        let mut outcome = Outcome::new(branch.rule, branch.ending, Vec::new());
+        if let Some((rule, frame)) = branch.rule.map(|rule| &model.rules[rule]).zip(branch.frame) {
+            outcome.arguments =
+                rule.arguments().into_iter().map(|(slot, ty)| branch.heap.value(ty, frame[slot])).collect();
+        }
+        if outcome.ending != Ending::Done {
+            return outcome;
+        }
+        let (effects, number) =
+            (branch.effects, |(actor, index): (u32, u32)| model.actors[actor as usize].first_instance + index as usize);
+        outcome.bytes.reserve(effects.bytes.len() + 64);
+        outcome.bytes.extend(&effects.bytes);
+        for (field, &value) in model.actor_of(instance).fields.iter().zip(branch.after) {
+            branch.heap.write(&field.ty, value, &mut outcome.bytes);
+        }
+        outcome.state = effects.bytes.len()..outcome.bytes.len();
+        outcome.sends =
+            effects.sends.iter().map(|(from, to, message)| (number(*from), number(*to), message.clone())).collect();
+        outcome.emits = effects
+            .emits
+            .iter()
+            .map(|(from, message)| (number(*from), effects.bytes[message.clone()].to_vec()))
+            .collect();
+        outcome.born = effects.spawns.iter().map(|(address, state)| (number(*address), state.clone())).collect();
+        outcome
+    }
+}
+
+/// `None` if the message is deferred.
+type Outcomes = Option<Vec<Outcome>>;
+
+impl System<'_> {
+    /// Fills in the misses, and leaves none. Keys made before this may be out of date after it.
+    pub fn fill(&mut self, misses: &mut Vec<Miss>) -> Result<(), GaveUp> {
+        misses.sort_unstable();
+        misses.dedup();
+        let filled = self.fill_sorted(misses);
+        misses.clear();
+        self.settle();
+        filled
+    }
+
+    fn fill_sorted(&mut self, misses: &[Miss]) -> Result<(), GaveUp> {
+        for batch in misses.chunks(4096) {
+            let outcomes: Vec<_> = if batch.len() < 32 {
+                batch.iter().map(|miss| self.evaluate(miss)).collect()
+            } else {
+                batch.par_iter().with_min_len(16).map(|miss| self.evaluate(miss)).collect()
+            };
+            for (miss, outcomes) in batch.iter().zip(outcomes) {
+                self.enter(miss, outcomes?);
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, miss: &Miss) -> Result<Outcomes, GaveUp> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(GaveUp::Stopped);
+        }
+        let &Miss::Steps { instance, local, census, column } = miss else { return Ok(None) };
+        let (model, instance) = (self.model, instance as usize);
+        let stimulus = match column {
+            column::ACTIONS | column::IDLE => Stimulus::Actions { idle: column == column::IDLE },
+            column::CRASH => Stimulus::Hook(Hook::Crash),
+            column::RESTART => Stimulus::Hook(Hook::Restart),
+            column::SETUP => Stimulus::Setup,
+            column::INIT => Stimulus::Hook(Hook::Init),
+            _ if instance >= self.first_monitor => {
+                return self.watch(instance, local, column - column::LETTERS).map(|only| Some(vec![only]));
+            }
+            _ => {
+                let letter = self.instances[instance].letters[(column - column::LETTERS) as usize];
+                Stimulus::Message { sender: letter.sender as usize, bytes: self.message(instance, letter.id) }
+            }
+        };
+        let (mut outcomes, census) = (Vec::new(), &self.censuses[census as usize]);
+        let report = |branch: Branch| outcomes.push(Outcome::of(model, instance, branch));
+        match (
+            self.with_stepper(|stepper| stepper.run(instance, self.reader(instance, local), census, stimulus, report))?,
+            stimulus,
+        ) {
+            (Offer::Deferred, _) => return Ok(None),
+            (Offer::Unmatched, Stimulus::Message { bytes, .. }) => {
+                outcomes.push(Outcome::new(
+                    None,
+                    Ending::Failed(Box::new(self.unhandled(instance, local, bytes))),
+                    Vec::new(),
+                ));
+            }
+            _ => {}
+        }
+        Ok(Some(outcomes))
+    }
+
+    fn unhandled(&self, instance: usize, local: u32, message: &[u8]) -> Failure {
+        let (model, behavior) = (self.model, self.instances[instance].locals[local as usize].behavior as usize);
+        let (actor, message) = (model.actor_of(instance), bytes::value(&model.message, message));
+        let (place, span) = match actor.behaviors.get(behavior) {
+            Some(declared) => (format!(" in {}", actor.fields[BEHAVIOR].ty.variants()[behavior].name), declared.span),
+            None => (String::new(), actor.span),
+        };
+        let (who, shown, name) = (
+            model.instance_name(instance),
+            message.show(&model.message),
+            &model.message.variants()[message.tag()].name,
+        );
+        Failure {
+            check: Builtin::Unhandled,
+            span,
+            message: format!("{who} has no handler for {shown}{place}; add one, or `ignore {name}` or `defer {name}`"),
+        }
+    }
+
+    /// Runs a monitor on all that one step emits.
+    fn watch(&self, monitor: usize, local: u32, emits: u32) -> Result<Outcome, GaveUp> {
+        let mut outcome = Outcome::new(None, Ending::Done, self.instances[monitor].pool.get(local).to_vec());
+        for (sender, bytes) in &self.emissions[emits as usize] {
+            let (state, stimulus) =
+                (outcome.bytes[outcome.state.clone()].to_vec(), Stimulus::Message { sender: *sender, bytes });
+            let report = |branch: Branch| {
+                let watched_by = outcome.watched_by.iter().copied().chain(branch.rule).collect();
+                outcome = Outcome { watched_by, ..Outcome::of(self.model, monitor, branch) };
+            };
+            self.with_stepper(|stepper| stepper.run(monitor, self.read(monitor, &state), &[], stimulus, report))?;
+            if outcome.ending != Ending::Done {
+                break;
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn enter(&mut self, miss: &Miss, outcomes: Outcomes) {
+        let network = &self.model.network;
+        match *miss {
+            Miss::Steps { instance, local, census, column } => {
+                self.enter_steps(instance as usize, local, census, column, outcomes)
+            }
+            Miss::Rest { channel, queue, run } => {
+                self.change_channel(channel, |channel, _| channel.fill_rest(network, queue, run))
+            }
+            Miss::Send { channel, queue, parcel } => {
+                self.change_channel(channel, |channel, letters| channel.fill_send(network, queue, parcel, letters))
+            }
+            Miss::Room { variable, position, value } => self.make_room(variable as usize, position as usize, value),
+        }
+    }
+
+    /// Runs something that may give a channel new contents.
+    pub fn change_channel<T>(&mut self, channel: u32, change: impl FnOnce(&mut Channel, &[Letter]) -> T) -> T {
+        let channel = &mut self.channels[channel as usize];
+        let changed = change(channel, &self.instances[channel.receiver].letters);
+        self.layout.admit(channel.field, channel.queues.len() as u64 - 1);
+        changed
+    }
+
+    fn enter_steps(&mut self, instance: usize, local: u32, census: u32, column: u32, outcomes: Outcomes) {
+        let first = match &outcomes {
+            None => DEFERRED,
+            Some(outcomes) if outcomes.is_empty() => NO_STEPS,
+            Some(_) => self.steps.len() as u32,
+        };
+        self.may_deadlock |= column >= column::LETTERS && first >= DEFERRED;
+        for outcome in outcomes.into_iter().flatten() {
+            let step = self.step(instance, local, census, column, outcome);
+            self.steps.push(step);
+        }
+        if let Some(last) = self.steps.last_mut() {
+            last.is_last = true;
+        }
+        let tables = &mut self.instances[instance];
+        let row = tables.rows.as_mut().map_or(local, |(rows, count)| {
+            if rows.get(local, census) == MISSING {
+                rows.set(local, census, *count);
+                *count += 1;
+            }
+            rows.get(local, census)
+        });
+        tables.steps.set(row, column, first);
+    }
+
+    fn step(&mut self, instance: usize, from: u32, census: u32, column: u32, outcome: Outcome) -> Step {
+        let model = self.model;
+        let mut rare = Rare::default();
+        self.watched_by.extend(outcome.watched_by);
+        let to = match outcome.ending {
+            Ending::Done => self.intern_local(instance, &outcome.bytes[outcome.state]),
+            Ending::Cut(span) => (rare.cut = Some(span), from).1,
+            Ending::Failed(failure) => {
+                rare.failure = Some(self.failures.len() as u32);
+                self.failures.push(*failure);
+                from
+            }
+        };
+        if !outcome.born.is_empty() {
+            let mut counts = self.censuses[census as usize].clone();
+            for (born, state) in outcome.born {
+                counts[model.instances[born]] += 1;
+                rare.born.push((born as u32, self.intern_local(born, &outcome.bytes[state])));
+            }
+            rare.census = self.intern_census(counts);
+        }
+        if !outcome.emits.is_empty() {
+            rare.emits = Some(self.emissions.insert_full(outcome.emits).0 as u32);
+        }
+        let start = self.sends.len() as u32;
+        let letters = outcome
+            .sends
+            .into_iter()
+            .map(|(from, to, message)| (self.channel(from, to), self.letter(from, to, &outcome.bytes[message]).id));
+        let mut letters: Vec<(u32, u32)> = letters.collect();
+        letters.sort_by_key(|&(channel, _)| (self.channels[channel as usize].receiver, channel));
+        for parcel in letters.chunk_by(|a, b| a.0 == b.0) {
+            let (channel, may_wait) = (parcel[0].0, column != column::CRASH && column != column::RESTART);
+            self.sends
+                .push((channel, self.channels[channel as usize].parcel(may_wait, parcel.iter().map(|sent| sent.1))));
+        }
+        let action = outcome.rule.and_then(|rule| Some((&model.rules[rule], model.rules[rule].fairness()?)));
+        let class = action.map_or(NONE, |(rule, _)| {
+            let namesake = model.actors[rule.actor]
+                .rules
+                .clone()
+                .find(|&other| model.rules[other].name == rule.name && model.rules[other].fairness().is_some());
+            let arguments = outcome.arguments;
+            self.classes
+                .insert_full(Class { instance: instance as u32, rule: namesake.unwrap_or_default() as u32, arguments })
+                .0 as u32
+        });
+        let ends_life = self.instances[instance].locals[to as usize].status != Status::Live;
+        let is_rare = ends_life
+            || column == column::RESTART
+            || rare.failure.is_some()
+            || rare.cut.is_some()
+            || rare.emits.is_some()
+            || !rare.born.is_empty();
+        Step {
+            instance: instance as u32,
+            from,
+            to,
+            rule: outcome.rule.map_or(NONE, |rule| rule as u32),
+            class,
+            is_fair: action.is_some_and(|(_, fairness)| fairness != Fairness::Plain),
+            is_idle: from == to && letters.is_empty() && !is_rare,
+            is_last: false,
+            sends: start..self.sends.len() as u32,
+            rare: is_rare.then(|| Box::new(rare)),
+        }
+    }
+
+    pub fn intern_local(&mut self, instance: usize, state: &[u8]) -> u32 {
+        let (id, is_new) = self.instances[instance].pool.intern(state);
+        if is_new {
+            let (actor, mut heap, mut rest) = (self.model.actor_of(instance), Heap::default(), state);
+            let [status, behavior] =
+                [STATUS, BEHAVIOR].map(|field| eval::tag(heap.read(&actor.fields[field].ty, &mut rest)));
+            let status = [Status::Live, Status::Stopped, Status::Crashed][status];
+            self.has_dead |= status != Status::Live;
+            self.may_deadlock |= actor.behaviors.get(behavior).is_some_and(|behavior| behavior.waiting);
+            self.instances[instance].locals.push(Local { status, behavior: behavior as u32, ..Local::default() });
+            self.layout.admit(instance, id.into());
+        }
+        id
+    }
+
+    pub(super) fn intern_census(&mut self, counts: Vec<u32>) -> u32 {
+        let id = self.censuses.insert_full(counts).0;
+        self.census_marks.resize(self.censuses.len(), 0);
+        self.layout.admit(self.census_field(), id as u64);
+        id as u32
+    }
+
+    fn channel_key(&self, sender: usize, receiver: usize) -> (Option<usize>, usize) {
+        (Some(sender).filter(|_| self.model.network.order != Order::Mailbox), receiver)
+    }
+
+    pub fn find_channel(&self, sender: usize, receiver: usize) -> Option<u32> {
+        self.channel_ids.get(&self.channel_key(sender, receiver)).copied()
+    }
+
+    /// The channel between two instances. It gets a field only once it is used.
+    pub fn channel(&mut self, sender: usize, receiver: usize) -> u32 {
+        self.find_channel(sender, receiver).unwrap_or_else(|| {
+            let (id, key) = (self.channels.len() as u32, self.channel_key(sender, receiver));
+            self.channels.push(Channel::new(self.layout.add_field(), key.0, receiver));
+            self.channel_ids.insert(key, id);
+            let inbound = &mut self.instances[receiver].inbound;
+            inbound.insert(inbound.partition_point(|&other| self.channels[other as usize].sender < key.0), id);
+            self.instances[sender].outbound.push(id);
+            id
+        })
+    }
+
+    fn letter_key(sender: usize, message: &[u8]) -> Vec<u8> {
+        let mut key = Vec::with_capacity(message.len() + 2);
+        bytes::put(&mut key, sender as u64);
+        key.extend(message);
+        key
+    }
+
+    pub fn find_letter(&self, sender: usize, receiver: usize, message: &[u8]) -> Option<Letter> {
+        let tables = &self.instances[receiver];
+        tables.letter_pool.find(&Self::letter_key(sender, message)).map(|id| tables.letters[id as usize])
+    }
+
+    pub fn letter(&mut self, sender: usize, receiver: usize, message: &[u8]) -> Letter {
+        let tables = &mut self.instances[receiver];
+        let (id, is_new) = tables.letter_pool.intern(&Self::letter_key(sender, message));
+        if is_new {
+            let reliable = self.model.reliable[bytes::value(&self.model.message, message).tag()];
+            tables.letters.push(Letter { id, sender: sender as u32, reliable });
+        }
+        tables.letters[id as usize]
+    }
+}

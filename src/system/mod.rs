@@ -1,0 +1,260 @@
+//! Actors, network and faults as a transition system whose steps are table look-ups.
+//!
+//! A global state is a packed vector of ids: one for each instance's local state, and one for each channel's contents.
+//! [`System::expand`] only reads the tables, so any number of threads can run it. What it does not find it reports as
+//! a [`Miss`], and [`System::fill`] evaluates those, in a fixed order. So ids never depend on the number of threads.
+
+mod channel;
+mod expand;
+mod fill;
+mod initial;
+mod inline;
+mod layout;
+mod state;
+mod tables;
+
+pub use channel::{Channel, Letter};
+pub use expand::{Kind, Move, Moves, Stuck, Wanted};
+pub use fill::Miss;
+pub use initial::initial_states;
+pub use layout::{Layout, Place};
+pub use state::{Label, Mail, State, Target, Transition};
+pub use tables::Pool;
+
+use crate::eval::{Failure, Heap, Stepper, Word};
+use crate::model::{Model, Type};
+use crate::source::Span;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use tables::Grid;
+use thread_local::ThreadLocal;
+
+/// The columns of an instance's step table. Those from `LETTERS` on are deliveries.
+pub mod column {
+    pub const ACTIONS: u32 = 0;
+    pub const IDLE: u32 = 1;
+    pub const CRASH: u32 = 2;
+    pub const RESTART: u32 = 3;
+    pub const SETUP: u32 = 4;
+    pub const INIT: u32 = 5;
+    pub const LETTERS: u32 = 6;
+}
+
+/// Cells of a step table that name no step.
+pub const NO_STEPS: u32 = tables::MISSING - 1;
+pub const DEFERRED: u32 = tables::MISSING - 2;
+
+/// No rule, class or failure.
+pub const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Status {
+    /// Not set up or spawned yet: local state 0.
+    #[default]
+    Unborn,
+    Live,
+    Stopped,
+    Crashed,
+}
+
+/// What the search needs to know of a local state without decoding it.
+#[derive(Clone, Copy, Default)]
+pub struct Local {
+    /// Set by whoever watches states. A move says which bits of them it changes.
+    pub marks: u64,
+    pub status: Status,
+    pub behavior: u32,
+    /// The marks that its known steps change.
+    pub near: u64,
+}
+
+pub struct Instance {
+    pub pool: Pool,
+    pub locals: Vec<Local>,
+    /// The first step for each local state and column.
+    pub steps: Grid,
+    /// For an instance that can spawn: its row in `steps`, by local state and census.
+    rows: Option<(Grid, u32)>,
+    /// The messages that it has been sent, each as its sender and then its value.
+    letter_pool: Pool,
+    pub letters: Vec<Letter>,
+    pub inbound: Vec<u32>,
+    pub outbound: Vec<u32>,
+}
+
+/// One branch of a local step.
+#[derive(Clone)]
+pub struct Step {
+    pub instance: u32,
+    pub from: u32,
+    pub to: u32,
+    pub rule: u32,
+    /// For an action: which one, with which arguments.
+    pub class: u32,
+    pub is_fair: bool,
+    /// It leaves the local state alone, and does nothing else.
+    pub is_idle: bool,
+    /// The last of those for its cell.
+    pub is_last: bool,
+    /// Into `System::sends`.
+    pub sends: Range<u32>,
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What few steps do.
+#[derive(Clone, Default)]
+pub struct Rare {
+    pub failure: Option<u32>,
+    pub cut: Option<Span>,
+    pub emits: Option<u32>,
+    /// The spawned instances with their local states, and the census after them.
+    pub born: Vec<(u32, u32)>,
+    pub census: u32,
+}
+
+/// An action of one instance with its arguments: what fairness is owed to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Class {
+    pub instance: u32,
+    /// The first of the actor's rules with this action's name.
+    pub rule: u32,
+    pub arguments: Vec<crate::model::Value>,
+}
+
+pub struct System<'m> {
+    pub model: &'m Model,
+    /// Field `i` is instance `i`. Then come the census, a counter for each fault declaration, and the channels.
+    pub layout: Layout,
+    pub instances: Vec<Instance>,
+    pub channels: Vec<Channel>,
+    channel_ids: FxHashMap<(Option<usize>, usize), u32>,
+    pub steps: Vec<Step>,
+    /// A channel, and a parcel for it.
+    pub sends: Vec<(u32, u32)>,
+    pub classes: IndexSet<Class, FxBuildHasher>,
+    pub failures: Vec<Failure>,
+    /// What single steps emit: emitters and messages.
+    pub emissions: IndexSet<Vec<(usize, Vec<u8>)>, FxBuildHasher>,
+    /// The monitors' rules that have run.
+    pub watched_by: IndexSet<usize, FxBuildHasher>,
+    /// How many instances each actor has, for each census so far.
+    pub censuses: IndexSet<Vec<u32>, FxBuildHasher>,
+    pub census_marks: Vec<u64>,
+    /// The instances from here on are monitors.
+    pub first_monitor: usize,
+    /// The bits of a key that are not monitors'.
+    actor_bits: Vec<u64>,
+    /// Whether some instance has stopped or crashed in some step.
+    has_dead: bool,
+    /// Whether some message has had to wait, or some instance has. Until then no state can be deadlocked.
+    pub may_deadlock: bool,
+    has_idle: bool,
+    /// For a plain state machine: the fields that hold each variable. See `inline`.
+    inline: Option<Vec<Vec<usize>>>,
+    pub stop: Arc<AtomicBool>,
+    steppers: ThreadLocal<RefCell<Stepper<'m>>>,
+}
+
+impl<'m> System<'m> {
+    pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
+        let spawns =
+            |actor| model.code_of(actor).any(|node| matches!(node.stmt(), Some(crate::model::StmtKind::Spawn { .. })));
+        let spawners: Vec<bool> = (0..model.actors.len()).map(spawns).collect();
+        let instance = |&actor: &usize| Instance {
+            pool: Pool::with_empty(),
+            locals: vec![Local::default()],
+            steps: Grid::default(),
+            rows: spawners[actor].then(Default::default),
+            letter_pool: Pool::default(),
+            letters: Vec::new(),
+            inbound: Vec::new(),
+            outbound: Vec::new(),
+        };
+        let census =
+            model.actors.iter().map(|actor| if actor.is_spawned() { 0 } else { actor.sort.size as u32 }).collect();
+        let mut system = System {
+            model,
+            layout: Layout::new(model.instances.len() + 1 + model.faults.len()),
+            instances: model.instances.iter().map(instance).collect(),
+            channels: Vec::new(),
+            channel_ids: FxHashMap::default(),
+            steps: Vec::new(),
+            sends: Vec::new(),
+            classes: IndexSet::default(),
+            failures: Vec::new(),
+            emissions: IndexSet::default(),
+            watched_by: IndexSet::default(),
+            censuses: [census].into_iter().collect(),
+            census_marks: vec![0],
+            first_monitor: model.instances.partition_point(|&actor| !model.actors[actor].is_monitor()),
+            actor_bits: vec![u64::MAX],
+            has_dead: false,
+            may_deadlock: model.network.capacity.is_some(),
+            has_idle: model.idle_action().is_some(),
+            inline: None,
+            stop,
+            steppers: ThreadLocal::new(),
+        };
+        for (at, fault) in model.faults.iter().enumerate() {
+            system.layout.admit(system.fault_field(at), fault.most);
+        }
+        system.settle();
+        system
+    }
+
+    pub fn census_field(&self) -> usize {
+        self.instances.len()
+    }
+
+    pub fn fault_field(&self, fault: usize) -> usize {
+        self.instances.len() + 1 + fault
+    }
+
+    #[inline(always)]
+    pub fn id(&self, key: &[u64], field: usize) -> u32 {
+        self.layout.places[field].id(key)
+    }
+
+    #[inline(always)]
+    pub fn local(&self, key: &[u64], instance: usize) -> &Local {
+        &self.instances[instance].locals[self.id(key, instance) as usize]
+    }
+
+    pub fn census(&self, key: &[u64]) -> &[u32] {
+        &self.censuses[self.id(key, self.census_field()) as usize]
+    }
+
+    /// The value of a message that an instance has been sent.
+    pub fn message(&self, receiver: usize, letter: u32) -> &[u8] {
+        let mut bytes = self.instances[receiver].letter_pool.get(letter);
+        crate::eval::bytes::take(&mut bytes);
+        bytes
+    }
+
+    /// Gives the fields of a local state in turn.
+    pub fn reader(&self, instance: usize, local: u32) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
+        self.read(instance, self.instances[instance].pool.get(local))
+    }
+
+    fn read(&self, _instance: usize, mut bytes: &[u8]) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
+        move |heap, _, ty| heap.read(ty, &mut bytes)
+    }
+
+    fn with_stepper<T>(&self, work: impl FnOnce(&mut Stepper<'m>) -> T) -> T {
+        work(&mut self.steppers.get_or(|| RefCell::new(Stepper::new(self.model, self.stop.clone()))).borrow_mut())
+    }
+
+    /// Makes room in the keys for every id handed out so far.
+    pub fn settle(&mut self) {
+        if self.layout.settle() {
+            self.actor_bits = vec![u64::MAX; self.layout.words];
+            self.layout.places[self.first_monitor..self.instances.len()]
+                .iter()
+                .for_each(|place| place.set(&mut self.actor_bits, 0u32));
+        }
+    }
+}

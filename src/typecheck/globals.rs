@@ -1,0 +1,263 @@
+//! Constants, types and functions, each worked out on first use.
+
+use super::scope::Scope;
+use super::{Checked, Checker, Meaning, all, placement};
+use crate::eval::{self, GaveUp};
+use crate::model::{
+    Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Sort, SortKind, Type, Value, Variant,
+    reachable,
+};
+use crate::source::{Diagnostic, Span};
+use crate::syntax::ast::{self, DeclKind, Population};
+use std::sync::Arc;
+
+pub const MAX_INSTANCES: usize = 10_000;
+
+/// How many types one type may be made of, with repeats.
+const MAX_TYPE_WEIGHT: usize = 20_000;
+
+impl<'a> Checker<'a> {
+    pub(super) fn global(&mut self, name: &str, used_at: Span) -> Checked<Meaning> {
+        let Some(index) = self.globals.get_index_of(name) else {
+            let known: Vec<&str> = self.globals.keys().copied().chain(["bool", "int", "nat"]).collect();
+            return self.unknown(used_at, format!("there is no type called `{name}`"), name, known);
+        };
+        self.demand(|checker| &mut checker.globals[index].meaning, (name, used_at), |checker| checker.define(index))
+    }
+
+    fn define(&mut self, index: usize) -> Checked<Meaning> {
+        let Some(decl) = self.globals[index].decl else {
+            let variants = all(self
+                .messages
+                .clone()
+                .into_iter()
+                .map(|(variant, _)| self.variant(&variant.name, &variant.fields)))?;
+            return Ok(Meaning::Type(Type::data(DataKind::Enum, "Message", variants)));
+        };
+        let ty = match &decl.kind {
+            DeclKind::Constant(constant) => return self.constant(constant).map(Meaning::Constant),
+            DeclKind::Alias(_, ty) => self.ty(ty)?,
+            DeclKind::Enum(name, variants) => Type::data(
+                DataKind::Enum,
+                &name.text,
+                all(variants.iter().map(|variant| self.variant(&variant.name, &variant.fields)))?,
+            ),
+            DeclKind::Struct(record) => {
+                Type::data(DataKind::Struct, &record.name.text, vec![self.variant(&record.name, &record.fields)?])
+            }
+            DeclKind::Opaque(name, size) => self.new_sort(index, name, SortKind::Opaque, Some(size))?,
+            DeclKind::Actor(actor) => match &actor.population {
+                Population::Single => self.new_sort(index, &actor.name, SortKind::Single, None)?,
+                Population::Monitor => self.new_sort(index, &actor.name, SortKind::Monitor, None)?,
+                Population::Family(size) => self.new_sort(index, &actor.name, SortKind::Family, Some(size))?,
+                Population::Spawned(size) => self.new_sort(index, &actor.name, SortKind::Spawned, Some(size))?,
+            },
+            _ => unreachable!("no other declaration has an upper-case name of its own"),
+        };
+        self.weigh(&ty, decl.span).map(|()| Meaning::Type(ty))
+    }
+
+    pub(super) fn weigh(&mut self, ty: &Type, span: Span) -> Checked<()> {
+        if ty.weight() > MAX_TYPE_WEIGHT {
+            self.error(span, format!("this type has more than {MAX_TYPE_WEIGHT} parts"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn new_sort(&mut self, index: usize, name: &ast::Name, kind: SortKind, size: Option<&ast::Expr>) -> Checked<Type> {
+        let (size, written_size) = size.map(|size| self.count(size, "a size", MAX_INSTANCES)).transpose()?.unzip();
+        let id = self.globals[index].sort.unwrap_or_default();
+        Ok(Type::Ref(Arc::new(Sort { id, name: name.text.clone(), kind, size: size.unwrap_or(1), written_size })))
+    }
+
+    /// A variant, or a behavior, whose parameters alone may have defaults.
+    pub(super) fn payload(&mut self, name: &ast::Name, fields: &[ast::Param]) -> Checked<Variant> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let fields = all(fields.iter().map(|field| match seen.insert(&field.name.text) {
+            true => Ok((field.name.text.clone(), self.ty(&field.ty)?)),
+            false => self.error(field.name.span, format!("`{}` is declared twice", field.name.text)),
+        }))?;
+        Ok(Variant::new(&name.text, fields))
+    }
+
+    pub(super) fn variant(&mut self, name: &ast::Name, fields: &[ast::Param]) -> Checked<Variant> {
+        match fields.iter().find_map(|field| field.default.as_ref()) {
+            Some(default) => self.error(default.span, "only a behavior's parameters have defaults"),
+            None => self.payload(name, fields),
+        }
+    }
+
+    pub(super) fn named_type(&mut self, name: &str, span: Span) -> Checked<Type> {
+        match name {
+            "bool" => Ok(Type::Bool),
+            "int" => Ok(Type::Int),
+            "nat" => Ok(Type::nat()),
+            "Set" | "Seq" | "Option" | "Map" => {
+                self.refuse(span, format!("`{name}` needs the types that it holds"), format!("write `{name}<…>`"))
+            }
+            _ => match self.global(name, span)? {
+                Meaning::Type(ty) => Ok(ty),
+                Meaning::Constant(_) => self.refuse(
+                    span,
+                    format!("`{name}` is a constant, not a type"),
+                    format!("for a range, write `0..{name}`"),
+                ),
+            },
+        }
+    }
+
+    pub(super) fn message_type(&mut self) -> Checked<Type> {
+        self.named_type("Message", Span::default())
+    }
+
+    pub(super) fn ty(&mut self, e: &ast::Expr) -> Checked<Type> {
+        match &e.kind {
+            ast::ExprKind::Name(name) => match self.named_type(name, e.span)? {
+                Type::Ref(sort) if sort.kind == SortKind::Monitor => self.error(e.span, "a monitor is not a type"),
+                ty => Ok(ty),
+            },
+            ast::ExprKind::Tuple(parts) => Ok(Type::tuple(all(parts.iter().map(|part| self.ty(part)))?)),
+            ast::ExprKind::Generic(name, args) => {
+                match (name.text.as_str(), &all(args.iter().map(|arg| self.ty(arg)))?[..]) {
+                    ("Set", [element]) => Ok(Type::set(element.clone())),
+                    ("Seq", [element]) => Ok(Type::seq(element.clone())),
+                    ("Option", [inner]) => Ok(Type::option(inner.clone())),
+                    ("Map", [key, value]) => Ok(Type::map(key.clone(), value.clone())),
+                    ("Map", _) => self.refuse(e.span, "`Map` takes two types", "write `Map<Key, Value>`"),
+                    (name, _) => self.error(e.span, format!("`{name}` takes one type")),
+                }
+            }
+            ast::ExprKind::Range { low: Some(low), high: Some(high), inclusive } => {
+                let ((low, written_low), (high, written_high)) = (self.integer(low)?, self.integer(high)?);
+                let op = if *inclusive { Op::RangeInclusive } else { Op::Range };
+                let written = Some(Expr::op(op, vec![written_low, written_high], Type::set(Type::Int), e.span));
+                let (low, high) = high.checked_sub(i64::from(!inclusive)).map_or((0, -1), |high| (low, high));
+                Ok(Type::Range(Arc::new(Bounds { low, high: Some(high), written })))
+            }
+            _ => self.refuse(e.span, "expected a type", "such as `int`, `0..N`, `(int, bool)` or `Set<Node>`"),
+        }
+    }
+
+    fn integer(&mut self, e: &ast::Expr) -> Checked<(i64, Expr)> {
+        let formula = Scope::new(self, "a constant").formula(e, &Type::Int)?;
+        Ok((self.evaluate(&formula)?.as_int().unwrap_or_default(), formula.expr))
+    }
+
+    /// A constant from 0 to `most`.
+    pub(super) fn count(&mut self, e: &ast::Expr, what: &str, most: usize) -> Checked<(usize, Expr)> {
+        let (value, written) = self.integer(e)?;
+        match usize::try_from(value) {
+            Ok(count) if count <= most => Ok((count, written)),
+            _ => self.error(e.span, format!("{what} must be from 0 to {most}, but this is {value}")),
+        }
+    }
+
+    fn evaluate(&mut self, formula: &Formula) -> Checked<Value> {
+        let calls = |nodes: Vec<Node>| -> Vec<(usize, Span)> {
+            let exprs = reachable(&[], nodes).filter_map(Node::expr);
+            exprs.filter_map(|e| if let ExprKind::Call(id) = e.kind { Some((id, e.span)) } else { None }).collect()
+        };
+        let (mut pending, mut seen) = (calls(vec![Node::Expr(&formula.expr)]), rustc_hash::FxHashSet::default());
+        while let Some((function, span)) = pending.pop() {
+            if seen.insert(function) {
+                self.function_body(function, span)?;
+                pending.extend(calls(self.functions[function].nodes().collect()));
+            }
+        }
+        if let Some(span) = placement::state_read(&self.functions, [Node::Expr(&formula.expr)], true) {
+            return self.error(span, "a constant cannot depend on the state");
+        }
+        match eval::constant(&self.functions, formula) {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(failure)) => self.error(failure.span, failure.message),
+            Err(GaveUp::TooLarge(span, message)) => self.error(span.unwrap_or(formula.expr.span), message),
+            Err(GaveUp::Stopped) => unreachable!("a constant has no stop flag"),
+        }
+    }
+
+    fn constant(&mut self, decl: &ast::Constant) -> Checked<Arc<Constant>> {
+        let declared = decl.ty.as_ref().map(|ty| self.ty(ty)).transpose()?;
+        let mut scope = Scope::new(self, "a constant");
+        let (mut expr, ty) = scope.initial_value(&decl.value, declared)?;
+        let given = scope.overrides.iter().rfind(|(name, _)| decl.is_param && name.text == decl.name.text);
+        if let Some((_, value)) = given {
+            expr = scope.stored(value, &ty)?;
+        }
+        let definition = Formula { expr: Expr { ty, ..expr }, frame: scope.frame() };
+        let value = self.evaluate(&definition)?;
+        Ok(Arc::new(Constant { name: decl.name.text.clone(), is_param: decl.is_param, definition, value }))
+    }
+
+    /// Each param, tested against its `where`.
+    pub(super) fn params(&mut self) -> Checked<Vec<(Arc<Constant>, Option<Formula>)>> {
+        let decls = self.globals.values().filter_map(|global| match &global.decl?.kind {
+            DeclKind::Constant(constant) if constant.is_param => Some(constant),
+            _ => None,
+        });
+        let decls: Vec<&ast::Constant> = decls.collect();
+        for (name, _) in self.overrides.iter().filter(|(name, _)| !decls.iter().any(|decl| decl.name.text == name.text))
+        {
+            let message = format!("the model has no param called `{}`", name.text);
+            _ = self.unknown::<(), _>(name.span, message, &name.text, decls.iter().map(|decl| &decl.name.text));
+        }
+        all(decls.iter().map(|decl| {
+            let Meaning::Constant(param) = self.global(&decl.name.text, decl.name.span)? else {
+                unreachable!("it is a param")
+            };
+            let condition =
+                decl.condition.as_ref().map(|e| Scope::new(self, "a constant").formula(e, &Type::Bool)).transpose()?;
+            match &condition {
+                Some(condition) if self.evaluate(condition)? == Value::Int(0) => {
+                    let value = param.value.show(&param.definition.expr.ty);
+                    self.report(Diagnostic::error(
+                        condition.expr.span,
+                        format!("`{}` is {value}, which this does not allow", param.name),
+                    ))
+                }
+                _ => Ok((param, condition)),
+            }
+        }))
+    }
+
+    pub(super) fn signature(&mut self, id: usize, used_at: Span) -> Checked<(Vec<Type>, Option<Type>)> {
+        let decl = self.function_entries[id].decl;
+        self.demand(
+            |checker| &mut checker.function_entries[id].signature,
+            (&decl.name.text, used_at),
+            |checker| {
+                let (params, result) =
+                    (checker.variant(&decl.name, &decl.params), decl.result.as_ref().map(|ty| checker.ty(ty)));
+                Ok((params?.fields, result.transpose()?))
+            },
+        )
+    }
+
+    pub(super) fn function_body(&mut self, id: usize, used_at: Span) -> Checked<()> {
+        let (decl, owner) = (self.function_entries[id].decl, self.function_entries[id].owner);
+        self.demand(
+            |checker| &mut checker.function_entries[id].body,
+            (&decl.name.text, used_at),
+            |checker| {
+                let (params, result) = checker.signature(id, decl.name.span)?;
+                let mut scope = match (owner, &result) {
+                    (Some(owner), None) => Scope::step(checker, owner)?,
+                    (Some(owner), Some(_)) => Scope::reader(checker, owner, "a function with a result")?,
+                    (None, _) => Scope::new(checker, "a function outside an actor"),
+                };
+                let bound = all(decl
+                    .params
+                    .iter()
+                    .zip(&params)
+                    .map(|(param, ty)| scope.bind(&param.name, Some(ty.clone()), false)));
+                scope.result = result.clone().map(|ty| (scope.slot("result"), ty));
+                let decreases = decl.body.decreases.as_ref().map(|measure| scope.measure(measure)).transpose();
+                let (body, _) = (scope.body(&decl.body)?, bound?);
+                let name = decl.name.text.clone();
+                checker.functions[id] =
+                    Function { name, owner, params, result, decreases: decreases?, body, span: decl.name.span };
+                Ok(())
+            },
+        )
+    }
+}

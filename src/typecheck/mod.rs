@@ -1,0 +1,318 @@
+//! Resolves names, types and sugar, and turns the syntax tree into the model.
+//!
+//! Declarations come in any order and types depend on constants, so each is worked out when first needed.
+
+mod actors;
+mod calls;
+mod constructors;
+mod declarations;
+mod exhaustive;
+mod expr;
+mod globals;
+mod lints;
+mod operators;
+mod pattern;
+mod placement;
+mod scope;
+mod stmt;
+
+use crate::model::{self, Constant, Expr, Fault, Formula, Model, Property, PropertyKind, Sort, SortKind, Type};
+use crate::source::{Diagnostic, Span, with_stack};
+use crate::syntax::ast::{self, Decl, DeclKind};
+use indexmap::IndexMap;
+use scope::{Old, Scope};
+use std::sync::Arc;
+
+/// An error has been recorded. What depends on the faulty part is skipped without another.
+#[derive(Clone, Copy, Debug)]
+struct Reported;
+
+type Checked<T> = Result<T, Reported>;
+
+#[derive(Clone, Default)]
+enum Lazy<T> {
+    #[default]
+    Pending,
+    Busy,
+    Done(Checked<T>),
+}
+
+/// What an upper-case name stands for.
+#[derive(Clone)]
+enum Meaning {
+    Constant(Arc<Constant>),
+    Type(Type),
+}
+
+struct Global<'a> {
+    /// `None` for `Message`.
+    decl: Option<&'a Decl>,
+    /// For an actor, monitor or opaque type.
+    sort: Option<usize>,
+    meaning: Lazy<Meaning>,
+}
+
+struct FunctionEntry<'a> {
+    decl: &'a ast::Function,
+    owner: Option<usize>,
+    signature: Lazy<(Vec<Type>, Option<Type>)>,
+    body: Lazy<()>,
+}
+
+struct FieldEntry<'a> {
+    span: Span,
+    storage: ast::Storage,
+    ty: Option<&'a ast::Expr>,
+    value: Option<&'a ast::Expr>,
+    /// Its type, and its initializer if the type had to be taken from that.
+    checked: Lazy<(Type, Option<Formula>)>,
+}
+
+struct ActorEntry<'a> {
+    /// `None` for the top level of a model with no actor.
+    decl: Option<&'a ast::Actor>,
+    members: Vec<&'a Decl>,
+    fields: IndexMap<&'a str, FieldEntry<'a>>,
+    behaviors: Vec<&'a ast::Behavior>,
+    functions: IndexMap<&'a str, usize>,
+    /// The messages in its `send` and `emit` statements. `None` is one that is not written as a constructor.
+    sends: Vec<Option<&'a str>>,
+    emits: Vec<Option<&'a str>>,
+}
+
+#[derive(Default)]
+struct Checker<'a> {
+    overrides: &'a [(ast::Name, ast::Expr)],
+    globals: IndexMap<&'a str, Global<'a>>,
+    /// The enums that have a variant of each name.
+    variants: IndexMap<&'a str, Vec<&'a str>>,
+    messages: Vec<(&'a ast::Variant, bool)>,
+    order: ast::Order,
+    actors: Vec<ActorEntry<'a>>,
+    function_entries: Vec<FunctionEntry<'a>>,
+    top_functions: IndexMap<&'a str, usize>,
+    /// The declared functions, once checked, then the initializers.
+    functions: Vec<model::Function>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// The model, unless there are errors, and all errors and warnings in source order.
+pub fn check(declarations: &[Decl], overrides: &[(ast::Name, ast::Expr)]) -> (Option<Model>, Vec<Diagnostic>) {
+    let mut checker = Checker { overrides, ..Checker::default() };
+    let model = with_stack(|| {
+        checker.declare(declarations);
+        let model = checker.model(declarations).ok().filter(|_| checker.diagnostics.is_empty())?;
+        checker.diagnostics = placement::check(&model);
+        if !checker.diagnostics.is_empty() {
+            return None;
+        }
+        checker.diagnostics = lints::check(&model, &checker.messages);
+        Some(model)
+    });
+    let mut diagnostics = checker.diagnostics;
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+    diagnostics.dedup();
+    (model, diagnostics)
+}
+
+/// Checks every item, and only then fails if one did.
+fn all<T>(items: impl IntoIterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    items.into_iter().collect::<Vec<_>>().into_iter().collect()
+}
+
+impl<'a> Checker<'a> {
+    fn report<T>(&mut self, diagnostic: Diagnostic) -> Checked<T> {
+        self.diagnostics.push(diagnostic);
+        Err(Reported)
+    }
+
+    fn error<T>(&mut self, span: Span, message: impl Into<String>) -> Checked<T> {
+        self.report(Diagnostic::error(span, message))
+    }
+
+    fn refuse<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Checked<T> {
+        self.report(Diagnostic::error(span, message).help(help))
+    }
+
+    /// Reports a name that is not among the `known`. Suggestions cost time, so only the first errors get one.
+    fn unknown<T, S: AsRef<str>>(
+        &mut self,
+        span: Span,
+        message: String,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Checked<T> {
+        let error = Diagnostic::error(span, message);
+        self.report(if self.diagnostics.len() < 100 { error.suggest(name, known) } else { error })
+    }
+
+    /// Works something out once, and finds cycles.
+    fn demand<T: Clone>(
+        &mut self,
+        cell: impl for<'s> Fn(&'s mut Self) -> &'s mut Lazy<T>,
+        (name, used_at): (&str, Span),
+        work: impl FnOnce(&mut Self) -> Checked<T>,
+    ) -> Checked<T> {
+        match cell(self).clone() {
+            Lazy::Done(done) => done,
+            Lazy::Busy => self.error(used_at, format!("`{name}` is defined in terms of itself")),
+            Lazy::Pending => {
+                *cell(self) = Lazy::Busy;
+                let done = with_stack(|| work(self));
+                *cell(self) = Lazy::Done(done.clone());
+                done
+            }
+        }
+    }
+
+    fn model(&mut self, declarations: &'a [Decl]) -> Checked<Model> {
+        let names: Vec<&str> = self.globals.keys().copied().collect();
+        let meanings = all(names.iter().map(|name| self.global(name, Span::default())));
+        let params = self.params();
+        let functions =
+            all((0..self.function_entries.len()).map(|function| self.function_body(function, Span::default())));
+        let mut rules = Vec::new();
+        let actors = all((0..self.actors.len()).map(|actor| self.actor(actor, &mut rules)));
+        let (network, faults, properties) =
+            (self.network(declarations), self.faults(declarations), self.properties(declarations));
+        let mut conditions = |pick: fn(&DeclKind) -> Option<&ast::Expr>| {
+            all(declarations
+                .iter()
+                .filter_map(|decl| pick(&decl.kind))
+                .map(|e| self.property_scope().formula(e, &Type::Bool)))
+        };
+        let initially = conditions(|kind| if let DeclKind::Initially(e) = kind { Some(e) } else { None });
+        let bounds = conditions(|kind| if let DeclKind::Bound(e) = kind { Some(e) } else { None });
+
+        let (meanings, mut actors, _) = (meanings?, actors?, functions?);
+        let mut instances = Vec::new();
+        for (id, actor) in actors.iter_mut().enumerate() {
+            actor.first_instance = instances.len();
+            instances.resize(instances.len() + actor.sort.size, id);
+            if instances.len() > globals::MAX_INSTANCES {
+                let span = self.actors[id].decl.map_or(Span::default(), |decl| decl.name.span);
+                return self.error(span, format!("the model has more than {} instances", globals::MAX_INSTANCES));
+            }
+        }
+        let opaque = meanings.iter().zip(self.globals.values()).filter_map(|(meaning, global)| match meaning {
+            Meaning::Type(Type::Ref(sort)) if sort.kind == SortKind::Opaque && global.sort.is_some() => {
+                Some(sort.clone())
+            }
+            _ => None,
+        });
+        let sorts: Vec<Arc<Sort>> = actors.iter().map(|actor| actor.sort.clone()).chain(opaque).collect();
+        Ok(Model {
+            params: params?,
+            functions: std::mem::take(&mut self.functions),
+            sorts,
+            actors,
+            instances,
+            rules,
+            message: self.message_type()?,
+            reliable: self.messages.iter().map(|(_, reliable)| *reliable).collect(),
+            network: network?,
+            faults: faults?,
+            initially: initially?,
+            bounds: bounds?,
+            allow_deadlock: declarations.iter().any(|decl| matches!(decl.kind, DeclKind::AllowDeadlock)),
+            properties: properties?,
+        })
+    }
+
+    fn network(&mut self, declarations: &'a [Decl]) -> Checked<model::Network> {
+        let mut declared = declarations.iter().filter_map(|decl| match &decl.kind {
+            DeclKind::Network(network) => Some((network, decl.span)),
+            _ => None,
+        });
+        let Some((network, span)) = declared.next() else { return Ok(model::Network::default()) };
+        if let Some((_, again)) = declared.next() {
+            return self.refuse(again, "the network is declared twice", "keep one `network` line");
+        }
+        let capacity = network.capacity.as_ref().map(|e| self.count(e, "a capacity", u32::MAX as usize)).transpose()?;
+        Ok(model::Network {
+            order: network.order,
+            lossy: network.lossy,
+            duplicating: network.duplicating,
+            capacity,
+            span: Some(span),
+        })
+    }
+
+    fn faults(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Fault>> {
+        all(declarations.iter().filter_map(|decl| {
+            let DeclKind::Fault { kind, actor, most } = &decl.kind else { return None };
+            let (actor, most) = (self.actor_named(actor), self.count(most, "a number of faults", u32::MAX as usize));
+            Some(actor.and_then(|actor| {
+                most.map(|(most, written_most)| Fault {
+                    kind: *kind,
+                    actor,
+                    most: most as u64,
+                    written_most,
+                    span: decl.span,
+                })
+            }))
+        }))
+    }
+
+    /// The scope of a property: in a model with no actor, its variables are read by their bare names.
+    fn property_scope(&mut self) -> Scope<'_, 'a> {
+        let unnamed = self.unnamed_actor();
+        let mut scope = Scope::new(self, "a property");
+        scope.is_property = true;
+        scope.owner = unnamed.map(|this| (0, this));
+        scope
+    }
+
+    fn properties(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Property>> {
+        let mut declared = Vec::new();
+        for decl in declarations {
+            declared.push((None, decl));
+            if let DeclKind::Actor(actor) = &decl.kind
+                && let Some(id) =
+                    self.actors.iter().position(|entry| entry.decl.is_some_and(|own| std::ptr::eq(own, actor)))
+            {
+                declared.extend(actor.members.iter().map(|member| (Some(id), member)));
+            }
+        }
+        let mut names = rustc_hash::FxHashSet::default();
+        all(declared.into_iter().filter_map(|(actor, decl)| {
+            let DeclKind::Property(kind, name, formula) = &decl.kind else { return None };
+            Some(self.property(actor, *kind, name, formula).and_then(|(full_name, formula)| {
+                if crate::eval::Builtin::ALL.iter().any(|builtin| builtin.name() == name.text) {
+                    return self.refuse(
+                        name.span,
+                        format!("`{}` is a built-in check", name.text),
+                        "choose another name",
+                    );
+                }
+                if !names.insert(full_name.clone()) {
+                    return self.error(name.span, format!("there are two properties called `{full_name}`"));
+                }
+                Ok(Property { name: full_name, kind: *kind, doc: decl.doc.clone(), formula, span: decl.span })
+            }))
+        }))
+    }
+
+    fn property(
+        &mut self,
+        actor: Option<usize>,
+        kind: PropertyKind,
+        name: &ast::Name,
+        e: &ast::Expr,
+    ) -> Checked<(String, Formula)> {
+        let sort = actor.map(|actor| self.sort(actor, name.span)).transpose()?;
+        let mut scope = self.property_scope();
+        scope.property = Some(kind);
+        scope.old = if kind == PropertyKind::Step { Old::Allowed } else { Old::Refused };
+        let Some(sort) = sort else { return Ok((name.text.clone(), scope.formula(e, &Type::Bool)?)) };
+        let (ty, slot) = (Type::Ref(sort.clone()), scope.slot(if sort.kind == SortKind::Single { "" } else { "self" }));
+        scope.owner = Some((sort.id, Expr::var(slot, ty.clone(), name.span)));
+        let body = scope.formula(e, &Type::Bool)?;
+        let forall = model::ExprKind::Fold(model::FoldKind::Forall, vec![model::Pattern::Bind(slot)]);
+        let args = vec![Expr::all(ty, name.span), Expr::bool(true, name.span), body.expr];
+        Ok((
+            format!("{}.{}", sort.name, name.text),
+            Formula { expr: Expr::new(forall, args, Type::Bool, e.span), frame: body.frame },
+        ))
+    }
+}

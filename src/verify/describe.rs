@@ -1,0 +1,167 @@
+//! Runs, states and failures in the model's own words.
+
+use super::outcome::{Envelope, Note, Step, Trace};
+use crate::eval::{Evaluator, Failure, bytes};
+use crate::load::Model;
+use crate::model::{BEHAVIOR, Formula, LIVE, STATUS, Value};
+use crate::source::Span;
+use crate::system::{Kind, Label, Mail, State, Transition};
+use indexmap::IndexMap;
+
+/// A run of the unreduced system.
+#[derive(Clone)]
+pub struct Run {
+    /// `None` if it failed before there was a state.
+    pub initial: Option<State>,
+    /// `None` is the step of a state at rest to itself.
+    pub steps: Vec<Option<Transition>>,
+    pub loop_start: Option<usize>,
+}
+
+impl Run {
+    pub fn starting(initial: Option<State>) -> Run {
+        Run { initial, steps: Vec::new(), loop_start: None }
+    }
+
+    /// The last state that it reaches.
+    pub fn last(&self) -> Option<&State> {
+        self.steps.iter().rev().flatten().find_map(Transition::state).or(self.initial.as_ref())
+    }
+}
+
+impl Model {
+    pub(crate) fn note(&self, text: impl Into<String>, span: impl Into<Option<Span>>) -> Note {
+        Note { text: text.into(), location: span.into().map(|span| self.sources.locate(span)), values: IndexMap::new() }
+    }
+
+    pub(crate) fn failure_note(&self, failure: &Failure) -> Note {
+        let quoted = self.sources.quote(failure.span);
+        let code = if failure.check == crate::eval::Builtin::Unhandled || quoted.len() > 200 {
+            String::new()
+        } else {
+            format!(": `{quoted}`")
+        };
+        self.note(format!("{}{code}", failure.message), failure.span)
+    }
+
+    /// Why a formula is `value` in the state that the evaluator holds.
+    pub(crate) fn blame(&self, evaluator: &mut Evaluator, formula: &Formula, value: bool) -> Note {
+        let blame = crate::source::with_stack(|| evaluator.explain(formula, value));
+        let reads = blame.reads.into_iter().map(|(span, value)| (self.sources.quote(span), value));
+        let values = blame.names.into_iter().chain(reads).filter(|(name, value)| name != value).collect();
+        Note { values, ..self.note(format!("`{}` is {}", self.sources.quote(blame.part), blame.is_true), blame.part) }
+    }
+
+    pub(crate) fn message_text(&self, message: &[u8]) -> String {
+        bytes::value(&self.typed.message, message).show(&self.typed.message)
+    }
+
+    pub(crate) fn envelope(&self, mail: &Mail) -> Envelope {
+        Envelope {
+            message: self.message_text(&mail.message),
+            from: self.typed.instance_name(mail.sender),
+            to: self.typed.instance_name(mail.receiver),
+        }
+    }
+
+    /// An instance's variables and their values, its behavior, and `alive` if it is not. Nothing if it does not exist.
+    pub(crate) fn variables(&self, state: &State, instance: usize) -> IndexMap<String, String> {
+        let actor = self.typed.actor_of(instance);
+        let values = state.fields(&self.typed, instance).unwrap_or_default();
+        let named = actor.fields.iter().zip(values).enumerate().filter_map(|(at, (field, value))| match at {
+            STATUS => (value != Value::Int(LIVE)).then(|| ("alive".into(), "false".into())),
+            BEHAVIOR if actor.behaviors.is_empty() => None,
+            BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => {
+                Some(("is".into(), value.show(&field.ty)))
+            }
+            BEHAVIOR => Some(("behavior".into(), value.show(&field.ty))),
+            _ => Some((field.name.clone(), value.show(&field.ty))),
+        });
+        named.collect()
+    }
+
+    pub(crate) fn qualified(&self, instance: usize, name: &str) -> String {
+        if self.typed.actor_of(instance).unnamed {
+            name.into()
+        } else {
+            format!("{}.{name}", self.typed.instance_name(instance))
+        }
+    }
+
+    pub(crate) fn all_variables(&self, state: &State) -> IndexMap<String, String> {
+        let of = |instance| {
+            self.variables(state, instance)
+                .into_iter()
+                .map(move |(name, value)| (self.qualified(instance, &name), value))
+        };
+        (0..state.locals.len()).flat_map(of).collect()
+    }
+
+    /// Who does what, with no effects.
+    pub(crate) fn labelled(&self, label: &Label) -> Step {
+        let (model, rule) = (&self.typed, label.rule.map(|rule| &self.typed.rules[rule]));
+        let kind = match label.kind {
+            Kind::Action => "action",
+            Kind::Deliver => "deliver",
+            Kind::Duplicate => "duplicate",
+            Kind::Drop => "drop",
+            Kind::Crash => "crash",
+            Kind::Restart => "restart",
+            Kind::Start => "init",
+        };
+        let name = match (&label.mail, rule) {
+            (Some(mail), _) => model.message.variants()[bytes::value(&model.message, &mail.message).tag()].name.clone(),
+            (None, Some(rule)) => rule.name.clone(),
+            (None, None) => kind.into(),
+        };
+        let arguments = rule
+            .into_iter()
+            .flat_map(|rule| rule.arguments().into_iter().map(|(slot, ty)| (rule.body.frame[slot].clone(), ty)));
+        let envelope = label.mail.as_ref().map(|mail| self.envelope(mail));
+        Step {
+            actor: model.instance_name(label.instance),
+            kind,
+            name,
+            arguments: arguments.zip(&label.arguments).map(|((name, ty), value)| (name, value.show(ty))).collect(),
+            message: envelope.as_ref().map(|envelope| envelope.message.clone()),
+            from: envelope.map(|envelope| envelope.from),
+            location: rule.map(|rule| self.sources.locate(rule.span)),
+            ..Step::default()
+        }
+    }
+
+    pub(crate) fn step(&self, before: &State, transition: &Transition) -> Step {
+        let (mut step, after, own) =
+            (self.labelled(&transition.label), transition.state().unwrap_or(before), transition.label.instance);
+        let others = (0..before.locals.len()).filter(|&instance| instance != own);
+        for instance in
+            std::iter::once(own).chain(others).filter(|&instance| before.locals[instance] != after.locals[instance])
+        {
+            let (old, mut new) = (self.variables(before, instance), self.variables(after, instance));
+            if (before.locals[instance].is_empty() || old.contains_key("alive")) && !new.contains_key("alive") {
+                new.shift_insert(0, "alive".into(), "true".into());
+            }
+            let changed = new.into_iter().filter(|(name, value)| old.get(name) != Some(value));
+            step.changes
+                .extend(changed.map(|(name, value)| {
+                    (if instance == own { name } else { self.qualified(instance, &name) }, value)
+                }));
+        }
+        step.sends = transition.sends.iter().map(|mail| self.envelope(mail)).collect();
+        step.emits = transition.emits.iter().map(|(_, message)| self.message_text(message)).collect();
+        step
+    }
+
+    pub(crate) fn trace(&self, run: &Run, shortest: bool, explanation: Vec<Note>) -> Trace {
+        let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..Trace::default() };
+        let Some(mut state) = run.initial.as_ref() else { return trace };
+        (trace.initial, trace.in_flight) =
+            (self.all_variables(state), state.mail.iter().map(|mail| self.envelope(mail)).collect());
+        for transition in &run.steps {
+            let rest = || Step { kind: "rest", name: "rest".into(), ..Step::default() };
+            trace.steps.push(transition.as_ref().map_or_else(rest, |transition| self.step(state, transition)));
+            state = transition.as_ref().and_then(Transition::state).unwrap_or(state);
+        }
+        trace
+    }
+}

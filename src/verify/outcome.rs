@@ -1,0 +1,243 @@
+//! Results as data. Their JSON form is the one that `--format json` prints.
+
+use crate::source::Location;
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use std::fmt;
+
+/// What was found out about a property.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// True of the whole model, at these params.
+    Holds,
+    /// No violation within the bounds, but some step was cut.
+    Bounded,
+    /// False.
+    Violated,
+    /// Not decided; the reason says why.
+    Unknown,
+    /// Not judged by this command.
+    Skipped,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The result of checking one model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The model's path.
+    pub file: String,
+    /// The value of each param.
+    pub params: IndexMap<String, serde_json::Value>,
+    /// The network assumed.
+    pub network: String,
+    /// The crashes and restarts assumed.
+    pub faults: Vec<String>,
+    /// The size of the search.
+    #[serde(flatten)]
+    pub search: Statistics,
+    /// How long it took.
+    pub seconds: f64,
+    /// The chosen properties in order, then the four built-in checks.
+    pub properties: Vec<PropertyReport>,
+    /// Signs that a pass may be vacuous.
+    pub warnings: Vec<Warning>,
+}
+
+/// The graph that was searched.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Distinct states.
+    pub states: u64,
+    /// Steps followed.
+    pub transitions: u64,
+    /// The longest shortest path, in steps.
+    pub depth: u32,
+    /// False if a limit, an interrupt or the first violation stopped the search.
+    pub complete: bool,
+    /// Steps that left the bounds, or failed.
+    pub cuts: u64,
+    /// The reductions used.
+    pub reductions: Vec<&'static str>,
+    /// The others, each with its reason.
+    pub reductions_off: Vec<ReductionOff>,
+    /// The limit or interrupt that stopped the search.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
+    /// After such a stop: the variables and queues with the most distinct values in a sample of the states.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub growth: IndexMap<String, usize>,
+}
+
+/// A reduction that was not used.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ReductionOff {
+    /// Which one.
+    pub name: &'static str,
+    /// Why not.
+    pub reason: String,
+    /// The line to change, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+/// One property's verdict.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PropertyReport {
+    /// As declared, with `Actor.` before an actor's invariant.
+    pub name: String,
+    /// Its keyword, or `builtin`.
+    pub kind: &'static str,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Its `///` comment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Why it has this verdict, where that is not plain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The counterexample or, for `reachable`, the witness.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+}
+
+/// A run of the unreduced model. Values are written as in the language.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// Whether no shorter trace shows the same.
+    pub shortest: bool,
+    /// Every variable at the start.
+    pub initial: IndexMap<String, String>,
+    /// What `init` blocks have sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_flight: Vec<Envelope>,
+    /// One for each step.
+    pub steps: Vec<Step>,
+    /// For a lasso: the number of steps before its loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_start: Option<usize>,
+    /// What is wrong at the end.
+    pub explanation: Vec<Note>,
+}
+
+/// One step of a trace.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// Who takes it. A drop belongs to the receiver.
+    pub actor: String,
+    /// `action`, `deliver`, `duplicate` (deliver and leave in place), `drop`, `crash`, `restart`, or `rest` (no step at all).
+    pub kind: &'static str,
+    /// The action's name, or the message's.
+    pub name: String,
+    /// The values of an action's parameters.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub arguments: IndexMap<String, String>,
+    /// The message that is delivered or dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Its sender.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// New values: the actor's own by name, others' as `Owner.name`.
+    pub changes: IndexMap<String, String>,
+    /// What it sends.
+    pub sends: Vec<Envelope>,
+    /// What it emits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub emits: Vec<String>,
+    /// The handler or action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+/// A message on its way. In JSON it is a string: `Vote(1) from Node[0] to Node[1]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The message.
+    pub message: String,
+    /// Its sender.
+    pub from: String,
+    /// Its receiver.
+    pub to: String,
+}
+
+impl fmt::Display for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} from {} to {}", self.message, self.from, self.to)
+    }
+}
+
+/// A remark on a trace.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Note {
+    /// The remark.
+    pub text: String,
+    /// The code that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    /// The names and expressions involved, with their values.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub values: IndexMap<String, String>,
+}
+
+/// In JSON it is a string that starts with its place.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Warning {
+    /// What is wrong.
+    pub message: String,
+    /// Where.
+    pub location: Option<Location>,
+    /// Whether the search found it. The others are those of [`crate::Model::warnings`].
+    pub from_search: bool,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.location.iter().try_for_each(|location| write!(f, "{location}: "))?;
+        f.write_str(&self.message)
+    }
+}
+
+impl Serialize for Warning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for Envelope {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Report {
+    /// The report on the property of this name.
+    pub fn property(&self, name: &str) -> Option<&PropertyReport> {
+        self.properties.iter().find(|property| property.name == name)
+    }
+
+    /// The command's exit code: 1 if something is violated, else 3 if something is unknown (or, if `strict`, bounded), else 0.
+    pub fn exit_code(&self, strict: bool) -> u8 {
+        let any = |verdict| self.properties.iter().any(|property| property.verdict == verdict);
+        match () {
+            () if any(Verdict::Violated) => 1,
+            () if any(Verdict::Unknown) || strict && any(Verdict::Bounded) => 3,
+            () => 0,
+        }
+    }
+}

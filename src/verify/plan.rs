@@ -1,0 +1,113 @@
+//! Which properties to judge, and the formulas that the search must watch for them.
+
+use crate::eval::Builtin;
+use crate::explore::Role;
+use crate::model::{Expr, ExprKind, FoldKind, Formula, Model, Op, Property, PropertyKind, Temporal, Type};
+use crate::source::{Diagnostic, Span};
+
+pub enum Method {
+    /// By the search, which looks for a state or step where this probe goes wrong.
+    Probe(usize),
+    Law,
+    Skip(&'static str),
+}
+
+pub struct Plan<'m> {
+    pub items: Vec<(&'m Property, Method)>,
+    /// The bounds come first.
+    pub formulas: Vec<(Role, Formula)>,
+    /// An item, the probe for the left side of one of its implications, and that side's place.
+    pub premises: Vec<(usize, usize, Span)>,
+}
+
+/// The declared properties among `names`, or all of them if there are none.
+pub fn select<'m>(model: &'m Model, names: &[String]) -> Result<Vec<&'m Property>, Diagnostic> {
+    let known =
+        || model.properties.iter().map(|property| property.name.as_str()).chain(Builtin::ALL.map(Builtin::name));
+    if let Some(name) = names.iter().find(|name| !known().any(|own| own == *name)) {
+        return Err(
+            Diagnostic::error(None, format!("the model has no property called `{name}`")).suggest(name, known())
+        );
+    }
+    Ok(model.properties.iter().filter(|property| names.is_empty() || names.contains(&property.name)).collect())
+}
+
+fn is_infinite(e: &Expr) -> bool {
+    matches!(e.kind, ExprKind::All) && !e.ty.is_finite()
+}
+
+impl<'m> Plan<'m> {
+    pub fn new(model: &'m Model, names: &[String]) -> Result<Self, Diagnostic> {
+        if let Some(any) = model.code().filter_map(|node| node.expr()).find(|e| is_infinite(e)) {
+            return Err(Diagnostic::error(any.span, "`check` cannot try infinitely many values")
+                .help("choose from a range, or use `prove`"));
+        }
+        if model.allow_deadlock && names.iter().any(|name| name == "deadlock") {
+            return Err(Diagnostic::error(None, "`deadlock` cannot be checked: the model says `allow deadlock`"));
+        }
+        let formulas = model.bounds.iter().map(|bound| (Role::Bound, bound.clone())).collect();
+        let mut plan = Plan { items: Vec::new(), formulas, premises: Vec::new() };
+        for property in select(model, names)? {
+            let formula = &property.formula;
+            let method = match property.kind {
+                PropertyKind::Invariant => Method::Probe(plan.watch(Role::Invariant, formula.clone())),
+                PropertyKind::Step => Method::Probe(plan.watch(Role::Step, formula.clone())),
+                PropertyKind::Quiescent => Method::Probe(plan.watch(Role::Quiescent, formula.clone())),
+                PropertyKind::Reachable => Method::Probe(plan.watch(Role::Reachable, formula.clone())),
+                PropertyKind::Law if formula.expr.contains(&is_infinite) => {
+                    Method::Skip("it ranges over an infinite type; `prove` can judge it")
+                }
+                PropertyKind::Law => Method::Law,
+                PropertyKind::Ltl | PropertyKind::Ctl => Method::Skip("TEMPORAL"),
+            };
+            if let (Method::Skip(why), false) = (&method, names.is_empty()) {
+                return Err(Diagnostic::error(
+                    property.span,
+                    format!("`check` cannot judge `{}`: {why}", property.name),
+                ));
+            }
+            if matches!(property.kind, PropertyKind::Invariant | PropertyKind::Ltl | PropertyKind::Ctl) {
+                for (span, premise) in premises(&formula.expr) {
+                    let probe = plan.watch(Role::Premise, formula.with(premise));
+                    plan.premises.push((plan.items.len(), probe, span));
+                }
+            }
+            plan.items.push((property, method));
+        }
+        Ok(plan)
+    }
+
+    fn watch(&mut self, role: Role, formula: Formula) -> usize {
+        self.formulas.push((role, formula));
+        self.formulas.len() - 1
+    }
+}
+
+/// The left side of each outermost implication and `leadsto`, under `exists` for the quantifiers around it.
+fn premises(e: &Expr) -> Vec<(Span, Expr)> {
+    match &e.kind {
+        ExprKind::Op(Op::Implies) | ExprKind::Temporal(Temporal::LeadsTo) if !e.args[0].is_temporal() => {
+            vec![(e.args[0].span, e.args[0].clone())]
+        }
+        ExprKind::Op(Op::And)
+            if !e.args[0].contains(&|part| matches!(part.kind, ExprKind::Is(_)) && !part.bindings().is_empty())
+                || e.is_temporal() =>
+        {
+            e.args.iter().flat_map(premises).collect()
+        }
+        ExprKind::Temporal(_) => e.args.iter().flat_map(premises).collect(),
+        ExprKind::Fold(FoldKind::Forall, patterns) => {
+            let (body, outer) = e.args.split_last().map_or((e, &[][..]), |parts| parts);
+            let exists = |premise| {
+                Expr::new(
+                    ExprKind::Fold(FoldKind::Exists, patterns.clone()),
+                    [outer, &[premise]].concat(),
+                    Type::Bool,
+                    e.span,
+                )
+            };
+            premises(body).into_iter().map(|(span, premise)| (span, exists(premise))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
