@@ -23,10 +23,12 @@ mod limits;
 mod load;
 mod model;
 mod observe;
+mod reduce;
 mod report;
 mod source;
 mod syntax;
 mod system;
+mod temporal;
 mod typecheck;
 mod verify;
 

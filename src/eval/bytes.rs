@@ -52,7 +52,7 @@ pub fn value(ty: &Type, bytes: &[u8]) -> Value {
     values([ty], bytes).remove(0)
 }
 
-pub fn of<'t>(values: impl IntoIterator<Item = (&'t Type, &'t Value)>) -> Vec<u8> {
+pub fn of<'t, 'v>(values: impl IntoIterator<Item = (&'t Type, &'v Value)>) -> Vec<u8> {
     let (mut heap, mut bytes) = (Heap::default(), Vec::new());
     for (ty, value) in values {
         let word = heap.load(value);

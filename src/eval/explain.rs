@@ -3,7 +3,7 @@
 use super::compile::Compiler;
 use super::heap::Word;
 use super::query::Evaluator;
-use crate::model::{Expr, ExprKind, FoldKind, Formula, Op, Pattern};
+use crate::model::{BEHAVIOR, Expr, ExprKind, FoldKind, Formula, Op, Pattern, STATUS};
 use crate::source::Span;
 
 /// Why a formula has the value that it has.
@@ -15,7 +15,8 @@ pub struct Blame {
     /// The names bound on the way there, with their values.
     pub names: Vec<(String, String)>,
     /// What that part reads, with the values.
-    pub reads: Vec<(Span, String)>,
+    /// For an instance's behavior, the span is the instance's, and the flag is set.
+    pub reads: Vec<(Span, bool, String)>,
 }
 
 struct Explainer<'e, 'm> {
@@ -106,7 +107,7 @@ impl Explainer<'_, '_> {
     }
 
     /// The values of the reads, calls and aggregates in `part` that use no name bound inside it.
-    fn reads(&mut self, part: &Expr, e: &Expr, found: &mut Vec<(Span, String)>) {
+    fn reads(&mut self, part: &Expr, e: &Expr, found: &mut Vec<(Span, bool, String)>) {
         let is_read = matches!(
             e.kind,
             ExprKind::State(_) | ExprKind::Inbox | ExprKind::Old | ExprKind::Call(_) | ExprKind::Fold(..)
@@ -117,9 +118,9 @@ impl Explainer<'_, '_> {
             || !e.contains(&|inner| matches!(inner.kind, ExprKind::Var(slot) if binds(part, slot) && !binds(e, slot)));
         let is_whole = std::ptr::eq(part, e) && !matches!(e.kind, ExprKind::Old);
         if is_read && !is_whole && is_closed() {
-            if let Some(value) = self.value(e) {
+            if let Some(value) = self.value(e).filter(|_| !matches!(e.kind, ExprKind::State(STATUS))) {
                 let shown = self.evaluator.machine.heap.value(&e.ty, value).show(&e.ty);
-                found.push((e.span, shown));
+                found.push((e.span, matches!(e.kind, ExprKind::State(BEHAVIOR)), shown));
             }
         } else if !matches!(e.kind, ExprKind::Old) {
             e.args.iter().for_each(|arg| self.reads(part, arg, found));

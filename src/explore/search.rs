@@ -7,6 +7,7 @@ use super::store::{Parcel, StateId, Store};
 use super::visit::{Agenda, Finding, Goal, Tally, Visitor};
 use crate::eval::GaveUp;
 use crate::limits::Watchdog;
+use crate::reduce::{Gap, Validity};
 use crate::system::{Miss, Moves, State, Target, initial_states};
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
@@ -26,6 +27,8 @@ struct Task {
     tally: Tally,
     put_off: Vec<(StateId, u32)>,
     misses: Vec<Miss>,
+    gaps: Vec<Gap>,
+    ample: (Vec<StateId>, Vec<u64>),
     key: Vec<u64>,
     gave_up: Option<GaveUp>,
 }
@@ -42,6 +45,10 @@ pub struct Search<'m, 'w> {
     pub depth: u32,
     done: usize,
     agenda: Agenda,
+    /// The moves taken from states that put others off, since the cycle condition was last met.
+    ample: Vec<(StateId, StateId)>,
+    /// Whether some start was cut or failed.
+    pub(super) has_cut_start: bool,
     tasks: Vec<Task>,
     workers: ThreadLocal<RefCell<(Worker<'m>, Moves)>>,
 }
@@ -60,6 +67,8 @@ impl<'m, 'w> Search<'m, 'w> {
             depth: 0,
             done: 0,
             tasks: Vec::new(),
+            ample: Vec::new(),
+            has_cut_start: false,
             workers: ThreadLocal::new(),
         }
     }
@@ -68,13 +77,32 @@ impl<'m, 'w> Search<'m, 'w> {
         self.store.len.min(self.max_states)
     }
 
+    /// Whether it has met more states than it may.
+    pub fn is_full(&self) -> bool {
+        self.store.len > self.max_states
+    }
+
+    /// Frees the states, and keeps the tables.
+    pub fn into_space(self) -> Space<'m> {
+        self.space
+    }
+
+    /// A state without the variables that the search leaves out.
+    pub fn project(&mut self, state: &State) -> Result<State, GaveUp> {
+        if !(0..state.locals.len()).any(|instance| self.space.system.omitted(instance).contains(&true)) {
+            return Ok(state.clone());
+        }
+        let key = self.space.system.encode(state);
+        self.fill(&mut Vec::new(), &mut Vec::new()).map(|()| self.space.system.decode(&key))
+    }
+
     pub fn is_done(&self) -> bool {
         self.frontier.is_empty()
     }
 
-    /// Whether no shorter trace than this finding's can turn up.
-    pub fn is_shortest(&self, finding: &Finding) -> bool {
-        finding.length <= self.depth || self.is_done()
+    /// Whether this search has no reason to look for a shorter trace than this finding's.
+    pub fn is_settled(&self, finding: &Finding) -> bool {
+        finding.length <= self.depth || self.is_done() || self.has_reordered()
     }
 
     /// Whether each rule has been seen to run.
@@ -87,7 +115,7 @@ impl<'m, 'w> Search<'m, 'w> {
 
     fn insert(&mut self, parcels: &[&Parcel]) -> Result<(), GaveUp> {
         self.store.insert(parcels, tag::merge, self.watchdog)?;
-        if self.store.len > self.max_states {
+        if self.is_full() {
             return Err(GaveUp::TooLarge(None, format!("the limit of {} states was reached", self.max_states)));
         }
         Ok(())
@@ -102,13 +130,14 @@ impl<'m, 'w> Search<'m, 'w> {
         });
         self.store.take_new(&mut self.frontier);
         self.initial = self.frontier.iter().map(|(id, _)| *id).collect();
+        self.has_cut_start = !self.tally.cuts.is_empty();
         walked.and(failed)
     }
 
     fn start_from(&mut self, start: Target, worker: &mut Worker, parcel: &mut Parcel) -> Result<(), GaveUp> {
         let place = Finding { length: 0, state: None, by_step: false };
         let key = match start {
-            Target::State(state) => self.encode(&state)?,
+            Target::State(state) => self.key_for(&state, worker)?,
             Target::Cut(span) => return Ok(self.tally.cut(Some(span))),
             Target::Failure(failure) => {
                 self.tally.find(Goal::Builtin(failure.check), place);
@@ -116,8 +145,8 @@ impl<'m, 'w> Search<'m, 'w> {
             }
         };
         if let Fate::Cut(bound, truth) = self.space.bound(&mut worker.tester, &key)? {
-            self.tally.judge(bound, Role::Bound, truth, place);
-            self.tally.cut(Some(self.space.system.model.bounds[bound].expr.span));
+            self.tally.judge(bound as usize, Role::Bound, truth, place);
+            self.tally.cut(Some(self.space.system.model.bounds[bound as usize].expr.span));
             for probe in (0..self.space.roles.len()).filter(|&probe| self.space.roles[probe] == Role::Invariant) {
                 self.tally.judge(probe, Role::Invariant, self.space.test(&mut worker.tester, probe, &[&key])?, place);
             }
@@ -129,16 +158,45 @@ impl<'m, 'w> Search<'m, 'w> {
         self.insert(&[parcel])
     }
 
-    pub(super) fn encode(&mut self, state: &State) -> Result<Vec<u64>, GaveUp> {
-        let key = self.space.encode(state);
-        self.store.adopt(&self.space.system.layout);
-        key
+    /// The key under which a concrete state is, or would be, stored.
+    pub fn key_for(&mut self, state: &State, worker: &mut Worker) -> Result<Vec<u64>, GaveUp> {
+        loop {
+            let mut key = self.space.system.encode(state);
+            self.catch_up(worker)?;
+            self.space.reducer.normalize(
+                &self.space.system,
+                &mut key,
+                None,
+                &mut worker.moves.misses,
+                &mut worker.scratch,
+            );
+            if worker.moves.misses.is_empty() && worker.scratch.gaps.is_empty() {
+                return Ok(key);
+            }
+            self.catch_up(worker)?;
+        }
     }
 
-    pub(super) fn fill(&mut self, misses: &mut Vec<Miss>) -> Result<(), GaveUp> {
-        let filled = self.space.fill(misses);
+    /// Fills the gaps in the tables. Keys made before this may be out of date after it.
+    pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
+        let filled = self.space.fill(misses, gaps);
         self.store.adopt(&self.space.system.layout);
         filled
+    }
+
+    pub(super) fn catch_up(&mut self, worker: &mut Worker) -> Result<(), GaveUp> {
+        self.fill(&mut worker.moves.misses, &mut worker.scratch.gaps)
+    }
+
+    /// Follows up the guesses about dead messages, for no more than a few times the work of the search.
+    pub fn validate(&mut self) -> Result<Validity, GaveUp> {
+        let validity = self.space.reducer.validate(&mut self.space.system, 500_000 + 10 * self.store.len);
+        self.fill(&mut Vec::new(), &mut Vec::new()).and(validity)
+    }
+
+    /// Whether partial-order reduction or the deletion of dead messages may have made some trace longer.
+    pub fn has_reordered(&self) -> bool {
+        self.tally.put_off + self.tally.deleted > 0
     }
 
     /// Expands one batch. Returns whether that finished a level.
@@ -154,6 +212,10 @@ impl<'m, 'w> Search<'m, 'w> {
         }
         self.frontier.clear();
         self.store.take_new(&mut self.frontier);
+        if self.frontier.is_empty() {
+            let closing = super::cycles::breakers(std::mem::take(&mut self.ample));
+            self.frontier.extend(closing.into_iter().map(|id| (id, tag::AGAIN | tag::SAME_VIEW)));
+        }
         (self.done, self.depth) = (0, self.depth + u32::from(!self.is_done()));
         Ok(true)
     }
@@ -179,9 +241,19 @@ impl<'m, 'w> Search<'m, 'w> {
         let (space, store, agenda, depth, workers, tasks) =
             (&self.space, &self.store, &self.agenda, self.depth, &self.workers, &mut tasks[..count]);
         let run = |(task, states): (&mut Task, &[(StateId, u32)])| {
-            let scratch = workers.get_or(|| RefCell::new((space.worker(false), space.worker(false).moves)));
+            let scratch =
+                workers.get_or(|| RefCell::new((space.worker(space.reducer.reorders), space.worker(false).moves)));
             let (worker, sleepers) = &mut *scratch.borrow_mut();
-            let mut visitor = Visitor { space, store, agenda, depth, worker, sleepers, tally: &mut task.tally };
+            let mut visitor = Visitor {
+                space,
+                store,
+                agenda,
+                depth,
+                worker,
+                sleepers,
+                tally: &mut task.tally,
+                ample: &mut task.ample,
+            };
             task.parcel.clear();
             for &(id, tag) in states {
                 store.read(id, &mut task.key);
@@ -196,8 +268,12 @@ impl<'m, 'w> Search<'m, 'w> {
             task.misses.append(&mut worker.moves.misses);
             task.misses.sort_unstable();
             task.misses.dedup();
+            task.gaps.append(&mut worker.scratch.gaps);
+            task.gaps.sort_unstable();
+            task.gaps.dedup();
         };
-        let (mut left, mut misses, mut gave_up, known) = (Vec::new(), Vec::new(), None, self.tally.findings.len());
+        let (mut left, mut misses, mut gaps, mut gave_up, known) =
+            (Vec::new(), Vec::new(), Vec::new(), None, self.tally.findings.len());
         match tasks {
             [only] => run((only, states)),
             _ => tasks.par_iter_mut().zip(states.par_chunks(size)).with_max_len(1).for_each(run),
@@ -206,6 +282,7 @@ impl<'m, 'w> Search<'m, 'w> {
             self.tally.absorb(&mut task.tally);
             left.append(&mut task.put_off);
             misses.append(&mut task.misses);
+            gaps.append(&mut task.gaps);
             gave_up = gave_up.or(task.gave_up.take());
         }
         if self.tally.findings.len() > known {
@@ -215,18 +292,31 @@ impl<'m, 'w> Search<'m, 'w> {
             [only] => self.insert(&[&only.parcel])?,
             _ => self.insert(&tasks.iter().map(|task| &task.parcel).collect::<Vec<_>>())?,
         }
-        if !misses.is_empty() {
-            self.fill(&mut misses)?;
+        for (sources, targets) in tasks.iter_mut().map(|task| &mut task.ample).filter(|ample| !ample.0.is_empty()) {
+            let mut sources = sources.drain(..);
+            self.store.find_all(targets, |target| self.ample.extend(sources.next().zip(target)));
+            targets.clear();
+        }
+        if !misses.is_empty() || !gaps.is_empty() {
+            self.fill(&mut misses, &mut gaps)?;
         }
         gave_up.map_or(Ok(left), Err)
     }
 
-    /// Finds all the moves of a stored state, filling the tables as needed.
-    pub(super) fn expand_fully(&mut self, id: StateId, worker: &mut Worker) -> Result<(), GaveUp> {
-        while !self.space.expand(worker, &self.store.key(id), tag::NONE)? {
-            self.fill(&mut worker.moves.misses)?;
+    /// Finds all the moves of a state, filling the tables as needed.
+    pub(super) fn expand_fully(&mut self, fields: &[u64], worker: &mut Worker) -> Result<(), GaveUp> {
+        while !self.space.expand_all(worker, &self.space.system.layout.pack(fields))? {
+            self.catch_up(worker)?;
         }
         Ok(())
+    }
+
+    pub fn key(&self, id: StateId) -> Vec<u64> {
+        self.store.key(id)
+    }
+
+    pub(super) fn fields(&self, id: StateId) -> Vec<u64> {
+        self.space.system.layout.unpack(&self.store.key(id))
     }
 
     pub fn state(&self, id: StateId) -> State {
@@ -243,26 +333,25 @@ impl<'m, 'w> Search<'m, 'w> {
             .map(|id| self.state(id))
     }
 
-    /// The states on the way to one, from an initial state on.
-    pub fn path_to(&mut self, end: StateId) -> Result<Vec<StateId>, GaveUp> {
-        self.fill(&mut Vec::new())?;
+    /// The states on the way to one, from an initial state on. There is none if a guess that it rests on has been refuted.
+    pub fn path_to(&mut self, end: StateId) -> Result<Option<Vec<StateId>>, GaveUp> {
+        self.fill(&mut Vec::new(), &mut Vec::new())?;
         let initial: FixedBitSet = self.initial.iter().map(|&id| id as usize).collect();
         let (mut path, mut worker, mut last) = (vec![end], self.space.worker(false), end);
         while !initial.contains(last as usize) {
             for parent in self.store.possible_parents(last) {
-                self.expand_fully(parent, &mut worker)?;
+                self.expand_fully(&self.fields(parent), &mut worker)?;
                 let key = self.store.key(last);
-                if (0..worker.fates.len()).any(|at| worker.fates[at] != Fate::DeadEnd && worker.moves.target(at) == key)
-                {
+                if (0..worker.fates.len()).any(|at| worker.fates[at] == Fate::Taken && worker.stored(at) == key) {
                     path.push(parent);
                     break;
                 }
             }
-            let parent = path[path.len() - 1];
-            assert_ne!(parent, last, "every stored state has a parent");
-            last = parent;
+            if std::mem::replace(&mut last, path[path.len() - 1]) == last || path.len() as u64 > self.store.len {
+                return Ok(None);
+            }
         }
         path.reverse();
-        Ok(path)
+        Ok(Some(path))
     }
 }

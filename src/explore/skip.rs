@@ -17,19 +17,22 @@ pub mod tag {
     /// The step sent nothing to a lower instance. The instance is in the bits above.
     pub const QUIET: u32 = 2;
 
+    /// It has been visited before, and is now to take the moves that partial-order reduction put off.
+    pub const AGAIN: u32 = 1 << 31;
+
     pub fn merge(a: u32, b: u32) -> u32 {
         a.max(b) | (a | b) & SAME_VIEW
     }
 
     pub fn instance(tag: u32) -> usize {
-        tag as usize >> 2
+        (tag & !AGAIN) as usize >> 2
     }
 }
 
 /// Whether instances are coupled by nothing but per-pair channels that never fill, and by steps that say so.
-pub fn applies(model: &Model) -> bool {
+pub fn applies(model: &Model, drops: bool) -> bool {
     let network = &model.network;
-    let resends_race = network.is_set() && network.lossy;
+    let resends_race = network.is_set() && network.lossy && drops;
     network.order != Order::Mailbox
         && network.capacity.is_none()
         && !resends_race

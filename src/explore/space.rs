@@ -1,10 +1,11 @@
-//! The graph that is searched: the system, cut at the bounds, with the formulas that watch it.
+//! The graph that is searched: the system, cut at the bounds and reduced, with the formulas that watch it.
 
 use super::skip;
 use crate::eval::GaveUp;
-use crate::model::Formula;
-use crate::observe::{Group, Observer, Tester, Truth};
-use crate::system::{Miss, Moves, State, System, Wanted};
+use crate::model::{Formula, Model};
+use crate::observe::{Group, Observer, Tester, Truth, is_per_instance};
+use crate::reduce::{Gap, Layers, Reducer, Reduction, Scratch, Symmetry};
+use crate::system::{Miss, Moves, System, Wanted};
 
 /// What the search does with a formula.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -20,34 +21,77 @@ pub enum Role {
     Premise,
 }
 
+impl Role {
+    /// Whether the order of two instances' steps can change what is found. An invariant about single instances is
+    /// as good as an assertion in each, and every order comes to the same states at rest.
+    pub fn sees_order(self, model: &Model, formula: &Formula) -> bool {
+        match self {
+            Role::Invariant => !is_per_instance(model, &formula.expr),
+            Role::Reachable | Role::Step | Role::Atom => true,
+            Role::Bound | Role::Quiescent | Role::Premise => false,
+        }
+    }
+}
+
 /// What becomes of a move.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     Taken,
+    /// By partial-order reduction.
+    PutOff,
     /// By this bound, which was false or faulted.
-    Cut(usize, Truth),
+    Cut(u32, Truth),
     DeadEnd,
 }
 
 pub struct Space<'m> {
     pub system: System<'m>,
     pub observer: Observer<'m>,
+    pub reducer: Reducer,
     /// One for each of the observer's probes. The bounds come first.
     pub roles: Vec<Role>,
     pub skips: bool,
+    /// Whether some reduction passes over steps that change nothing that the formulas read.
+    pub hides_steps: bool,
+    drops: bool,
 }
 
-/// One thread's scratch space.
+/// One thread's scratch space, and what it has found out about the state in hand.
 pub struct Worker<'m> {
     pub moves: Moves,
     pub fates: Vec<Fate>,
+    pub put_off: u64,
+    pub deleted: u64,
+    /// The moves' targets as they are stored, if that is not as they are.
+    normal: Vec<u64>,
     pub tester: Tester<'m>,
+    pub scratch: Scratch,
+}
+
+impl Worker<'_> {
+    /// The key under which a move's target is stored.
+    #[inline(always)]
+    pub fn stored(&self, at: usize) -> &[u64] {
+        if self.normal.is_empty() {
+            self.moves.target(at)
+        } else {
+            &self.normal[at * self.moves.words..][..self.moves.words]
+        }
+    }
 }
 
 impl<'m> Space<'m> {
-    pub fn new(mut system: System<'m>, formulas: &[(Role, Formula)]) -> Self {
-        let roles: Vec<Role> = formulas.iter().map(|(role, _)| *role).collect();
-        if !roles.contains(&Role::Atom) {
+    /// The space starts without the reductions that reorder steps: see [`Space::set_reordering`].
+    pub fn new(
+        mut system: System<'m>,
+        formulas: &[(Role, Formula)],
+        is_temporal: bool,
+        symmetry: &Symmetry,
+        uses: impl Fn(Reduction) -> bool,
+    ) -> Self {
+        let (model, roles): (_, Vec<Role>) = (system.model, formulas.iter().map(|(role, _)| *role).collect());
+
+        if !is_temporal && !symmetry.applies(model) && !(uses(Reduction::Cone) && roles.contains(&Role::Quiescent)) {
             system.prefer_inline();
         }
         let group = |role| match role {
@@ -56,26 +100,47 @@ impl<'m> Space<'m> {
             _ => Some(Group::States),
         };
         let observer = Observer::new(&system, formulas.iter().map(|(role, formula)| (formula.clone(), group(*role))));
-        Space { skips: skip::applies(system.model) && !roles.contains(&Role::Step), system, observer, roles }
+        let visible = uses(Reduction::Por)
+            .then(|| (0..formulas.len()).filter(|&probe| roles[probe].sees_order(model, &formulas[probe].1)).collect());
+        let reducer = Reducer::new(
+            &system,
+            &observer,
+            Layers { symmetry, is_temporal, visible, dead_messages: uses(Reduction::DeadMessages) },
+        );
+        let hides_steps =
+            Reduction::ALL.into_iter().any(|reduction| reduction != Reduction::Symmetry && uses(reduction));
+        let mut space =
+            Space { system, observer, reducer, roles, skips: false, hides_steps, drops: !uses(Reduction::Drops) };
+        space.set_reordering(false);
+        space
+    }
+
+    /// Turns partial-order reduction and the deletion of dead messages on or off, as far as the reducer has them.
+    pub fn set_reordering(&mut self, on: bool) {
+        self.reducer.reorders = on && self.reducer.can_reorder();
+        self.skips = !self.reducer.reorders
+            && !self.reducer.normalizes()
+            && skip::applies(self.system.model, self.drops)
+            && !self.roles.contains(&Role::Step);
     }
 
     pub fn worker(&self, loops: bool) -> Worker<'m> {
         Worker {
-            moves: Moves::new(&self.system, Wanted { loops, drops: true }),
+            moves: Moves::new(&self.system, Wanted { loops, drops: self.drops }),
             fates: Vec::new(),
+            put_off: 0,
+            deleted: 0,
+            normal: Vec::new(),
             tester: Tester::new(&self.system, &self.observer),
+            scratch: Scratch::default(),
         }
     }
 
-    /// Fills the gaps in the tables. Keys made before this may be out of date after it.
-    pub fn fill(&mut self, misses: &mut Vec<Miss>) -> Result<(), GaveUp> {
+    pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
+        Reducer::intern(&mut self.system, gaps);
         self.system.fill(misses)?;
-        self.observer.update(&mut self.system)
-    }
-
-    pub fn encode(&mut self, state: &State) -> Result<Vec<u64>, GaveUp> {
-        let key = self.system.encode(state);
-        self.observer.update(&mut self.system).map(|()| key)
+        self.observer.update(&mut self.system)?;
+        self.reducer.update(&self.system, &self.observer, gaps)
     }
 
     #[inline]
@@ -88,7 +153,7 @@ impl<'m> Space<'m> {
         for bound in 0..self.system.model.bounds.len() {
             match self.test(tester, bound, &[key])? {
                 Truth::True => {}
-                broken => return Ok(Fate::Cut(bound, broken)),
+                broken => return Ok(Fate::Cut(bound as u32, broken)),
             }
         }
         Ok(Fate::Taken)
@@ -97,7 +162,7 @@ impl<'m> Space<'m> {
     /// Finds a state's moves and their fates. Returns false if the tables must be filled first.
     #[inline]
     pub fn expand(&self, worker: &mut Worker, key: &[u64], tag: u32) -> Result<bool, GaveUp> {
-        let Worker { moves, fates, tester } = worker;
+        let Worker { moves, fates, tester, .. } = worker;
         let misses = moves.misses.len();
         if skip::tag::instance(tag) > 0 {
             skip::expand(&self.system, key, tag, moves);
@@ -116,5 +181,41 @@ impl<'m> Space<'m> {
             });
         }
         Ok(true)
+    }
+
+    /// Puts off the moves that can wait, and finds where the others are stored. Returns false if the tables must be filled first.
+    #[inline]
+    pub fn reduce(&self, worker: &mut Worker, key: &[u64], may_put_off: bool) -> bool {
+        let Worker { moves, fates, normal, scratch, put_off, deleted, .. } = worker;
+        (*put_off, *deleted) = (0, 0);
+        normal.clear();
+        if may_put_off
+            && let Some(ample) = self.reducer.ample(&self.system, key, moves, |at| fates[at] == Fate::Taken, scratch)
+        {
+            for (fate, _) in fates
+                .iter_mut()
+                .zip(&moves.list)
+                .filter(|(fate, made)| **fate == Fate::Taken && !made.is_loop && ample >> made.instance & 1 == 0)
+            {
+                (*fate, *put_off) = (Fate::PutOff, *put_off + 1);
+            }
+        }
+        if !self.reducer.normalizes() {
+            return true;
+        }
+        let lacking = moves.misses.len() + scratch.gaps.len();
+        normal.extend(&moves.keys[..fates.len() * key.len()]);
+        for ((target, fate), made) in normal.chunks_exact_mut(key.len()).zip(fates).zip(&moves.list) {
+            if *fate == Fate::Taken && (!made.is_loop || !may_put_off) {
+                *deleted +=
+                    u64::from(self.reducer.normalize(&self.system, target, Some(key), &mut moves.misses, scratch));
+            }
+        }
+        moves.misses.len() + scratch.gaps.len() == lacking
+    }
+
+    /// Finds every move of a state, and where each is stored. Returns false if the tables must be filled first.
+    pub fn expand_all(&self, worker: &mut Worker, key: &[u64]) -> Result<bool, GaveUp> {
+        Ok(self.expand(worker, key, skip::tag::NONE)? && self.reduce(worker, key, false))
     }
 }

@@ -289,6 +289,12 @@ impl Store {
         self.shards.iter().map(|shard| shard.len).max().unwrap_or(0) << SHARD_BITS
     }
 
+    /// Every id, in rising order, which is nearly the order in which the states were found.
+    pub fn ids(&self) -> impl Iterator<Item = StateId> + use<> {
+        let lengths: Vec<usize> = self.shards.iter().map(|shard| shard.len).collect();
+        (0..self.id_limit()).filter(move |id| id >> SHARD_BITS < lengths[id % SHARDS]).map(|id| id as StateId)
+    }
+
     pub fn contains(&self, id: StateId) -> bool {
         (id as usize >> SHARD_BITS) < self.shards[id as usize % SHARDS].len
     }
@@ -313,29 +319,29 @@ impl Store {
         (usize::from(hint)..end).step_by(1 << u16::BITS).map(|id| id as StateId)
     }
 
-    #[inline(always)]
-    fn table(&self, shard: usize) -> &[u32] {
-        &bytemuck::cast_slice(self.tables.as_deref().unwrap_or_default())[shard * self.format.slots..]
-            [..self.format.slots]
-    }
-
     /// Looks up keys that lie end to end, in stages, so that their cache misses overlap.
     pub fn find_all(&self, keys: &[u64], mut found: impl FnMut(Option<StateId>)) {
-        let format = self.format;
+        let (format, tables) =
+            (self.format, bytemuck::cast_slice::<u8, u32>(self.tables.as_deref().unwrap_or_default()));
         for batch in keys.chunks(format.words * 256) {
             let hashes: Vec<u64> = batch.chunks_exact(format.words).map(|key| self.hasher.hash(key)).collect();
-            let slots: Vec<u32> = hashes.iter().map(|&hash| self.table(shard_of(hash))[format.home(hash)]).collect();
-            let first_bytes = hashes.iter().zip(slots).map(|(&hash, slot)| {
-                (slot & format.index_mask)
-                    .checked_sub(1)
-                    .map_or(0, |index| self.shards[shard_of(hash)].record(format, index as usize)[0])
-            });
-            std::hint::black_box(first_bytes.fold(0, |a, b| a ^ b));
+            std::hint::black_box(
+                hashes.iter().fold(0, |sum, &hash| sum ^ tables[shard_of(hash) * format.slots + format.home(hash)]),
+            );
+            let likely = |&hash: &u64| {
+                let run = tables[shard_of(hash) * format.slots..][..format.slots][format.home(hash)..]
+                    .iter()
+                    .take_while(|slot| **slot != 0);
+                let slot = run.into_iter().find(|slot| *slot & !format.index_mask == format.check_bits(hash))?;
+                Some(self.shards[shard_of(hash)].record(format, (slot & format.index_mask) as usize - 1))
+            };
+            let records: Vec<&[u8]> = hashes.iter().filter_map(likely).collect();
+            std::hint::black_box(records.iter().fold(0, |sum, record| sum ^ record[0] ^ record[format.stride - 1]));
             for (hash, key) in hashes.into_iter().zip(batch.chunks_exact(format.words)) {
                 let shard = shard_of(hash);
                 found(
                     self.shards[shard]
-                        .probe(format, self.table(shard), hash, key)
+                        .probe(format, &tables[shard * format.slots..][..format.slots], hash, key)
                         .ok()
                         .map(|index| (index << SHARD_BITS | shard) as StateId),
                 );

@@ -9,6 +9,9 @@ use crate::source::Span;
 use crate::system::{Move, Moves};
 use std::collections::BTreeMap;
 
+/// In an infinite model the cycle condition never gets its turn, so one level in this many puts nothing off.
+const FULL_LEVELS: u32 = 256;
+
 /// Something to find a trace for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Goal {
@@ -39,6 +42,11 @@ pub struct Tally {
     /// The steps of each rule that waited for room.
     pub blocked: BTreeMap<u32, u64>,
     pub rests: bool,
+    /// How many moves partial-order reduction has put off, and how many dead messages were deleted.
+    pub put_off: u64,
+    pub deleted: u64,
+    /// A `step` property that is false where nothing changes, and so sees steps that the reductions hide.
+    pub sees_stutter: Option<usize>,
 }
 
 impl Tally {
@@ -57,6 +65,9 @@ impl Tally {
     pub fn absorb(&mut self, later: &mut Tally) {
         self.transitions += std::mem::take(&mut later.transitions);
         self.rests |= later.rests;
+        self.put_off += std::mem::take(&mut later.put_off);
+        self.deleted += std::mem::take(&mut later.deleted);
+        self.sees_stutter = self.sees_stutter.or(later.sees_stutter);
         while let Some((goal, finding)) = later.findings.pop_first() {
             self.find(goal, finding);
         }
@@ -122,6 +133,8 @@ pub struct Visitor<'a, 'm> {
     /// For the moves that a tag let sleep, where they matter after all.
     pub sleepers: &'a mut Moves,
     pub tally: &'a mut Tally,
+    /// The moves taken from states that put others off: their sources, and their targets end to end.
+    pub ample: &'a mut (Vec<StateId>, Vec<u64>),
 }
 
 impl Visitor<'_, '_> {
@@ -142,7 +155,8 @@ impl Visitor<'_, '_> {
     #[inline]
     pub fn visit(&mut self, id: StateId, key: &[u64], tag: u32, next: &mut Parcel) -> Result<bool, GaveUp> {
         let (space, agenda) = (self.space, self.agenda);
-        if !space.expand(self.worker, key, tag)? {
+        let may_put_off = tag & tag::AGAIN == 0 && self.depth % FULL_LEVELS != FULL_LEVELS - 1;
+        if !space.expand(self.worker, key, tag)? || !space.reduce(self.worker, key, may_put_off) {
             return Ok(false);
         }
         let here = Finding { length: self.depth, state: Some(id), by_step: false };
@@ -172,22 +186,30 @@ impl Visitor<'_, '_> {
         if tag & tag::SAME_VIEW == 0 {
             self.test(&agenda.in_states, &[key], here)?;
         }
-        let (moves, hasher) = (&self.worker.moves, &self.store.hasher);
+        let (worker, hasher) = (&*self.worker, &self.store.hasher);
         let (sum, mut all_taken) = (if key.len() > 2 { hasher.sum(key) } else { 0 }, true);
-        for (at, (made, fate)) in moves.list.iter().zip(&self.worker.fates).enumerate() {
+        for (at, (made, fate)) in
+            worker.moves.list.iter().zip(&worker.fates).enumerate().filter(|(_, (made, _))| !made.is_loop)
+        {
             if *fate == Fate::Taken {
                 next.push(
-                    hasher.hash_near(moves.target(at), key, sum),
+                    hasher.hash_near(worker.stored(at), key, sum),
                     id,
                     skip::tag_of(made, space.skips),
-                    moves.target(at),
+                    worker.stored(at),
                 );
                 self.tally.transitions += 1;
+                if worker.put_off > 0 {
+                    self.ample.0.push(id);
+                    self.ample.1.extend(worker.stored(at));
+                }
             } else {
                 all_taken = false;
             }
         }
-        if !all_taken || !agenda.on_steps.is_empty() || !moves.blocked.is_empty() {
+        self.tally.put_off += worker.put_off;
+        self.tally.deleted += worker.deleted;
+        if (!all_taken || !agenda.on_steps.is_empty() || !worker.moves.blocked.is_empty()) && tag & tag::AGAIN == 0 {
             self.test_steps(key, Finding { length: self.depth + 1, by_step: true, ..here })?;
         }
         Ok(true)
@@ -219,7 +241,12 @@ impl Visitor<'_, '_> {
     }
 
     fn test_steps(&mut self, key: &[u64], place: Finding) -> Result<(), GaveUp> {
-        let (space, Worker { moves, fates, tester }, tally) = (self.space, &mut *self.worker, &mut *self.tally);
+        let (space, Worker { moves, fates, tester, .. }, tally) = (self.space, &mut *self.worker, &mut *self.tally);
+        for &probe in self.agenda.on_steps.iter().filter(|_| space.hides_steps) {
+            if space.test(tester, probe, &[key, key])? != Truth::True {
+                tally.sees_stutter.get_or_insert(probe);
+            }
+        }
         for (_, step) in &moves.blocked {
             *tally.blocked.entry(space.system.steps[*step as usize].rule).or_default() += 1;
         }
@@ -234,15 +261,15 @@ impl Visitor<'_, '_> {
                     tally.cut(space.system.steps[made.step as usize].rare.as_ref().and_then(|rare| rare.cut))
                 }
                 (Fate::Cut(bound, truth), _) => {
-                    tally.judge(bound, Role::Bound, truth, place);
-                    tally.cut(Some(space.system.model.bounds[bound].expr.span));
+                    tally.judge(bound as usize, Role::Bound, truth, place);
+                    tally.cut(Some(space.system.model.bounds[bound as usize].expr.span));
                     for &probe in self.agenda.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
                         tally.judge(probe, Role::Invariant, space.test(tester, probe, &[target])?, place);
                     }
                 }
                 _ => {}
             }
-            for &probe in self.agenda.on_steps.iter().filter(|_| fate != Fate::DeadEnd) {
+            for &probe in self.agenda.on_steps.iter().filter(|_| fate != Fate::DeadEnd && !made.is_loop) {
                 tally.judge(probe, Role::Step, space.test(tester, probe, &[target, key])?, place);
             }
         }

@@ -55,6 +55,8 @@ struct Watch {
 pub struct Probe {
     pub formula: Formula,
     pub features: Features,
+    /// Whether one of its features has faulted.
+    pub has_faulted: bool,
     group: Option<Group>,
     queries: Vec<Option<Query>>,
     watches: Vec<Watch>,
@@ -81,7 +83,7 @@ impl<'m> Observer<'m> {
                 .iter()
                 .map(|feature| feature.formula.as_ref().map(|formula| evaluator.compile(formula)))
                 .collect();
-            Probe { formula, features, group, queries, watches: Vec::new(), version: 0 }
+            Probe { formula, features, has_faulted: false, group, queries, watches: Vec::new(), version: 0 }
         };
         let probes = formulas.into_iter().map(probe).collect();
         let mut observer = Observer { probes, evaluator, watchers: Vec::new(), channels_seen: 0, steps_seen: 0 };
@@ -178,6 +180,7 @@ impl<'m> Observer<'m> {
                 if let Err(failure) = self.evaluator.write(query, &given.collect::<Vec<_>>(), this, &mut view)? {
                     view.pop();
                     view.push(1 + failure.check as u8);
+                    probe.has_faulted |= id != 0;
                 }
             }
             let (view, is_new) = watch.distinct.intern(&view);

@@ -18,7 +18,7 @@ pub struct Run {
     pub letter: Letter,
     pub count: u32,
     /// The contents with one of them removed, or `MISSING`.
-    pub rest: u32,
+    rest: u32,
     /// Whether it may be lost while its sender is down.
     pub orphan_drops: bool,
 }
@@ -66,6 +66,16 @@ impl Channel {
     pub fn runs(&self, queue: u32) -> &[Run] {
         let Queue { start, len, .. } = self.queues[queue as usize];
         &self.runs[start as usize..(start + len) as usize]
+    }
+
+    /// The contents with one letter of a run removed. `own` is this channel's number, for the miss.
+    #[inline(always)]
+    pub fn rest(&self, own: u32, queue: u32, run: usize, misses: &mut Vec<super::Miss>) -> Option<u32> {
+        let rest = self.runs(queue)[run].rest;
+        if rest == MISSING {
+            misses.push(super::Miss::Rest { channel: own, queue, run: run as u32 });
+        }
+        Some(rest).filter(|&rest| rest != MISSING)
     }
 
     /// Every letter, in order, with repeats.

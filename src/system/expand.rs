@@ -1,6 +1,6 @@
 //! The successors of a packed state, from the tables alone.
 
-use super::channel::{Channel, FULL, Run};
+use super::channel::{Channel, FULL};
 use super::tables::MISSING;
 use super::{DEFERRED, Local, Miss, NO_STEPS, NONE, Rare, Status, Step, System, column};
 use crate::eval::{Builtin, GaveUp};
@@ -243,12 +243,7 @@ impl System<'_> {
     fn expand_queue(&self, key: &[u64], id: u32, channel: &Channel, queue: u32, out: &mut Moves) {
         let (network, receiver, runs) = (&self.model.network, channel.receiver, channel.runs(queue));
         let (local, is_queue) = (self.id(key, receiver), network.order != Order::Unordered);
-        let rest = |at: usize, run: &Run, out: &mut Moves| {
-            if run.rest == MISSING {
-                out.misses.push(Miss::Rest { channel: id, queue, run: at as u32 });
-            }
-            Some(run.rest).filter(|&rest| rest != MISSING)
-        };
+
         for (at, run) in runs.iter().enumerate() {
             let first = self.cell(key, receiver, local, column::LETTERS + run.letter.id, out);
             if first == DEFERRED {
@@ -257,7 +252,7 @@ impl System<'_> {
             let stays = network.duplicating && !run.letter.reliable;
             if (is_queue || !stays)
                 && first != NO_STEPS
-                && let Some(rest) = rest(at, run, out)
+                && let Some(rest) = channel.rest(id, queue, at, &mut out.misses)
             {
                 self.apply_all(
                     key,
@@ -283,7 +278,7 @@ impl System<'_> {
                 || run.orphan_drops && self.local(key, run.letter.sender as usize).status == Status::Crashed;
             if !run.letter.reliable
                 && (network.lossy || is_orphan())
-                && let Some(rest) = rest(at, run, out)
+                && let Some(rest) = channel.rest(id, queue, at, &mut out.misses)
             {
                 let seen = self.set_queue(Moves::draft(&mut out.keys, out.list.len(), key), channel, queue, rest);
                 out.list.push(Move { seen, ..Move::new(Kind::Drop, receiver, run.letter.id) });
@@ -358,7 +353,7 @@ impl System<'_> {
             return true;
         }
         let (mut complete, mut full) = (true, false);
-        for &(id, parcel) in &self.sends[step.sends.start as usize..step.sends.end as usize] {
+        for &(id, parcel) in self.sends_of(step) {
             let channel = &self.channels[id as usize];
             if self.has_dead && self.local(next, channel.receiver).status != Status::Live {
                 continue;

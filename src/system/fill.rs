@@ -4,7 +4,7 @@ use super::channel::{Channel, Letter};
 use super::tables::MISSING;
 use super::{Class, DEFERRED, Local, NO_STEPS, NONE, Rare, Status, Step, System, column};
 use crate::eval::{self, Branch, Builtin, Ending, Failure, GaveUp, Heap, Offer, Stimulus, bytes};
-use crate::model::{BEHAVIOR, Fairness, Hook, Model, Order, STATUS, Value};
+use crate::model::{BEHAVIOR, Fairness, Hook, Order, STATUS, Value};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -65,7 +65,8 @@ impl Outcome {
         }
     }
 
-    fn of(model: &Model, instance: usize, branch: Branch) -> Outcome {
+    fn of(system: &System, instance: usize, branch: Branch) -> Outcome {
+        let model = system.model;
         let mut outcome = Outcome::new(branch.rule, branch.ending, Vec::new());
         if let Some((rule, frame)) = branch.rule.map(|rule| &model.rules[rule]).zip(branch.frame) {
             outcome.arguments =
@@ -78,8 +79,9 @@ impl Outcome {
             (branch.effects, |(actor, index): (u32, u32)| model.actors[actor as usize].first_instance + index as usize);
         outcome.bytes.reserve(effects.bytes.len() + 64);
         outcome.bytes.extend(&effects.bytes);
-        for (field, &value) in model.actor_of(instance).fields.iter().zip(branch.after) {
-            branch.heap.write(&field.ty, value, &mut outcome.bytes);
+        let stored = branch.after.iter().zip(system.omitted(instance)).filter(|(_, omitted)| !**omitted);
+        for (ty, (&value, _)) in system.stored_types(instance).zip(stored) {
+            branch.heap.write(ty, value, &mut outcome.bytes);
         }
         outcome.state = effects.bytes.len()..outcome.bytes.len();
         outcome.sends =
@@ -127,7 +129,7 @@ impl System<'_> {
             return Err(GaveUp::Stopped);
         }
         let &Miss::Steps { instance, local, census, column } = miss else { return Ok(None) };
-        let (model, instance) = (self.model, instance as usize);
+        let instance = instance as usize;
         let stimulus = match column {
             column::ACTIONS | column::IDLE => Stimulus::Actions { idle: column == column::IDLE },
             column::CRASH => Stimulus::Hook(Hook::Crash),
@@ -143,7 +145,7 @@ impl System<'_> {
             }
         };
         let (mut outcomes, census) = (Vec::new(), &self.censuses[census as usize]);
-        let report = |branch: Branch| outcomes.push(Outcome::of(model, instance, branch));
+        let report = |branch: Branch| outcomes.push(Outcome::of(self, instance, branch));
         match (
             self.with_stepper(|stepper| stepper.run(instance, self.reader(instance, local), census, stimulus, report))?,
             stimulus,
@@ -159,6 +161,22 @@ impl System<'_> {
             _ => {}
         }
         Ok(Some(outcomes))
+    }
+
+    /// Whether delivering a letter in a local state would only use it up. The tables are left as they are.
+    pub fn does_nothing(&self, instance: usize, local: u32, letter: u32) -> Result<bool, GaveUp> {
+        let outcomes = self
+            .evaluate(&Miss::Steps { instance: instance as u32, local, census: 0, column: column::LETTERS + letter })?
+            .unwrap_or_default();
+        let is_nothing = |outcome: &Outcome| {
+            let is_same = outcome.bytes[outcome.state.clone()] == *self.instances[instance].pool.get(local);
+            outcome.ending == Ending::Done
+                && is_same
+                && outcome.sends.is_empty()
+                && outcome.emits.is_empty()
+                && outcome.born.is_empty()
+        };
+        Ok(!outcomes.is_empty() && outcomes.iter().all(is_nothing))
     }
 
     fn unhandled(&self, instance: usize, local: u32, message: &[u8]) -> Failure {
@@ -188,7 +206,7 @@ impl System<'_> {
                 (outcome.bytes[outcome.state.clone()].to_vec(), Stimulus::Message { sender: *sender, bytes });
             let report = |branch: Branch| {
                 let watched_by = outcome.watched_by.iter().copied().chain(branch.rule).collect();
-                outcome = Outcome { watched_by, ..Outcome::of(self.model, monitor, branch) };
+                outcome = Outcome { watched_by, ..Outcome::of(self, monitor, branch) };
             };
             self.with_stepper(|stepper| stepper.run(monitor, self.read(monitor, &state), &[], stimulus, report))?;
             if outcome.ending != Ending::Done {
@@ -264,7 +282,7 @@ impl System<'_> {
             let mut counts = self.censuses[census as usize].clone();
             for (born, state) in outcome.born {
                 counts[model.instances[born]] += 1;
-                rare.born.push((born as u32, self.intern_local(born, &outcome.bytes[state])));
+                rare.born.push((born as u32, self.intern_whole(born, &outcome.bytes[state])));
             }
             rare.census = self.intern_census(counts);
         }
@@ -376,6 +394,8 @@ impl System<'_> {
         if is_new {
             let reliable = self.model.reliable[bytes::value(&self.model.message, message).tag()];
             tables.letters.push(Letter { id, sender: sender as u32, reliable });
+            tables.letter_numbers.push(self.letter_count);
+            self.letter_count += 1;
         }
         tables.letters[id as usize]
     }

@@ -199,9 +199,7 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
             let (moves, system, mut touched) = (self.moves(fields, instance, column::INIT)?, &self.system, Vec::new());
             for step in moves.list.iter().map(|made| made.step).chain(moves.blocked.iter().map(|blocked| blocked.1)) {
                 let step = &system.steps[step as usize];
-                let channels = system.sends[step.sends.start as usize..step.sends.end as usize]
-                    .iter()
-                    .map(|sent| &system.channels[sent.0 as usize]);
+                let channels = system.sends_of(step).iter().map(|sent| &system.channels[sent.0 as usize]);
                 touched.extend(
                     channels
                         .filter(|channel| stops || channel.sender.is_none())

@@ -45,22 +45,13 @@ impl System<'_> {
         }
     }
 
-    pub(super) fn decode_inline(&self, key: &[u64]) -> Vec<u8> {
-        let (mut heap, mut read, mut state) = (Heap::default(), self.inline_reader(key), Vec::new());
-        for (variable, field) in self.model.actors[0].fields.iter().enumerate() {
-            let value = read(&mut heap, variable, &field.ty);
-            heap.write(&field.ty, value, &mut state);
-        }
-        state
-    }
-
     pub(super) fn encode_inline(&mut self, mut state: &[u8]) -> Vec<u64> {
         let (mut heap, mut fields) = (Heap::default(), Vec::new());
         for (variable, field) in self.model.actors[0].fields.iter().enumerate() {
             let (before, mut position) = (state, 0);
             heap.read(&field.ty, &mut state);
             let mut tokens = &before[..before.len() - state.len()];
-            while !tokens.is_empty() {
+            while !tokens.is_empty() && !self.omitted[0][variable] {
                 let token = bytes::take(&mut tokens);
                 self.make_room(variable, position, token);
                 fields.resize(self.layout.places.len(), 0);
@@ -83,7 +74,7 @@ impl System<'_> {
                 return out.list.push(Move { is_dead_end: true, fails: Some(failure.check), ..made });
             }
             for (variable, (before, &after)) in branch.before.iter().zip(branch.after).enumerate() {
-                if *before == after {
+                if *before == after || self.omitted[0][variable] {
                     continue;
                 }
                 let (fields, mut position) = (&variables[variable], 0);

@@ -19,7 +19,7 @@ pub use fill::Miss;
 pub use initial::initial_states;
 pub use layout::{Layout, Place};
 pub use state::{Label, Mail, State, Target, Transition};
-pub use tables::Pool;
+pub use tables::{Grid, MISSING, Pool};
 
 use crate::eval::{Failure, Heap, Stepper, Word};
 use crate::model::{Model, Type};
@@ -30,7 +30,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use tables::Grid;
+
 use thread_local::ThreadLocal;
 
 /// The columns of an instance's step table. Those from `LETTERS` on are deliveries.
@@ -82,6 +82,8 @@ pub struct Instance {
     /// The messages that it has been sent, each as its sender and then its value.
     letter_pool: Pool,
     pub letters: Vec<Letter>,
+    /// A number for each letter that no other instance's letter has.
+    pub letter_numbers: Vec<u32>,
     pub inbound: Vec<u32>,
     pub outbound: Vec<u32>,
 }
@@ -101,7 +103,7 @@ pub struct Step {
     /// The last of those for its cell.
     pub is_last: bool,
     /// Into `System::sends`.
-    pub sends: Range<u32>,
+    sends: Range<u32>,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -131,10 +133,13 @@ pub struct System<'m> {
     pub layout: Layout,
     pub instances: Vec<Instance>,
     pub channels: Vec<Channel>,
+    letter_count: u32,
+    /// For each actor and field: whether it is left out of the states. It then reads as some fixed value.
+    omitted: Vec<Vec<bool>>,
     channel_ids: FxHashMap<(Option<usize>, usize), u32>,
     pub steps: Vec<Step>,
     /// A channel, and a parcel for it.
-    pub sends: Vec<(u32, u32)>,
+    sends: Vec<(u32, u32)>,
     pub classes: IndexSet<Class, FxBuildHasher>,
     pub failures: Vec<Failure>,
     /// What single steps emit: emitters and messages.
@@ -171,6 +176,7 @@ impl<'m> System<'m> {
             rows: spawners[actor].then(Default::default),
             letter_pool: Pool::default(),
             letters: Vec::new(),
+            letter_numbers: Vec::new(),
             inbound: Vec::new(),
             outbound: Vec::new(),
         };
@@ -181,6 +187,8 @@ impl<'m> System<'m> {
             layout: Layout::new(model.instances.len() + 1 + model.faults.len()),
             instances: model.instances.iter().map(instance).collect(),
             channels: Vec::new(),
+            letter_count: 0,
+            omitted: model.actors.iter().map(|actor| vec![false; actor.fields.len()]).collect(),
             channel_ids: FxHashMap::default(),
             steps: Vec::new(),
             sends: Vec::new(),
@@ -240,8 +248,40 @@ impl<'m> System<'m> {
         self.read(instance, self.instances[instance].pool.get(local))
     }
 
-    fn read(&self, _instance: usize, mut bytes: &[u8]) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
-        move |heap, _, ty| heap.read(ty, &mut bytes)
+    fn read(&self, instance: usize, mut bytes: &[u8]) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
+        let omitted = self.omitted(instance);
+        move |heap, field, ty| if omitted[field] { heap.decode(ty, &mut || 0) } else { heap.read(ty, &mut bytes) }
+    }
+
+    /// Leaves fields out. This must come before any state is made.
+    pub fn omit(&mut self, omitted: Vec<Vec<bool>>) {
+        self.omitted = omitted;
+    }
+
+    pub fn omitted(&self, instance: usize) -> &[bool] {
+        &self.omitted[self.model.instances[instance]]
+    }
+
+    /// The types of the fields that a local state has.
+    pub fn stored_types(&self, instance: usize) -> impl Iterator<Item = &'m Type> + Clone {
+        self.model
+            .actor_of(instance)
+            .fields
+            .iter()
+            .zip(self.omitted(instance))
+            .filter(|(_, omitted)| !**omitted)
+            .map(|(field, _)| &field.ty)
+    }
+
+    /// The channel whose contents a field holds, if it is one.
+    pub fn channel_in(&self, field: usize) -> Option<&Channel> {
+        self.channels.get(field.checked_sub(self.fault_field(self.model.faults.len()))?)
+    }
+
+    /// The channels that a step sends on, each with its parcel.
+    #[inline(always)]
+    pub fn sends_of(&self, step: &Step) -> &[(u32, u32)] {
+        &self.sends[step.sends.start as usize..step.sends.end as usize]
     }
 
     fn with_stepper<T>(&self, work: impl FnOnce(&mut Stepper<'m>) -> T) -> T {

@@ -1,7 +1,7 @@
 //! States and steps by value, which mean the same in every [`System`] of a model. Slow, and simple.
 
-use super::{Kind, Move, Moves, NONE, Status, System, Wanted};
-use crate::eval::{Era, Evaluator, Failure, GaveUp, Heap, bytes};
+use super::{Kind, Move, Moves, NONE, System, Wanted};
+use crate::eval::{Era, Evaluator, Failure, GaveUp, Heap, Word, bytes};
 use crate::model::{Model, Order, Type, Value};
 use crate::source::Span;
 
@@ -31,6 +31,11 @@ impl State {
             Order::Fifo => self.mail.sort_by_key(|mail| (mail.receiver, mail.sender)),
             Order::Unordered => self.mail.sort(),
         }
+    }
+
+    /// The contents of each channel that is not empty.
+    pub fn queues(&self, order: Order) -> impl Iterator<Item = &[Mail]> {
+        self.mail.chunk_by(move |a, b| a.receiver == b.receiver && (a.sender == b.sender || order == Order::Mailbox))
     }
 
     pub fn census(&self, model: &Model) -> Vec<u32> {
@@ -100,17 +105,45 @@ impl System<'_> {
         }
     }
 
+    /// A local state with all its fields, as `field` gives them.
+    fn whole(&self, instance: usize, mut field: impl FnMut(&mut Heap, usize, &Type) -> Word) -> Vec<u8> {
+        let (mut heap, mut state) = (Heap::default(), Vec::new());
+        for (at, declared) in self.model.actor_of(instance).fields.iter().enumerate() {
+            let value = field(&mut heap, at, &declared.ty);
+            heap.write(&declared.ty, value, &mut state);
+        }
+        state
+    }
+
+    /// The id of a local state that has all its fields.
+    pub(super) fn intern_whole(&mut self, instance: usize, whole: &[u8]) -> u32 {
+        if whole.is_empty() || !self.omitted(instance).contains(&true) {
+            return self.intern_local(instance, whole);
+        }
+        let values = bytes::values(self.model.actor_of(instance).fields.iter().map(|field| &field.ty), whole);
+        let stored =
+            values.iter().zip(self.omitted(instance)).filter(|(_, omitted)| !**omitted).map(|(value, _)| value);
+        self.intern_local(instance, &bytes::of(self.stored_types(instance).zip(stored)))
+    }
+
+    /// The field and id of one channel's contents, which are not empty.
+    pub fn intern_queue(&mut self, queue: &[Mail]) -> (usize, u32) {
+        let (network, channel) = (&self.model.network, self.channel(queue[0].sender, queue[0].receiver));
+        let letters = queue.iter().map(|mail| (self.letter(mail.sender, mail.receiver, &mail.message), 1)).collect();
+        self.change_channel(channel, |channel, _| (channel.field, channel.intern(network, letters)))
+    }
+
     pub fn decode(&self, key: &[u64]) -> State {
-        let local = |instance| self.instances[instance as usize].pool.get(self.id(key, instance)).to_vec();
+        let local = |instance| match self.id(key, instance) {
+            _ if self.is_inline() => self.whole(instance, self.inline_reader(key)),
+            0 => Vec::new(),
+            local => self.whole(instance, self.reader(instance, local)),
+        };
         let letters = self.channels.iter().flat_map(|channel| {
             channel.letters(self.id(key, channel.field)).map(|letter| self.mail(channel.receiver, letter.id))
         });
         let mut state = State {
-            locals: if self.is_inline() {
-                vec![self.decode_inline(key)]
-            } else {
-                (0..self.instances.len()).map(local).collect()
-            },
+            locals: (0..self.instances.len()).map(local).collect(),
             mail: letters.collect(),
             faults: (0..self.model.faults.len())
                 .map(|fault| self.layout.places[self.fault_field(fault)].get(key))
@@ -122,7 +155,6 @@ impl System<'_> {
 
     /// The key of a state. Keys made before this may be out of date after it.
     pub fn encode(&mut self, state: &State) -> Vec<u64> {
-        let network = &self.model.network;
         let mut fields = if self.is_inline() {
             self.encode_inline(&state.locals[0])
         } else {
@@ -130,22 +162,16 @@ impl System<'_> {
                 .locals
                 .iter()
                 .enumerate()
-                .map(|(instance, local)| self.intern_local(instance, local).into())
+                .map(|(instance, local)| self.intern_whole(instance, local).into())
                 .collect();
             fields.push(self.intern_census(state.census(self.model)).into());
             fields.extend(&state.faults);
             fields
         };
-        for queue in state
-            .mail
-            .chunk_by(|a, b| a.receiver == b.receiver && (a.sender == b.sender || network.order == Order::Mailbox))
-        {
-            let channel = self.channel(queue[0].sender, queue[0].receiver);
-            let letters =
-                queue.iter().map(|mail| (self.letter(mail.sender, mail.receiver, &mail.message), 1)).collect();
+        for queue in state.queues(self.model.network.order) {
+            let (field, id) = self.intern_queue(queue);
             fields.resize(self.layout.places.len(), 0);
-            fields[self.channels[channel as usize].field] =
-                self.change_channel(channel, |channel, _| channel.intern(network, letters)).into();
+            fields[field] = id.into();
         }
         self.settle();
         self.layout.pack(&fields)
@@ -194,7 +220,7 @@ impl System<'_> {
     pub fn transition(&self, moves: &Moves, at: usize) -> Transition {
         let (made, step) = (moves.list[at], self.steps.get(moves.list[at].step as usize));
         let rare = step.and_then(|step| step.rare.as_deref());
-        let parcels = step.map_or(&[][..], |step| &self.sends[step.sends.start as usize..step.sends.end as usize]);
+        let parcels = step.map_or(&[][..], |step| self.sends_of(step));
         let sends = parcels.iter().flat_map(|&(channel, parcel)| {
             let channel = &self.channels[channel as usize];
             channel.parcel_letters(parcel).map(|letter| self.mail(channel.receiver, letter))
@@ -206,9 +232,5 @@ impl System<'_> {
         };
         let emits = rare.and_then(|rare| rare.emits).map_or(Vec::new(), |emits| self.emissions[emits as usize].clone());
         Transition { label: self.label(&made), made, sends: sends.collect(), emits, target }
-    }
-
-    pub fn is_live(&self, key: &[u64], instance: usize) -> bool {
-        self.local(key, instance).status == Status::Live
     }
 }

@@ -86,7 +86,7 @@ impl Model {
                 seen.entry(name).or_default().insert(FxBuildHasher.hash_one(value));
             }
             let is_mailbox = self.typed.network.order == crate::model::Order::Mailbox;
-            for queue in state.mail.chunk_by(|a, b| a.receiver == b.receiver && (is_mailbox || a.sender == b.sender)) {
+            for queue in state.queues(self.typed.network.order) {
                 let (receiver, sender) =
                     (self.typed.instance_name(queue[0].receiver), self.typed.instance_name(queue[0].sender));
                 let name =

@@ -23,6 +23,15 @@ impl Run {
         Run { initial, steps: Vec::new(), loop_start: None }
     }
 
+    /// The state at the start, and after each step.
+    pub fn states(&self) -> Vec<&State> {
+        let mut states = Vec::from_iter(&self.initial);
+        self.steps
+            .iter()
+            .for_each(|step| states.extend(step.as_ref().and_then(Transition::state).or(states.last().copied())));
+        states
+    }
+
     /// The last state that it reaches.
     pub fn last(&self) -> Option<&State> {
         self.steps.iter().rev().flatten().find_map(Transition::state).or(self.initial.as_ref())
@@ -47,7 +56,9 @@ impl Model {
     /// Why a formula is `value` in the state that the evaluator holds.
     pub(crate) fn blame(&self, evaluator: &mut Evaluator, formula: &Formula, value: bool) -> Note {
         let blame = crate::source::with_stack(|| evaluator.explain(formula, value));
-        let reads = blame.reads.into_iter().map(|(span, value)| (self.sources.quote(span), value));
+        let reads = blame.reads.into_iter().map(|(span, is_behavior, value)| {
+            (self.sources.quote(span) + if is_behavior { ".behavior" } else { "" }, value)
+        });
         let values = blame.names.into_iter().chain(reads).filter(|(name, value)| name != value).collect();
         Note { values, ..self.note(format!("`{}` is {}", self.sources.quote(blame.part), blame.is_true), blame.part) }
     }

@@ -1,8 +1,12 @@
 //! Picks the engines, replays every counterexample, and gives verdicts as data.
 
+mod attempt;
 mod check;
+mod choice;
 mod coverage;
 mod describe;
+mod judge;
+mod liveness;
 mod outcome;
 mod plan;
 mod replay;

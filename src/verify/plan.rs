@@ -4,11 +4,14 @@ use crate::eval::Builtin;
 use crate::explore::Role;
 use crate::model::{Expr, ExprKind, FoldKind, Formula, Model, Op, Property, PropertyKind, Temporal, Type};
 use crate::source::{Diagnostic, Span};
+use crate::temporal::{self, Grounder};
 
 pub enum Method {
     /// By the search, which looks for a state or step where this probe goes wrong.
     Probe(usize),
     Law,
+    /// On the explored graph. The formula's atoms are the probes from `Plan::first_atom` on.
+    Temporal(temporal::Formula),
     Skip(&'static str),
 }
 
@@ -16,6 +19,7 @@ pub struct Plan<'m> {
     pub items: Vec<(&'m Property, Method)>,
     /// The bounds come first.
     pub formulas: Vec<(Role, Formula)>,
+    pub first_atom: usize,
     /// An item, the probe for the left side of one of its implications, and that side's place.
     pub premises: Vec<(usize, usize, Span)>,
 }
@@ -37,7 +41,8 @@ fn is_infinite(e: &Expr) -> bool {
 }
 
 impl<'m> Plan<'m> {
-    pub fn new(model: &'m Model, names: &[String]) -> Result<Self, Diagnostic> {
+    /// `pinned` says, for each symmetric sort, how many of its values stand for all.
+    pub fn new(model: &'m Model, names: &[String], pinned: &[Option<usize>]) -> Result<Self, Diagnostic> {
         if let Some(any) = model.code().filter_map(|node| node.expr()).find(|e| is_infinite(e)) {
             return Err(Diagnostic::error(any.span, "`check` cannot try infinitely many values")
                 .help("choose from a range, or use `prove`"));
@@ -46,7 +51,8 @@ impl<'m> Plan<'m> {
             return Err(Diagnostic::error(None, "`deadlock` cannot be checked: the model says `allow deadlock`"));
         }
         let formulas = model.bounds.iter().map(|bound| (Role::Bound, bound.clone())).collect();
-        let mut plan = Plan { items: Vec::new(), formulas, premises: Vec::new() };
+        let mut plan = Plan { items: Vec::new(), formulas, first_atom: 0, premises: Vec::new() };
+        let mut grounder = Grounder::new(model, pinned);
         for property in select(model, names)? {
             let formula = &property.formula;
             let method = match property.kind {
@@ -58,7 +64,7 @@ impl<'m> Plan<'m> {
                     Method::Skip("it ranges over an infinite type; `prove` can judge it")
                 }
                 PropertyKind::Law => Method::Law,
-                PropertyKind::Ltl | PropertyKind::Ctl => Method::Skip("TEMPORAL"),
+                PropertyKind::Ltl | PropertyKind::Ctl => Method::Temporal(grounder.ground(formula)?),
             };
             if let (Method::Skip(why), false) = (&method, names.is_empty()) {
                 return Err(Diagnostic::error(
@@ -74,7 +80,13 @@ impl<'m> Plan<'m> {
             }
             plan.items.push((property, method));
         }
+        plan.first_atom = plan.formulas.len();
+        plan.formulas.extend(grounder.atoms.into_values().map(|atom| (Role::Atom, atom)));
         Ok(plan)
+    }
+
+    pub fn is_temporal(&self) -> bool {
+        self.items.iter().any(|(_, method)| matches!(method, Method::Temporal(_)))
     }
 
     fn watch(&mut self, role: Role, formula: Formula) -> usize {

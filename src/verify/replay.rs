@@ -35,7 +35,17 @@ impl<'a> Replayer<'a> {
         before.iter().for_each(|before| before.load(&self.model.typed, &mut self.evaluator, Era::Before));
     }
 
-    pub fn holds(&mut self, probe: usize, state: &State) -> Result<bool, GaveUp> {
+    /// Which of the formulas from `first` on are true, counted from there.
+    pub fn values(&mut self, first: usize, state: &State) -> Result<fixedbitset::FixedBitSet, GaveUp> {
+        self.load(state, None);
+        let values = self.queries[first..]
+            .iter()
+            .enumerate()
+            .map(|(at, query)| Ok((self.evaluator.holds(query)? == Ok(true)).then_some(at)));
+        values.filter_map(Result::transpose).collect()
+    }
+
+    fn holds(&mut self, probe: usize, state: &State) -> Result<bool, GaveUp> {
         self.load(state, None);
         Ok(self.evaluator.holds(&self.queries[probe])? == Ok(true))
     }
@@ -88,11 +98,21 @@ impl<'a> Replayer<'a> {
         while position + 1 < length {
             if self.extend(&mut run, |_, state| same(state, position + 1))? {
                 position += 1;
-            } else {
+            } else if !self.clear_one(&mut run, |state| same(state, position))? {
                 return Ok(None);
             }
         }
         Ok(Some(run).filter(|run| run.initial.is_some()))
+    }
+
+    /// Adds a step that uses up a dead message, which the search had deleted: to `same`, it changes nothing.
+    pub fn clear_one(
+        &mut self,
+        run: &mut Run,
+        mut same: impl FnMut(&State) -> Result<bool, GaveUp>,
+    ) -> Result<bool, GaveUp> {
+        let in_flight = run.last().map_or(0, |state| state.mail.len());
+        self.extend(run, |_, state| Ok(state.mail.len() < in_flight && same(state)?))
     }
 
     /// Adds the first step that is not cut and that `fits`, if there is one.

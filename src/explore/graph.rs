@@ -1,0 +1,189 @@
+//! The stored states as a graph for the temporal checks. Its edges are made again from the tables.
+
+use super::search::Search;
+use super::space::{Fate, Role, Space, Worker};
+use super::store::{StateId, Store};
+use crate::eval::GaveUp;
+use crate::model::Fairness;
+use crate::observe::Truth;
+use crate::reduce::Gap;
+use crate::system::{Kind, Label, Miss, Move, State, System};
+use crate::temporal::{Cover, Duty, Edge, Graph, Node, SINK};
+use fixedbitset::FixedBitSet;
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::cell::RefCell;
+use thread_local::ThreadLocal;
+
+fn node_of(id: StateId) -> Node {
+    id + 1
+}
+
+fn duty(system: &System, made: &Move) -> Duty {
+    match made.kind {
+        _ if !made.is_fair => Duty::NONE,
+        Kind::Deliver => {
+            Duty::new(2 * system.instances[made.instance as usize].letter_numbers[made.letter as usize] + 1, true)
+        }
+        _ => {
+            let step = &system.steps[made.step as usize];
+            Duty::new(2 * step.class, system.model.rules[step.rule as usize].fairness() != Some(Fairness::Weak))
+        }
+    }
+}
+
+/// An edge for each of the worker's moves, to the sink for now, and then the one of a state at rest.
+fn edges(system: &System, worker: &Worker, node: Node) -> impl Iterator<Item = Edge> {
+    let rest = (!worker.moves.list.iter().any(Move::stirs)).then_some(Edge { target: node, duty: Duty::NONE });
+    worker
+        .moves
+        .list
+        .iter()
+        .map(move |made| Edge { target: if made.is_loop { node } else { SINK }, duty: duty(system, made) })
+        .chain(rest)
+}
+
+/// The moves whose targets must be looked up.
+fn leaving(worker: &Worker) -> impl Iterator<Item = usize> {
+    (0..worker.fates.len()).filter(|&at| worker.fates[at] == Fate::Taken && !worker.moves.list[at].is_loop)
+}
+
+/// One task's share of the graph.
+#[derive(Default)]
+struct Piece {
+    /// Each node with its letter, and where its edges end.
+    nodes: Vec<(Node, usize, usize)>,
+    edges: Vec<Edge>,
+    letters: IndexSet<FixedBitSet, FxBuildHasher>,
+    put_off: Vec<StateId>,
+    misses: Vec<Miss>,
+    gaps: Vec<Gap>,
+}
+
+fn piece(space: &Space, store: &Store, worker: &mut Worker, ids: &[StateId]) -> Result<Piece, GaveUp> {
+    let atoms = space.roles.iter().positions(|role| *role == Role::Atom).collect_vec();
+    let (mut piece, mut key, mut letter) = (Piece::default(), Vec::new(), FixedBitSet::with_capacity(atoms.len()));
+    let (mut targets, mut sought) = (Vec::new(), Vec::new());
+    for &id in ids {
+        store.read(id, &mut key);
+        if !space.expand_all(worker, &key)? {
+            piece.put_off.push(id);
+            continue;
+        }
+        for at in leaving(worker) {
+            sought.push(piece.edges.len() + at);
+            targets.extend(worker.stored(at).iter().copied());
+        }
+        piece.edges.extend(edges(&space.system, worker, node_of(id)));
+        for (atom, &probe) in atoms.iter().enumerate() {
+            letter.set(atom, space.test(&mut worker.tester, probe, &[&key])? == Truth::True);
+        }
+        let letter = piece.letters.get_index_of(&letter).unwrap_or_else(|| piece.letters.insert_full(letter.clone()).0);
+        piece.nodes.push((node_of(id), letter, piece.edges.len()));
+    }
+    let mut sought = sought.into_iter();
+    store.find_all(&targets, |found| {
+        sought.next().into_iter().for_each(|edge| piece.edges[edge].target = found.map_or(SINK, node_of))
+    });
+    piece.misses.append(&mut worker.moves.misses);
+    piece.gaps.append(&mut worker.scratch.gaps);
+    Ok(piece)
+}
+
+impl Search<'_, '_> {
+    /// The states found so far, with every step between them, whether the search took it or not.
+    pub fn graph(&mut self) -> Result<Graph, GaveUp> {
+        let (mut graph, mut ids, mut batch, workers) =
+            (Graph::with_nodes(self.store.id_limit() + 1), self.store.ids(), Vec::new(), ThreadLocal::new());
+        graph.initial = self.initial.iter().map(|&id| node_of(id)).chain(self.has_cut_start.then_some(SINK)).collect();
+        loop {
+            batch.extend(ids.by_ref().take((1usize << 15).saturating_sub(batch.len())));
+            if batch.is_empty() {
+                return Ok(graph);
+            }
+            if self.watchdog.is_raised() {
+                return Err(GaveUp::Stopped);
+            }
+            let (space, store) = (&self.space, &self.store);
+            let task =
+                |ids| piece(space, store, &mut workers.get_or(|| RefCell::new(space.worker(true))).borrow_mut(), ids);
+            let pieces: Vec<Piece> = batch.par_chunks(512).map(task).collect::<Result<_, _>>()?;
+            let (mut misses, mut gaps) = (Vec::new(), Vec::new());
+            batch.clear();
+            for mut piece in pieces {
+                let (letters, mut start) =
+                    (piece.letters.into_iter().map(|letter| graph.letters.insert_full(letter).0).collect_vec(), 0);
+                for (node, letter, end) in piece.nodes {
+                    graph.set(node, letters[letter], &piece.edges[std::mem::replace(&mut start, end)..end]);
+                }
+                batch.append(&mut piece.put_off);
+                misses.append(&mut piece.misses);
+                gaps.append(&mut piece.gaps);
+            }
+            self.fill(&mut misses, &mut gaps)?;
+        }
+    }
+}
+
+/// The concrete states behind a search's graph, found as they are needed.
+pub struct Concrete<'a, 'm, 'w> {
+    pub search: &'a mut Search<'m, 'w>,
+    graph: &'a Graph,
+    worker: Worker<'m>,
+    /// Under symmetry: each state's fields, from node 1 on, with its image. Otherwise nodes stand for themselves.
+    states: Option<indexmap::IndexMap<Vec<u64>, Node, FxBuildHasher>>,
+    edges: FxHashMap<Node, Vec<Edge>>,
+}
+
+impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
+    pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph) -> Self {
+        let (worker, states) = (search.space.worker(true), search.space.reducer.canon.is_some().then(Default::default));
+        Concrete { search, graph, worker, states, edges: FxHashMap::default() }
+    }
+
+    fn fields(&self, node: Node) -> Vec<u64> {
+        self.states
+            .as_ref()
+            .and_then(|states| states.get_index(node as usize - 1))
+            .map_or_else(|| self.search.fields(node - 1), |(fields, _)| fields.clone())
+    }
+
+    pub fn state(&self, node: Node) -> State {
+        let system = &self.search.space.system;
+        system.decode(&system.layout.pack(&self.fields(node)))
+    }
+
+    /// Which step one of a node's edges is. `None` is rest.
+    pub fn label(&mut self, node: Node, edge: usize) -> Result<Option<Label>, GaveUp> {
+        self.search.expand_fully(&self.fields(node), &mut self.worker)?;
+        Ok(self.worker.moves.list.get(edge).map(|made| self.search.space.system.label(made)))
+    }
+}
+
+impl Cover for Concrete<'_, '_, '_> {
+    fn lift(&mut self, node: Node) -> Node {
+        self.states.as_mut().map_or(node, |states| states.insert_full(self.search.fields(node - 1), node).0 as Node + 1)
+    }
+
+    fn image(&self, concrete: Node) -> Node {
+        self.states.as_ref().filter(|_| concrete != SINK).map_or(concrete, |states| states[concrete as usize - 1])
+    }
+
+    fn steps(&mut self, concrete: Node) -> Result<&[Edge], GaveUp> {
+        if self.states.is_some() && !self.edges.contains_key(&concrete) {
+            self.search.expand_fully(&self.fields(concrete), &mut self.worker)?;
+            let (system, worker) = (&self.search.space.system, &self.worker);
+            let mut found = edges(system, worker, concrete).collect_vec();
+            for at in leaving(worker) {
+                if let Some((states, image)) = self.states.as_mut().zip(self.search.store.find(worker.stored(at))) {
+                    found[at].target =
+                        states.insert_full(system.layout.unpack(worker.moves.target(at)), node_of(image)).0 as Node + 1;
+                }
+            }
+            self.edges.insert(concrete, found);
+        }
+        Ok(self.edges.get(&concrete).map_or_else(|| self.graph.edges(concrete), Vec::as_slice))
+    }
+}

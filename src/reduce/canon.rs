@@ -1,0 +1,300 @@
+//! One representative for each orbit of states, by colour refinement and individualisation (as in McKay's nauty).
+//!
+//! Each symmetric value gets a colour from the roles that it plays in the state, and values are renamed in order of
+//! colour. Values of one colour that can be swapped without changing the state need no choice. Otherwise each is
+//! tried first in turn, and the least result is taken.
+
+use super::rename::Renaming;
+use super::{Gap, Symmetry};
+use crate::eval::bytes;
+use crate::model::{Model, Type, Value};
+use crate::system::System;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// Past this many orders for one state, the best so far will do, unless the form must be exact.
+const MAX_LEAVES: usize = 64;
+const MAX_REMEMBERED: usize = 1 << 20;
+
+/// A value that may be renamed, numbered across all sorts.
+type Name = u16;
+
+fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x1319_8a2e_0370_7344);
+    (product >> 64) as u64 ^ product as u64
+}
+
+pub struct Canon {
+    /// For each sort: the indices that may be renamed, and the name of the first.
+    free: Vec<(Range<usize>, Name)>,
+    /// The sort of each name.
+    sorts: Vec<usize>,
+    /// For each field and id: its part of `roles`.
+    mentions: Vec<Vec<Range<u32>>>,
+    /// A name that some contents mention, and a hash of those contents that marks this name and hides all others.
+    roles: Vec<(Name, u64)>,
+    /// Liveness follows concrete states through the quotient, so it needs exactly one form for each orbit.
+    is_exact: bool,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    /// The fields of the state that mention names: each with its id and its roles.
+    fields: Vec<(usize, u32, Range<u32>)>,
+    images: Vec<Name>,
+    order: Vec<Name>,
+    colours: Vec<u64>,
+    /// The field and id that contents become, by their field, their id and the images of the names in them.
+    renamed: FxHashMap<Box<[u16]>, (u32, u32)>,
+    lookup: Vec<u16>,
+    best: Vec<u64>,
+    leaf: Vec<u64>,
+    leaves: usize,
+}
+
+impl Canon {
+    pub fn new(model: &Model, symmetry: &Symmetry, is_exact: bool) -> Canon {
+        let mut sorts = Vec::new();
+        let free = model.sorts.iter().map(|sort| {
+            let (free, first) = (symmetry.free(sort), sorts.len() as Name);
+            let free = if sorts.len() + free.len() > Name::MAX.into() { 0..0 } else { free };
+            sorts.extend(free.clone().map(|_| sort.id));
+            (free, first)
+        });
+        Canon { free: free.collect(), sorts, mentions: Vec::new(), roles: Vec::new(), is_exact }
+    }
+
+    fn name(&self, sort: usize, index: usize) -> Option<Name> {
+        let (free, first) = &self.free[sort];
+        free.contains(&index).then(|| first + (index - free.start) as Name)
+    }
+
+    /// A hash that no renaming changes. `show` stands in for each name.
+    fn hash(&self, value: &Value, ty: &Type, show: &mut impl FnMut(Name) -> u64) -> u64 {
+        match (value, ty) {
+            (Value::Int(index), Type::Ref(sort)) => {
+                self.name(sort.id, *index as usize).map_or(*index as u64, |name| mix(show(name), 7))
+            }
+            (Value::Int(number), _) => *number as u64,
+            (Value::Variant(tag, payload), _) => payload
+                .iter()
+                .zip(ty.fields(*tag))
+                .fold(*tag as u64, |sum, (part, ty)| mix(sum, self.hash(part, ty, show))),
+            (Value::List(items), Type::Set(element)) => {
+                items.iter().fold(0, |sum, item| sum.wrapping_add(mix(self.hash(item, element, show), 1)))
+            }
+            (Value::List(items), _) => {
+                items.iter().fold(1, |sum, item| mix(sum, self.hash(item, ty.element().unwrap_or(ty), show)))
+            }
+            (Value::Map(entries), Type::Map(entry)) => entries.iter().fold(0, |sum, (key, value)| {
+                sum.wrapping_add(mix(self.hash(key, &entry.0, show), self.hash(value, &entry.1, show)))
+            }),
+            (Value::Map(_), _) => 0,
+        }
+    }
+
+    /// Works out the roles in the ids that are new since the last call.
+    pub fn update(&mut self, system: &System) {
+        let model = system.model;
+        let reference =
+            |instance| (Value::Int(model.index_of(instance) as i64), Type::Ref(model.actor_of(instance).sort.clone()));
+        self.mentions.resize_with(system.layout.places.len(), || vec![0..0]);
+        let fields = (0..system.instances.len()).map(|field| (field, system.instances[field].locals.len()));
+        for (field, count) in fields.chain(system.channels.iter().map(|channel| (channel.field, channel.queues.len())))
+        {
+            for id in self.mentions[field].len() as u32..count as u32 {
+                // Records of typed values: the first says whose the field is. A bag's records have no order.
+                let (mut records, owner) =
+                    (Vec::new(), system.channel_in(field).map_or(field, |channel| channel.receiver));
+                match system.channel_in(field) {
+                    Some(channel) => records.extend(channel.runs(id).iter().map(|run| {
+                        let message =
+                            (bytes::value(&model.message, system.message(owner, run.letter.id)), model.message.clone());
+                        let sender = run.letter.sender as usize;
+                        vec![
+                            (Value::Int(i64::from(run.count) << 32 | model.instances[sender] as i64), Type::Int),
+                            reference(sender),
+                            message,
+                        ]
+                    })),
+                    None => {
+                        let values = bytes::values(system.stored_types(field), system.instances[field].pool.get(id));
+                        records.push(values.into_iter().zip(system.stored_types(field).cloned()).collect());
+                    }
+                }
+                let (head, is_bag) = (reference(owner), model.network.order == crate::model::Order::Unordered);
+                let hash = |show: &mut dyn FnMut(Name) -> u64| {
+                    let mut show = |name| show(name);
+                    let start = mix(self.hash(&head.0, &head.1, &mut show), model.instances[owner] as u64);
+                    let records = records.iter().map(|record| {
+                        record.iter().fold(start, |sum, (value, ty)| mix(sum, self.hash(value, ty, &mut show)))
+                    });
+                    records.fold(0, |sum: u64, record| if is_bag { sum.wrapping_add(record) } else { mix(sum, record) })
+                };
+                let mut names = Vec::new();
+                hash(&mut |name| (names.push(name), 0).1);
+                names.sort_unstable();
+                names.dedup();
+                let roles: Vec<_> =
+                    names.into_iter().map(|marked| (marked, hash(&mut |name| u64::from(name == marked)))).collect();
+                self.mentions[field].push(self.roles.len() as u32..(self.roles.len() + roles.len()) as u32);
+                self.roles.extend(roles);
+            }
+        }
+    }
+
+    fn roles(&self, range: &Range<u32>) -> &[(Name, u64)] {
+        &self.roles[range.start as usize..range.end as usize]
+    }
+
+    fn renaming(&self, images: &[Name]) -> Renaming {
+        let of_sort = |(free, first): &(Range<usize>, Name)| {
+            let image = |index: usize| {
+                if free.contains(&index) {
+                    free.start + usize::from(images[usize::from(*first) + index - free.start] - first)
+                } else {
+                    index
+                }
+            };
+            (0..free.end).map(|index| image(index) as u8).collect()
+        };
+        Renaming(self.free.iter().map(of_sort).collect())
+    }
+
+    /// What one of the state's fields becomes under `scratch.images`. `None` if the tables lack it.
+    #[inline]
+    fn rename(&self, system: &System, scratch: &mut Scratch, at: usize) -> Option<(usize, u32)> {
+        let (field, id, roles) = (scratch.fields[at].0, scratch.fields[at].1, self.roles(&scratch.fields[at].2));
+        if roles.iter().all(|&(name, _)| scratch.images[usize::from(name)] == name) {
+            return Some((field, id));
+        }
+        scratch.lookup.clear();
+        scratch.lookup.extend(bytemuck::cast::<_, [u16; 4]>([field as u32, id]));
+        scratch.lookup.extend(roles.iter().map(|&(name, _)| scratch.images[usize::from(name)]));
+        if let Some(&(field, id)) = scratch.renamed.get(&scratch.lookup[..]) {
+            return Some((field as usize, id));
+        }
+        let (field, id) = self.renaming(&scratch.images).contents(system, field, id).find(system)?;
+        if scratch.renamed.len() == MAX_REMEMBERED {
+            scratch.renamed.clear();
+        }
+        scratch.renamed.insert(scratch.lookup[..].into(), (field as u32, id));
+        Some((field, id))
+    }
+
+    /// Replaces a key by its orbit's representative. If that adds to the gaps, the key is of no use.
+    pub fn canonicalize(&self, system: &System, key: &mut [u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>) {
+        scratch.fields.clear();
+        scratch.colours.clear();
+        scratch.colours.resize(self.sorts.len(), 0);
+        for (field, place) in system.layout.places.iter().enumerate() {
+            let id = place.id(key);
+            if let Some(range) = self.mentions[field].get(id as usize).filter(|range| !range.is_empty()) {
+                self.roles(range).iter().for_each(|&(name, role)| {
+                    scratch.colours[usize::from(name)] = scratch.colours[usize::from(name)].wrapping_add(role)
+                });
+                scratch.fields.push((field, id, range.clone()));
+            }
+        }
+        scratch.leaves = 0;
+        self.search(system, key, scratch, gaps, 0);
+        key.copy_from_slice(&scratch.best);
+    }
+
+    /// Mixes into each of the last colours those of the names that it shares fields with.
+    fn refine(&self, scratch: &mut Scratch) {
+        let start = scratch.colours.len() - self.sorts.len();
+        scratch.colours.extend_from_within(start..);
+        let (new, old) = scratch.colours[start..].split_at_mut(self.sorts.len());
+        for roles in scratch.fields.iter().map(|field| self.roles(&field.2)).filter(|roles| roles.len() > 1) {
+            let company =
+                roles.iter().fold(0u64, |sum, &(name, role)| sum.wrapping_add(mix(role, old[usize::from(name)])));
+            roles.iter().for_each(|&(name, role)| {
+                new[usize::from(name)] = new[usize::from(name)].wrapping_add(mix(role, company))
+            });
+        }
+        scratch.colours.truncate(start + self.sorts.len());
+    }
+
+    fn can_swap(&self, system: &System, key: &[u64], scratch: &mut Scratch, a: Name, b: Name) -> bool {
+        scratch.images.clear();
+        scratch.images.extend(0..self.sorts.len() as Name);
+        scratch.images.swap(a.into(), b.into());
+        (0..scratch.fields.len())
+            .all(|at| self.rename(system, scratch, at).is_some_and(|(field, id)| system.id(key, field) == id))
+    }
+
+    /// Sorts the names by the last colours, and gives the first run of equal ones whose order matters.
+    fn first_choice(&self, system: &System, key: &[u64], scratch: &mut Scratch) -> Option<Range<usize>> {
+        let (names, start) = (self.sorts.len(), scratch.colours.len() - self.sorts.len());
+        let class = |scratch: &Scratch, at: usize| {
+            Some(usize::from(scratch.order[at])).map(|name| (self.sorts[name], scratch.colours[start + name]))
+        };
+        scratch.order.clear();
+        scratch.order.extend(0..names as Name);
+        scratch.order.sort_unstable_by_key(|&name| {
+            (self.sorts[usize::from(name)], scratch.colours[start + usize::from(name)], name)
+        });
+        let mut first = 0;
+        while first < names {
+            let end = (first + 1..names).find(|&at| class(scratch, at) != class(scratch, first)).unwrap_or(names);
+            if !(first + 1..end).all(|at| self.can_swap(system, key, scratch, scratch.order[at - 1], scratch.order[at]))
+            {
+                return Some(first..end);
+            }
+            first = end;
+        }
+        None
+    }
+
+    fn search(&self, system: &System, key: &[u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>, depth: u64) {
+        let mut choice = self.first_choice(system, key, scratch);
+        for _ in 0..2 {
+            if choice.is_some() {
+                self.refine(scratch);
+                choice = self.first_choice(system, key, scratch);
+            }
+        }
+        let Some(tied) = choice else { return self.leaf(system, key, scratch, gaps) };
+        let (tied, start) = (scratch.order[tied].to_vec(), scratch.colours.len() - self.sorts.len());
+        for (at, &name) in tied.iter().enumerate() {
+            let is_enough = scratch.leaves >= MAX_LEAVES && !self.is_exact
+                || scratch.leaves > 0 && system.stop.load(std::sync::atomic::Ordering::Relaxed);
+            if !is_enough && !tied[..at].iter().any(|&earlier| self.can_swap(system, key, scratch, earlier, name)) {
+                scratch.colours.extend_from_within(start..);
+                let colour = &mut scratch.colours[start + self.sorts.len() + usize::from(name)];
+                *colour = mix(*colour, depth);
+                self.search(system, key, scratch, gaps, depth + 1);
+                scratch.colours.truncate(start + self.sorts.len());
+            }
+        }
+    }
+
+    fn leaf(&self, system: &System, key: &[u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>) {
+        let places = &system.layout.places;
+        scratch.images.resize(self.sorts.len(), 0);
+        scratch.order.iter().zip(0..).for_each(|(&name, image)| scratch.images[usize::from(name)] = image);
+        key.clone_into(&mut scratch.leaf);
+        scratch.fields.iter().for_each(|field| places[field.0].set(&mut scratch.leaf, 0u32));
+        for at in 0..scratch.fields.len() {
+            match self.rename(system, scratch, at) {
+                Some((field, id)) => places[field].set(&mut scratch.leaf, id),
+                None => gaps.push(Gap::Renamed {
+                    field: scratch.fields[at].0,
+                    id: scratch.fields[at].1,
+                    renaming: self.renaming(&scratch.images),
+                }),
+            }
+        }
+        // Field by field, because the order of packed words changes with the layout.
+        if scratch.leaves == 0
+            || places
+                .iter()
+                .map(|place| place.get(&scratch.leaf))
+                .lt(places.iter().map(|place| place.get(&scratch.best)))
+        {
+            std::mem::swap(&mut scratch.best, &mut scratch.leaf);
+        }
+        scratch.leaves += 1;
+    }
+}

@@ -1,0 +1,127 @@
+//! Permutations of symmetric sorts, applied to values, local states and channels.
+
+use crate::eval::bytes;
+use crate::model::{Model, Sort, Type, Value};
+use crate::system::{Mail, System};
+use std::ops::Range;
+
+/// The largest sort that is treated as symmetric.
+pub const MAX_VALUES: usize = 256;
+
+/// For each sort, the new index of each of its values. A sort with none keeps its names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Renaming(pub Vec<Vec<u8>>);
+
+/// The contents of a field, by value.
+pub enum Contents {
+    Local(usize, Vec<u8>),
+    /// In order, and not empty.
+    Queue(Vec<Mail>),
+}
+
+impl Renaming {
+    /// A swap and a rotation, which together make every permutation of these values.
+    pub fn generators(model: &Model, sort: &Sort, values: Range<usize>) -> Vec<Renaming> {
+        let ends = [values.start + 2, values.end].into_iter().take(values.len().saturating_sub(1));
+        let rotation = |end| {
+            let mut images = vec![Vec::new(); model.sorts.len()];
+            images[sort.id] = (0..sort.size).map(|index| index as u8).collect();
+            images[sort.id][values.start..end].rotate_left(1);
+            Renaming(images)
+        };
+        ends.map(rotation).collect()
+    }
+
+    fn index(&self, sort: usize, index: usize) -> usize {
+        self.0[sort].get(index).map_or(index, |&image| image.into())
+    }
+
+    pub fn instance(&self, model: &Model, instance: usize) -> usize {
+        model.actor_of(instance).first_instance + self.index(model.instances[instance], model.index_of(instance))
+    }
+
+    pub fn value(&self, value: &Value, ty: &Type) -> Value {
+        match (value, ty) {
+            (Value::Int(index), Type::Ref(sort)) => Value::Int(self.index(sort.id, *index as usize) as i64),
+            (Value::Variant(tag, payload), _) => Value::Variant(
+                *tag,
+                payload.iter().zip(ty.fields(*tag)).map(|(part, ty)| self.value(part, ty)).collect(),
+            ),
+            (Value::List(items), Type::Seq(element) | Type::Set(element)) => {
+                let mut items: Vec<Value> = items.iter().map(|item| self.value(item, element)).collect();
+                if let Type::Set(_) = ty {
+                    items.sort();
+                }
+                Value::List(items)
+            }
+            (Value::Map(entries), Type::Map(entry)) => {
+                let mut entries: Vec<_> = entries
+                    .iter()
+                    .map(|(key, value)| (self.value(key, &entry.0), self.value(value, &entry.1)))
+                    .collect();
+                entries.sort();
+                Value::Map(entries)
+            }
+            _ => value.clone(),
+        }
+    }
+
+    fn stored<'t>(&self, types: impl Iterator<Item = &'t Type> + Clone, stored: &[u8]) -> Vec<u8> {
+        let values: Vec<Value> = bytes::values(types.clone(), stored)
+            .iter()
+            .zip(types.clone())
+            .map(|(value, ty)| self.value(value, ty))
+            .collect();
+        bytes::of(types.zip(&values))
+    }
+
+    pub fn mail(&self, model: &Model, mail: &Mail) -> Mail {
+        let message = self.stored([&model.message].into_iter(), &mail.message);
+        Mail { receiver: self.instance(model, mail.receiver), sender: self.instance(model, mail.sender), message }
+    }
+
+    pub fn local(&self, system: &System, instance: usize, local: u32) -> (usize, Vec<u8>) {
+        (
+            self.instance(system.model, instance),
+            self.stored(system.stored_types(instance), system.instances[instance].pool.get(local)),
+        )
+    }
+
+    /// What the contents of a field become. The id is not 0.
+    pub fn contents(&self, system: &System, field: usize, id: u32) -> Contents {
+        match system.channel_in(field) {
+            Some(channel) => Contents::Queue(
+                channel
+                    .letters(id)
+                    .map(|letter| self.mail(system.model, &system.mail(channel.receiver, letter.id)))
+                    .collect(),
+            ),
+            None => {
+                let (instance, state) = self.local(system, field, id);
+                Contents::Local(instance, state)
+            }
+        }
+    }
+}
+
+impl Contents {
+    /// Its field and id, if the tables have it.
+    pub fn find(&self, system: &System) -> Option<(usize, u32)> {
+        match self {
+            Contents::Local(instance, state) => Some((*instance, system.instances[*instance].pool.find(state)?)),
+            Contents::Queue(queue) => {
+                let channel = &system.channels[system.find_channel(queue[0].sender, queue[0].receiver)? as usize];
+                let letters =
+                    queue.iter().map(|mail| Some((system.find_letter(mail.sender, mail.receiver, &mail.message)?, 1)));
+                Some((channel.field, channel.find(&system.model.network, letters.collect::<Option<_>>()?)?))
+            }
+        }
+    }
+
+    pub fn intern(&self, system: &mut System) {
+        match self {
+            Contents::Local(instance, state) => _ = system.intern_local(*instance, state),
+            Contents::Queue(queue) => _ = system.intern_queue(queue),
+        }
+    }
+}

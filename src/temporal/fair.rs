@@ -1,0 +1,317 @@
+//! Fair cycles in the product of a graph and an acceptor (Emerson and Lei's refinement for strong fairness).
+
+use super::scc::{Components, Numbers, Point, poll, shortest_path};
+use super::{Cover, Duty, Graph, Node, Path, SINK};
+use crate::eval::GaveUp;
+use fixedbitset::FixedBitSet;
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::sync::atomic::AtomicBool;
+
+/// A move of an acceptor: its next layer, and the number of the set of promises that it leaves open.
+pub type Turn = (u32, u32);
+
+/// Something that runs beside a graph. A cycle is accepted if no promise stays open all the way round.
+pub trait Acceptor {
+    /// Its moves on leaving a node.
+    fn turns(&mut self, point: Point) -> Result<&[Turn], GaveUp>;
+    fn promises(&self, set: u32) -> &[u32];
+}
+
+pub struct Product<'a, A> {
+    pub graph: &'a Graph,
+    pub cover: &'a mut dyn Cover,
+    pub acceptor: A,
+    pub stop: &'a AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+struct Arc {
+    target: usize,
+    /// Which of its source's edges it follows.
+    edge: usize,
+    duty: Duty,
+    promises: u32,
+}
+
+/// One component of the product, written out on concrete states.
+#[derive(Default)]
+struct Unfolded {
+    points: IndexSet<Point, FxBuildHasher>,
+    arcs: Vec<Arc>,
+    enabled: Vec<Duty>,
+    /// Where each point's arcs and enabled duties end.
+    ends: Vec<(usize, usize)>,
+}
+
+impl Unfolded {
+    fn starts(&self, point: usize) -> (usize, usize) {
+        point.checked_sub(1).map_or((0, 0), |before| self.ends[before])
+    }
+
+    fn arcs(&self, point: usize) -> &[Arc] {
+        &self.arcs[self.starts(point).0..self.ends[point].0]
+    }
+
+    fn enabled(&self, point: usize) -> &[Duty] {
+        &self.enabled[self.starts(point).1..self.ends[point].1]
+    }
+}
+
+/// What a set of points and arcs, gone round for ever, would still owe.
+#[derive(Default)]
+struct Debts {
+    /// `None` before the first arc.
+    promises: Option<Vec<u32>>,
+    taken: FxHashSet<Duty>,
+    /// In how many of the points each duty is enabled.
+    enabled: FxHashMap<Duty, usize>,
+    points: usize,
+}
+
+impl Debts {
+    fn add_point(&mut self, enabled: &[Duty]) {
+        self.points += 1;
+        enabled.iter().for_each(|&duty| *self.enabled.entry(duty).or_default() += 1);
+    }
+
+    fn add_arc(&mut self, duty: Duty, promises: &[u32]) {
+        self.taken.insert(duty);
+        self.promises.get_or_insert_with(|| promises.to_vec()).retain(|promise| promises.contains(promise));
+    }
+
+    fn is_accepted(&self) -> bool {
+        self.promises.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    fn owed(&self) -> impl Iterator<Item = Duty> {
+        let is_due =
+            |duty: Duty, count: usize| !self.taken.contains(&duty) && (duty.is_strong() || count == self.points);
+        self.enabled.iter().filter(move |(duty, count)| is_due(**duty, **count)).map(|(duty, _)| *duty)
+    }
+}
+
+impl<A: Acceptor> Product<'_, A> {
+    #[inline]
+    pub fn successors(&mut self, point: Point, out: &mut Vec<Point>) -> Result<(), GaveUp> {
+        for &(layer, _) in self.acceptor.turns(point)? {
+            out.extend(
+                self.graph
+                    .edges(point.node)
+                    .iter()
+                    .filter(|edge| edge.target != SINK)
+                    .map(|edge| Point { node: edge.target, layer }),
+            );
+        }
+        Ok(())
+    }
+
+    /// The points that the starts reach, nearly in the order of their nodes.
+    fn reached(&mut self, starts: impl Iterator<Item = Point>) -> Result<Vec<Point>, GaveUp> {
+        let (mut layers, mut nodes) = (Vec::<FixedBitSet>::new(), FixedBitSet::with_capacity(self.graph.limit()));
+        let mark = |layers: &mut Vec<FixedBitSet>, nodes: &mut FixedBitSet, point: Point| {
+            if layers.len() <= point.layer as usize {
+                layers.resize_with(point.layer as usize + 1, || FixedBitSet::with_capacity(nodes.len()));
+            }
+            nodes.insert(point.node as usize);
+            !layers[point.layer as usize].put(point.node as usize)
+        };
+        starts.for_each(|start| _ = mark(&mut layers, &mut nodes, start));
+        let (mut reached, mut next) = (Vec::new(), Vec::new());
+        for node in 0..self.graph.limit() {
+            let mut done = reached.len();
+            if nodes.contains(node) {
+                reached.extend(
+                    layers
+                        .iter()
+                        .positions(|layer| layer.contains(node))
+                        .map(|layer| Point { node: node as Node, layer: layer as u32 }),
+                );
+            }
+            while let Some(&point) = reached.get(done) {
+                poll(self.stop)?;
+                self.successors(point, &mut next)?;
+                reached.extend(
+                    next.drain(..).filter(|&point| mark(&mut layers, &mut nodes, point) && point.node as usize <= node),
+                );
+                done += 1;
+            }
+        }
+        Ok(reached)
+    }
+
+    /// Numbers each point that the starts reach and that lies on a fair, accepted cycle. Points of one component share a number.
+    pub fn fair_points(&mut self, starts: impl Iterator<Item = Point>) -> Result<Option<Numbers>, GaveUp> {
+        let (mut components, mut fair) =
+            (Components::new(self.graph.limit(), self.stop), Numbers::new(self.graph.limit()));
+        let (mut members, mut count, mut any) = (Numbers::new(self.graph.limit()), 0, false);
+        // Most edges lead to later nodes. Going backwards, their targets are mostly done, and memory is read in order.
+        for start in self.reached(starts)?.into_iter().rev() {
+            components.start(start);
+            while let Some(component) = components.next(|point, out| self.successors(point, out))? {
+                count += 1;
+                component.iter().for_each(|&point| members.set(point, count));
+                if !self.keeps_promises(&component, |point| members.get(point) == count)? {
+                    continue;
+                }
+                let first = Point { node: self.cover.lift(component[0].node), ..component[0] };
+                let unfolded = self.unfold(first, |point| members.get(point) == count)?;
+                for point in self.fair_parts(&unfolded)?.into_iter().flatten().map(|point| unfolded.points[point]) {
+                    fair.set(Point { node: self.cover.image(point.node), ..point }, count);
+                    any = true;
+                }
+            }
+        }
+        Ok(any.then_some(fair))
+    }
+
+    /// The quick test, with no regard to fairness.
+    fn keeps_promises(&mut self, component: &[Point], inside: impl Fn(Point) -> bool) -> Result<bool, GaveUp> {
+        let mut debts = Debts::default();
+        for &point in component {
+            for (layer, promises) in self.acceptor.turns(point)?.to_vec() {
+                if self.graph.edges(point.node).iter().any(|edge| inside(Point { node: edge.target, layer })) {
+                    debts.add_arc(Duty::NONE, self.acceptor.promises(promises));
+                }
+            }
+            if debts.is_accepted() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// All that a concrete point reaches through points whose images are `inside`.
+    fn unfold(&mut self, first: Point, inside: impl Fn(Point) -> bool) -> Result<Unfolded, GaveUp> {
+        let (mut unfolded, mut edges, mut enabled) = (Unfolded::default(), Vec::new(), Vec::new());
+        unfolded.points.insert(first);
+        while let Some(&point) = unfolded.points.get_index(unfolded.ends.len()) {
+            poll(self.stop)?;
+            self.cover.steps(point.node)?.clone_into(&mut edges);
+            for &(layer, promises) in self.acceptor.turns(Point { node: self.cover.image(point.node), ..point })? {
+                for (at, edge) in edges
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, edge)| inside(Point { node: self.cover.image(edge.target), layer }))
+                {
+                    let target = unfolded.points.insert_full(Point { node: edge.target, layer }).0;
+                    unfolded.arcs.push(Arc { target, edge: at, duty: edge.duty, promises });
+                }
+            }
+            enabled.extend(edges.iter().map(|edge| edge.duty).filter(|duty| *duty != Duty::NONE));
+            enabled.sort_unstable();
+            enabled.dedup();
+            unfolded.enabled.append(&mut enabled);
+            unfolded.ends.push((unfolded.arcs.len(), unfolded.enabled.len()));
+        }
+        Ok(unfolded)
+    }
+
+    /// The largest strongly connected sets that are fair and accepted.
+    fn fair_parts(&self, unfolded: &Unfolded) -> Result<Vec<Vec<usize>>, GaveUp> {
+        let (mut fair, mut open) = (Vec::new(), vec![(0..unfolded.points.len()).collect::<Vec<_>>()]);
+        // Each point's place, from 1, in the set being looked at.
+        let mut places = vec![0; unfolded.points.len()];
+        while let Some(set) = open.pop() {
+            let mut components = Components::new(set.len(), self.stop);
+            let local = |place: usize| Point { node: place as Node, layer: 0 };
+            set.iter().zip(1..).for_each(|(&point, place)| places[point] = place);
+            (0..set.len()).for_each(|place| components.start(local(place)));
+            let successors = |point: Point, out: &mut Vec<Point>| {
+                Ok(out.extend(
+                    unfolded
+                        .arcs(set[point.node as usize])
+                        .iter()
+                        .filter_map(|arc| usize::checked_sub(places[arc.target], 1))
+                        .map(local),
+                ))
+            };
+            let parts: Vec<Vec<Point>> =
+                std::iter::from_fn(|| components.next(successors).transpose()).collect::<Result<_, _>>()?;
+            set.iter().for_each(|&point| places[point] = 0);
+            for part in parts {
+                let (mut part, mut debts): (Vec<usize>, _) =
+                    (part.iter().map(|point| set[point.node as usize]).collect(), Debts::default());
+                part.iter().for_each(|&point| places[point] = 1);
+                for &point in &part {
+                    debts.add_point(unfolded.enabled(point));
+                    let inner = unfolded.arcs(point).iter().filter(|arc| places[arc.target] != 0);
+                    inner.for_each(|arc| debts.add_arc(arc.duty, self.acceptor.promises(arc.promises)));
+                }
+                part.iter().for_each(|&point| places[point] = 0);
+                let owed: FxHashSet<Duty> = debts.owed().collect();
+                if debts.is_accepted() && owed.is_empty() {
+                    fair.push(part);
+                } else if debts.is_accepted() {
+                    // A cycle can only be fair by staying away from where these are enabled.
+                    part.retain(|&point| !unfolded.enabled(point).iter().any(|duty| owed.contains(duty)));
+                    open.push(part);
+                }
+            }
+        }
+        Ok(fair)
+    }
+
+    /// Ends a path, which has come to a fair point in this `layer`, with a short fair loop.
+    pub fn close(&mut self, path: &mut Path, layer: u32, fair: &Numbers) -> Result<(), GaveUp> {
+        let number = fair.get(Point { node: self.cover.image(path.end()), layer });
+        let unfolded = self.unfold(Point { node: path.end(), layer }, |point| fair.get(point) == number)?;
+        let mut part_of = vec![usize::MAX; unfolded.points.len()];
+        self.fair_parts(&unfolded)?
+            .iter()
+            .enumerate()
+            .for_each(|(at, part)| part.iter().for_each(|&point| part_of[point] = at));
+        // The shortest way from a point, through points that are `allowed`, that ends with an arc that `helps`.
+        let walk = |from: usize, allowed: &dyn Fn(usize) -> bool, helps: &dyn Fn(&Arc) -> bool| {
+            let arcs = |point| unfolded.arcs(point).iter().filter(|arc| allowed(arc.target));
+            let points = shortest_path(
+                [from],
+                |point, out| poll(self.stop).map(|()| out.extend(arcs(point).map(|arc| arc.target))),
+                |point| arcs(point).any(helps),
+            )?;
+            let points =
+                points.ok_or(GaveUp::TooLarge(None, "a fair cycle was lost; this is a fault in actproof".into()))?;
+            let way = points.windows(2).filter_map(|pair| arcs(pair[0]).find(|arc| arc.target == pair[1]));
+            Ok(way
+                .chain(points.last().and_then(|&last| arcs(last).rfind(|arc| helps(arc))))
+                .copied()
+                .collect::<Vec<Arc>>())
+        };
+        let lead_in = if part_of[0] == usize::MAX {
+            walk(0, &|_| true, &|arc| part_of[arc.target] != usize::MAX)?
+        } else {
+            Vec::new()
+        };
+        let entry = lead_in.last().map_or(0, |arc| arc.target);
+        let (mut cycle, mut debts, mut here) = (Vec::new(), Debts::default(), entry);
+        debts.add_point(unfolded.enabled(entry));
+        loop {
+            let owed: FxHashSet<Duty> = debts.owed().collect();
+            let is_paid = debts.is_accepted() && owed.is_empty();
+            if is_paid && here == entry {
+                break;
+            }
+            let keeps = |arc: &Arc| {
+                debts.promises.as_ref().map_or(owed.is_empty(), |open| {
+                    open.iter().any(|promise| !self.acceptor.promises(arc.promises).contains(promise))
+                })
+            };
+            let disables =
+                |arc: &Arc| owed.iter().any(|duty| !duty.is_strong() && !unfolded.enabled(arc.target).contains(duty));
+            let helps = |arc: &Arc| {
+                if is_paid { arc.target == entry } else { owed.contains(&arc.duty) || keeps(arc) || disables(arc) }
+            };
+            for arc in walk(here, &|point| part_of[point] == part_of[entry], &helps)? {
+                debts.add_arc(arc.duty, self.acceptor.promises(arc.promises));
+                debts.add_point(unfolded.enabled(arc.target));
+                cycle.push(arc);
+                here = arc.target;
+            }
+        }
+        path.loop_start = Some(path.steps.len() + lead_in.len());
+        path.steps.extend(lead_in.iter().chain(&cycle).map(|arc| (arc.edge, unfolded.points[arc.target].node)));
+        path.tighten();
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! LTL and CTL over an explored graph, with one shared treatment of fairness.
+
+mod automaton;
+mod ctl;
+mod fair;
+mod formula;
+mod graph;
+mod ltl;
+mod scc;
+#[cfg(test)]
+mod tests;
+mod word;
+
+pub use ctl::{CtlVerdict, check_ctl};
+pub use formula::{Formula, Grounder};
+pub use graph::{Cover, Duty, Edge, Graph, Node, Path, SINK};
+pub use ltl::check_ltl;
+pub use word::value_on;

@@ -1,0 +1,91 @@
+//! No reduction may change a verdict or the length of a shortest trace.
+
+#[path = "common/generator.rs"]
+mod generator;
+
+use actproof::{Model, Options, Reduce, Report, Settings, Verdict};
+use std::collections::BTreeMap;
+
+const MAX_STATES: u64 = 10_000;
+
+fn check(model: &Model, reduce: Reduce, threads: usize, max_states: u64) -> Option<Report> {
+    let options = Options {
+        reduce,
+        keep_going: true,
+        threads: Some(threads),
+        max_states: Some(max_states),
+        ..Options::default()
+    };
+    model.check(&options).ok().filter(|report| report.search.complete)
+}
+
+fn summary(report: &Report) -> Vec<(&str, Verdict, Option<&str>, Option<usize>)> {
+    let length = |property: &actproof::PropertyReport| {
+        property.trace.as_ref().filter(|_| !["ltl", "ctl"].contains(&property.kind)).map(|trace| trace.steps.len())
+    };
+    report
+        .properties
+        .iter()
+        .map(|property| (property.name.as_str(), property.verdict, property.reason.as_deref(), length(property)))
+        .collect()
+}
+
+/// `MODELS=20000 cargo test --release --test reductions` is the long run, and `FIRST` moves its seeds.
+#[test]
+fn random_models_agree_in_every_mode() {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (wanted, mut compared, mut shrunk) = (setting("MODELS", 400), 0, BTreeMap::new());
+    for seed in setting("FIRST", 0).. {
+        let text = generator::model(seed);
+        let model =
+            Model::parse("random.act", &text, &Settings::default()).unwrap_or_else(|errors| panic!("{text}\n{errors}"));
+        let Some(plain) = check(&model, Reduce::None, 1, MAX_STATES) else { continue };
+        assert!(
+            plain
+                .properties
+                .iter()
+                .all(|property| property.verdict != Verdict::Unknown
+                    || ["quiescent", "reachable"].contains(&property.kind)),
+            "seed {seed}\n{text}\n{plain}"
+        );
+        for reduce in [Reduce::Auto, Reduce::Por, Reduce::Symmetry] {
+            let reduced = check(&model, reduce, 1, 2 * MAX_STATES)
+                .unwrap_or_else(|| panic!("seed {seed}, {reduce:?}: not complete\n{text}"));
+            assert_eq!(summary(&reduced), summary(&plain), "seed {seed}, {reduce:?}\n{text}\n{reduced}\n{plain}");
+            for name in reduced.search.reductions.iter().filter(|_| reduced.search.states < plain.search.states) {
+                *shrunk.entry(format!("{reduce:?}: {name}")).or_insert(0) += 1;
+            }
+        }
+        compared += 1;
+        if compared == wanted {
+            break;
+        }
+    }
+    println!("{compared} models agree; made smaller: {shrunk:?}");
+    assert!(
+        shrunk.len() == 7 && shrunk["Por: por"] > wanted / 20,
+        "the models do not exercise every reduction: {shrunk:?}"
+    );
+}
+
+#[test]
+fn the_number_of_threads_changes_nothing() {
+    for seed in 0..60 {
+        let model = Model::parse("random.act", &generator::model(seed), &Settings::default()).unwrap();
+        for (reduce, keep_going) in [(Reduce::Auto, true), (Reduce::None, false)] {
+            let output = |threads| {
+                let options = Options {
+                    reduce,
+                    keep_going,
+                    threads: Some(threads),
+                    max_states: Some(MAX_STATES),
+                    ..Options::default()
+                };
+                let mut report = serde_json::to_value(model.check(&options).ok()?).unwrap();
+                report["seconds"].take();
+                Some(report)
+            };
+            assert_eq!(output(1), output(3), "seed {seed}");
+        }
+    }
+}
