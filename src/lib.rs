@@ -23,8 +23,10 @@ mod limits;
 mod load;
 mod model;
 mod observe;
+mod prove;
 mod reduce;
 mod report;
+mod smt;
 mod source;
 mod syntax;
 mod system;
@@ -34,7 +36,8 @@ mod verify;
 
 pub use limits::{Control, Progress};
 pub use load::{Diagnostics, Model, Settings};
+pub use prove::ProveOptions;
 pub use source::Location;
 pub use verify::{
-    Envelope, Note, Options, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict, Warning,
+    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict, Warning,
 };

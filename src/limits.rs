@@ -15,6 +15,7 @@ struct Shared {
     states: AtomicU64,
     depth: AtomicU64,
     memory: AtomicU64,
+queries: AtomicU64,
 }
 
 /// How far a search has come.
@@ -27,6 +28,8 @@ pub struct Progress {
     pub depth: u64,
     /// The resident memory of the process, in bytes.
     pub memory: u64,
+    /// Queries that the solver has answered.
+    pub queries: u64,
 }
 
 impl Control {
@@ -45,14 +48,23 @@ impl Control {
         Progress {
             states: self.0.states.load(Relaxed),
             depth: self.0.depth.load(Relaxed),
-            memory: self.0.memory.load(Relaxed),
-        }
+            memory: self.0.memory.load(Relaxed), queries: self.0.queries.load(Relaxed) }
     }
 
-    pub(crate) fn advance(&self, states: u64, depth: u64) {
+    pub(crate) fn count_query(&self) {
+self.0.queries.fetch_add(1, Relaxed);
+}
+
+pub(crate) fn advance(&self, states: u64, depth: u64) {
         self.0.states.store(states, Relaxed);
         self.0.depth.store(depth, Relaxed);
     }
+}
+
+/// Threads with room for the deepest expressions. By default there is one for each core.
+pub fn thread_pool(threads: Option<usize>) -> Result<rayon::ThreadPool, crate::source::Diagnostic> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(64 << 20).build();
+    pool.map_err(|error| crate::source::Diagnostic::error(None, format!("cannot start the threads: {error}")))
 }
 
 const POLL: Duration = Duration::from_millis(5);
@@ -64,6 +76,7 @@ const MEMORY_MARGIN: f64 = 0.85;
 pub struct Watchdog {
     pub stop: Arc<AtomicBool>,
     pub control: Control,
+pub started: Instant,
     reason: Mutex<Option<String>>,
     max_memory: AtomicU64,
 }
@@ -78,7 +91,7 @@ impl Watchdog {
     ) -> T {
         let max_memory = AtomicU64::new(max_memory.unwrap_or(u64::MAX));
         let watchdog =
-            Watchdog { stop: Arc::default(), control: control.clone(), reason: Mutex::default(), max_memory };
+            Watchdog { stop: Arc::default(), control: control.clone(), started: Instant::now(), reason: Mutex::default(), max_memory };
         let (working, done) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             let watchdog = &watchdog;
@@ -90,7 +103,7 @@ impl Watchdog {
     }
 
     fn watch(&self, max_time: Option<Duration>, done: &mpsc::Receiver<()>) {
-        let (started, mut system) = (Instant::now(), sysinfo::System::new());
+        let mut system = sysinfo::System::new();
         while done.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
             let own = sysinfo::get_current_pid().ok();
             system.refresh_processes_specifics(
@@ -108,7 +121,7 @@ impl Watchdog {
             }
             if self.control.is_interrupted() {
                 self.raise("interrupted".into());
-            } else if let Some(limit) = max_time.filter(|limit| started.elapsed() >= *limit) {
+            } else if let Some(limit) = max_time.filter(|limit| self.started.elapsed() >= *limit) {
                 self.raise(format!("the time limit of {} was reached", humantime::format_duration(limit)));
             }
             self.has_room(0);

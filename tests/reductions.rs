@@ -8,6 +8,10 @@ use std::collections::BTreeMap;
 
 const MAX_STATES: u64 = 10_000;
 
+fn search(report: &Report) -> &actproof::Statistics {
+report.search.as_ref().unwrap()
+}
+
 fn check(model: &Model, reduce: Reduce, threads: usize, max_states: u64) -> Option<Report> {
     let options = Options {
         reduce,
@@ -16,7 +20,7 @@ fn check(model: &Model, reduce: Reduce, threads: usize, max_states: u64) -> Opti
         max_states: Some(max_states),
         ..Options::default()
     };
-    model.check(&options).ok().filter(|report| report.search.complete)
+    model.check(&options).ok().filter(|report| search(report).complete)
 }
 
 fn summary(report: &Report) -> Vec<(&str, Verdict, Option<&str>, Option<usize>)> {
@@ -52,7 +56,7 @@ fn random_models_agree_in_every_mode() {
             let reduced = check(&model, reduce, 1, 2 * MAX_STATES)
                 .unwrap_or_else(|| panic!("seed {seed}, {reduce:?}: not complete\n{text}"));
             assert_eq!(summary(&reduced), summary(&plain), "seed {seed}, {reduce:?}\n{text}\n{reduced}\n{plain}");
-            for name in reduced.search.reductions.iter().filter(|_| reduced.search.states < plain.search.states) {
+            for name in search(&reduced).reductions.iter().filter(|_| search(&reduced).states < search(&plain).states) {
                 *shrunk.entry(format!("{reduce:?}: {name}")).or_insert(0) += 1;
             }
         }

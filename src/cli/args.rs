@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 const EXIT_CODES: &str = "Exit codes:
-  0  everything holds, or is bounded or skipped
-  1  something is violated
+  0  everything holds, or is proved, bounded or skipped
+  1  something is violated or not-inductive
   2  the input or the call is wrong
   3  nothing is violated, but something is unknown";
 
@@ -26,6 +26,11 @@ pub enum Command {
   actproof check models/two_phase.act -p N=5
   actproof check model.act --network \"unordered lossy\" --property agreement --keep-going")]
     Check(Check),
+    /// Prove by induction that the invariants hold, with no bounds
+    #[command(after_help = "Examples:
+  actproof prove models/two_phase.act --for-all N
+  actproof prove model.act --depth 10")]
+    Prove(Prove),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -79,9 +84,33 @@ pub struct Check {
     /// Stop on meeting more states than this
     #[arg(long, value_name = "N")]
     pub max_states: Option<u64>,
+    /// Stop once the states this many steps from the start have been tested
+    #[arg(long, value_name = "K")]
+    pub max_depth: Option<u32>,
     /// Stop before using this much memory, as in 500M or 8G [default: what is free]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Prove {
+    #[command(flatten)]
+    pub input: Input,
+    /// Prove it for every value of this param that its `where` allows
+    #[arg(long, value_name = "PARAM")]
+    pub for_all: Vec<String>,
+    /// Search for a real trace of up to K steps to whatever is not proved
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    pub depth: u32,
+    /// Z3 or cvc5 [default: our own copy of Z3, else `z3` on PATH, else a new copy from pip]
+    #[arg(long, value_name = "PATH")]
+    pub solver: Option<PathBuf>,
+    /// Never install a solver
+    #[arg(long)]
+    pub offline: bool,
+    /// Write each query to a file in this folder
+    #[arg(long, value_name = "DIR")]
+    pub emit_smt: Option<PathBuf>,
 }
 
 impl Input {

@@ -18,12 +18,10 @@ pub fn showing<T>(control: &Control, work: impl FnOnce() -> T) -> T {
             while done.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
                 let now = control.progress();
                 let rate = HumanCount((now.states as f64 / started.elapsed().as_secs_f64()) as u64);
-                line.set_message(format!(
-                    "{} states, {rate} a second, depth {}, {}",
-                    HumanCount(now.states),
-                    now.depth,
-                    HumanBytes(now.memory)
-                ));
+                line.set_message(match now.queries {
+                    0 => format!("{} states, {rate} a second, depth {}, {}", HumanCount(now.states), now.depth, HumanBytes(now.memory)),
+                    queries => format!("{} queries answered", HumanCount(queries)),
+                });
                 line.tick();
             }
             line.finish_and_clear();

@@ -138,10 +138,14 @@ impl<'m, 'w> Search<'m, 'w> {
         let place = Finding { length: 0, state: None, by_step: false };
         let key = match start {
             Target::State(state) => self.key_for(&state, worker)?,
-            Target::Cut(span) => return Ok(self.tally.cut(Some(span))),
+            Target::Cut(span) => {
+self.tally.cut(Some(span));
+return Ok(());
+}
             Target::Failure(failure) => {
                 self.tally.find(Goal::Builtin(failure.check), place);
-                return Ok(self.tally.cut(None));
+                self.tally.cut(None);
+return Ok(());
             }
         };
         if let Fate::Cut(bound, truth) = self.space.bound(&mut worker.tester, &key)? {
@@ -153,6 +157,7 @@ impl<'m, 'w> Search<'m, 'w> {
             return Ok(());
         }
         parcel.clear();
+self.tally.deleted += worker.deleted;
         parcel.push(self.store.hasher.hash(&key), 0, tag::NONE, &key);
         self.watchdog.control.advance(self.store.len, 0);
         self.insert(&[parcel])
@@ -163,13 +168,7 @@ impl<'m, 'w> Search<'m, 'w> {
         loop {
             let mut key = self.space.system.encode(state);
             self.catch_up(worker)?;
-            self.space.reducer.normalize(
-                &self.space.system,
-                &mut key,
-                None,
-                &mut worker.moves.misses,
-                &mut worker.scratch,
-            );
+            worker.deleted = self.space.reducer.normalize(&self.space.system, &mut key, None, &mut worker.moves.misses, &mut worker.scratch).into();
             if worker.moves.misses.is_empty() && worker.scratch.gaps.is_empty() {
                 return Ok(key);
             }
@@ -327,7 +326,7 @@ impl<'m, 'w> Search<'m, 'w> {
     pub fn sample(&self, count: usize) -> impl Iterator<Item = State> {
         let limit = self.store.id_limit();
         (0..limit)
-            .step_by(limit / count.max(1) | 1)
+            .step_by((limit / count.max(1)) | 1)
             .map(|id| id as StateId)
             .filter(|&id| self.store.contains(id))
             .map(|id| self.state(id))

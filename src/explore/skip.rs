@@ -4,7 +4,7 @@
 //! of instance `i`, the steps of lower instances need not be taken from it: the same targets are reached, as early,
 //! by taking them first. That is a sleep set which fits in a state's tag. It changes no count but `transitions`.
 
-use crate::model::{FaultKind, Model, Order};
+use crate::model::{Expr, ExprKind, FaultKind, Model, Order};
 use crate::observe::{Group, is_per_instance};
 use crate::system::{Move, Moves, System};
 
@@ -32,14 +32,15 @@ pub mod tag {
 /// Whether instances are coupled by nothing but per-pair channels that never fill, and by steps that say so.
 pub fn applies(model: &Model, drops: bool) -> bool {
     let network = &model.network;
-    let resends_race = network.is_set() && network.lossy && drops;
+    let reads_monitor = |e: &Expr| matches!(e.kind, ExprKind::State(_)) && model.actors[e.args[0].actor()].is_monitor();
+let resends_race = network.is_set() && network.lossy && drops;
     network.order != Order::Mailbox
         && network.capacity.is_none()
         && !resends_race
         && model.idle_action().is_none()
         && model.has_fault(FaultKind::Restart).is_none()
         && model.actors.iter().all(|actor| !actor.is_spawned())
-        && model.bounds.iter().all(|bound| is_per_instance(model, &bound.expr))
+        && model.bounds.iter().all(|bound| is_per_instance(model, &bound.expr) && !model.exprs_under(&bound.expr).any(reads_monitor))
 }
 
 #[inline(always)]

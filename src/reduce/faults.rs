@@ -21,6 +21,12 @@ fn of_type(ty: &Type) -> Interval {
     if let Type::Range(bounds) = ty { (bounds.low.into(), bounds.high.unwrap_or(i64::MAX).into()) } else { ANY }
 }
 
+/// Whether evaluating an expression can fail any check.
+pub fn can_fail(model: &Model, e: &Expr) -> bool {
+    let faults = Faults::new(model);
+    faults.can_fault([Node::Expr(e)]) || faults.can_assert([Node::Expr(e)])
+}
+
 pub struct Faults<'m> {
     model: &'m Model,
     /// The values of each actor's number fields, and 0, which a field that is left out of the search reads as.
@@ -69,8 +75,9 @@ impl<'m> Faults<'m> {
 
     /// The values that an expression can have, if it does not fault.
     fn stored(&self, e: &Expr) -> Interval {
-        let (exact, typed) = (self.exact(e), if let ExprKind::State(_) = e.kind { ANY } else { of_type(&e.ty) });
-        (exact.0.clamp(typed.0, typed.1.max(typed.0)), exact.1.clamp(typed.0, typed.1.max(typed.0)))
+        // Any part of a field that is left out reads as 0, whatever its range.
+let (exact, typed) = (self.exact(e), hull(of_type(&e.ty), (0, 0)));
+        (exact.0.clamp(typed.0, typed.1), exact.1.clamp(typed.0, typed.1))
     }
 
     /// The values that an operation can give before it is tested for overflow.

@@ -14,6 +14,7 @@ mod symmetry;
 pub use conditions::obstacle;
 pub use cone::outside_cone;
 pub use dead::Validity;
+pub use faults::can_fail;
 pub use symmetry::Symmetry;
 
 use crate::eval::GaveUp;

@@ -15,8 +15,8 @@ const MAX_STEPS: usize = 400;
 
 fn colour(verdict: Verdict) -> Style {
     match verdict {
-        Verdict::Holds => AnsiColor::Green.on_default(),
-        Verdict::Violated => AnsiColor::Red.on_default().bold(),
+        Verdict::Holds | Verdict::Proved => AnsiColor::Green.on_default(),
+        Verdict::Violated | Verdict::NotInductive => AnsiColor::Red.on_default().bold(),
         Verdict::Bounded | Verdict::Unknown => AnsiColor::Yellow.on_default(),
         Verdict::Skipped => DIM,
     }
@@ -53,7 +53,11 @@ impl Report {
         let warnings = self.warnings.iter().filter(|warning| warning.from_search).collect_vec();
         out.push_str(if warnings.is_empty() { "" } else { "\n" });
         warnings.iter().try_for_each(|warning| writeln!(out, "{WARNING}warning{WARNING:#}: {warning}"))?;
-        write_statistics(out, &self.search, self.seconds)
+        if let Some(proof) = &self.proof {
+            writeln!(out, "\n{} to {}, {:.2} s", if proof.queries == 1 { "1 query".into() } else { format!("{} queries", proof.queries) }, proof.solver, self.seconds)?;
+            writeln!(out, "{DIM}Integers are mathematical here, and there are no bounds, nor limits on overflow, iterations or calls.{DIM:#}")?;
+        }
+        self.search.iter().try_for_each(|search| write_statistics(out, search, self.seconds))
     }
 
     fn write_table(&self, out: &mut String) -> fmt::Result {
@@ -62,7 +66,12 @@ impl Report {
         for property in &self.properties {
             let repeated = std::mem::replace(&mut previous, property.reason.as_ref()) == property.reason.as_ref();
             let remark = match (&property.reason, &property.trace) {
-                (Some(reason), _) if !repeated => reason.clone(),
+                (Some(reason), _) if !repeated || property.trace.is_some() => reason.clone(),
+                _ if property.verdict == Verdict::NotInductive => String::new(),
+                _ if property.verdict == Verdict::Proved => {
+                    let scope = property.holds_for.as_ref().map_or(String::new(), |scope| format!("for {scope}  "));
+                    format!("{scope}{:.2} s", property.seconds.unwrap_or_default())
+                }
                 (_, Some(trace)) if !trace.steps.is_empty() => {
                     format!("in {}", counted(trace.steps.len() as u64, "step"))
                 }
@@ -159,13 +168,10 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
     writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
     property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
     if !trace.initial.is_empty() || !trace.in_flight.is_empty() {
-        writeln!(out, "   0  {BOLD}at the start{BOLD:#}")?;
+        let place = if property.verdict == Verdict::NotInductive { "in a state that satisfies the invariants, reachable or not" } else { "at the start" };
+        writeln!(out, "   0  {BOLD}{place}{BOLD:#}")?;
     }
-    let split = trace.initial.iter().map(|(name, value)| (name.rsplit_once('.').unwrap_or(("", name)), value));
-    for (owner, variables) in &split.chunk_by(|((owner, _), _)| *owner) {
-        let variables = variables.map(|((_, name), value)| format!("{name} = {value}")).join(", ");
-        writeln!(out, "        {owner}{}{variables}", if owner.is_empty() { "" } else { ": " })?;
-    }
+    write_state(out, &trace.initial)?;
     trace.in_flight.iter().try_for_each(|envelope| writeln!(out, "        in flight: {envelope}"))?;
     let hidden = MAX_STEPS / 2..trace.steps.len().saturating_sub(MAX_STEPS / 2);
     for (at, step) in trace.steps.iter().enumerate() {
@@ -182,5 +188,18 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
             )?;
         }
     }
+    if !trace.after.is_empty() {
+        writeln!(out, "      {BOLD}which gives{BOLD:#}")?;
+    }
+    write_state(out, &trace.after)?;
     trace.explanation.iter().try_for_each(|note| write_note(out, note))
+}
+
+fn write_state(out: &mut String, variables: &indexmap::IndexMap<String, String>) -> fmt::Result {
+    let split = variables.iter().map(|(name, value)| (name.rsplit_once('.').unwrap_or(("", name)), value));
+    for (owner, variables) in &split.chunk_by(|((owner, _), _)| *owner) {
+        let variables = variables.map(|((_, name), value)| format!("{name} = {value}")).join(", ");
+        writeln!(out, "        {owner}{}{variables}", if owner.is_empty() { "" } else { ": " })?;
+    }
+    Ok(())
 }

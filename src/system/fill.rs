@@ -118,7 +118,8 @@ impl System<'_> {
                 batch.par_iter().with_min_len(16).map(|miss| self.evaluate(miss)).collect()
             };
             for (miss, outcomes) in batch.iter().zip(outcomes) {
-                self.enter(miss, outcomes?);
+                // Entering can take much memory too.
+                self.enter(miss, outcomes.and_then(|outcomes| if self.stop.load(Ordering::Relaxed) { Err(GaveUp::Stopped) } else { Ok(outcomes) })?);
             }
         }
         Ok(())

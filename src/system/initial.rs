@@ -1,6 +1,6 @@
 //! The initial states: every choice of initial values, then the `init` blocks in every order, then `initially`.
 
-use super::{Moves, State, Status, System, Target, Wanted, column};
+use super::{Moves, Status, System, Target, Wanted, column};
 use crate::eval::{Era, Evaluator, Failure, GaveUp, Query};
 use crate::model::{BEHAVIOR, ExprKind, Hook, Model, Node, STATUS, SortKind, StmtKind, reachable};
 use rustc_hash::FxHashSet;
@@ -62,14 +62,17 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
         if (self.found)(start).is_break() { Err(None) } else { Ok(()) }
     }
 
-    fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
-        if self.system.stop.load(Ordering::Relaxed) {
-            return Err(Some(GaveUp::Stopped));
-        }
+    fn poll(&self) -> Flow {
+if self.system.stop.load(Ordering::Relaxed) { Err(Some(GaveUp::Stopped)) } else { Ok(()) }
+}
+
+fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
+        self.poll()?;
         let (key, mut moves) = (self.system.layout.pack(fields), Moves::new(&self.system, Wanted::ALL));
         self.system.expand_filling(&key, &mut moves, |system, key, out| {
-            Ok(system.expand_column(key, instance, column, out))
-        })?;
+system.expand_column(key, instance, column, out);
+Ok(())
+})?;
         Ok(moves)
     }
 
@@ -113,7 +116,8 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
         // An odometer over the choices, of which the first `chosen.len()` are made.
         let (mut fields, mut chosen, mut next) = (vec![0; model.instances.len()], Vec::new(), 0);
         loop {
-            if chosen.len() == present.len() {
+            self.poll()?;
+if chosen.len() == present.len() {
                 self.run_inits(&fields, &with_init)?;
             } else if let Some(choice) = choices[chosen.len()].get(next) {
                 let instance = present[chosen.len()];
@@ -133,9 +137,6 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
 
     /// Reading an instance that is not set up is a fault, so a `false` without one holds whatever the rest will be.
     fn is_ruled_out(&mut self, fields: &[u64]) -> Flow<bool> {
-        if self.system.stop.load(Ordering::Relaxed) {
-            return Err(Some(GaveUp::Stopped));
-        }
         self.evaluator.clear();
         for (instance, &local) in fields.iter().enumerate().filter(|(_, local)| **local != 0) {
             self.evaluator.load_instance(Era::Now, instance, self.system.reader(instance, local as u32));

@@ -170,6 +170,9 @@ impl<'a, 'm> Attempt<'a, 'm> {
             if stops {
                 return Ok(End::Violation);
             }
+            if let Some(limit) = self.options.max_depth.filter(|limit| search.depth > *limit) {
+                return Ok(End::Limit(format!("the limit of {limit} steps was reached")));
+            }
             if search.states() >= next_look && !is_warming_up {
                 next_look = LOOK_GROWTH * search.states();
                 self.look(search, false)?;

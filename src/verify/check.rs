@@ -7,7 +7,7 @@ use super::plan::{Plan, select};
 use crate::limits::{Control, Watchdog};
 use crate::load::{Diagnostics, Model};
 use crate::model::{FaultKind, Type};
-use crate::source::Diagnostic;
+
 use std::time::{Duration, Instant};
 
 /// Which reductions a search may use.
@@ -37,6 +37,8 @@ pub struct Options {
     pub keep_going: bool,
     /// Stop on meeting one state more than this.
     pub max_states: Option<u64>,
+    /// Stop once the states this many steps from the start have been tested.
+    pub max_depth: Option<u32>,
     /// Stop after this long.
     pub max_time: Option<Duration>,
     /// Stop before the process uses this many bytes. By default, what the machine or its cgroup has free.
@@ -50,13 +52,11 @@ impl Model {
     pub fn check(&self, options: &Options) -> Result<Report, Diagnostics> {
         let started = Instant::now();
         let run = || {
-            let pool =
-                rayon::ThreadPoolBuilder::new().num_threads(options.threads.unwrap_or(0)).stack_size(64 << 20).build();
-            let pool = pool.map_err(|error| Diagnostic::error(None, format!("cannot start the threads: {error}")))?;
+            let pool = crate::limits::thread_pool(options.threads)?;
             Watchdog::guard(&options.control, options.max_time, options.max_memory, |watchdog| {
                 pool.install(|| {
                     let mut choice =
-                        Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options.reduce);
+                        Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
                     loop {
                         let plan = Plan::new(&self.typed, &options.properties, &choice.symmetry.pinned)?;
                         match Attempt::new(self, options, &plan, &mut choice, watchdog).run() {
@@ -69,12 +69,10 @@ impl Model {
             })
         };
         let (search, properties, warnings) = run().map_err(|error| self.diagnostics(vec![error]))?;
-        Ok(self.report(search, properties, warnings, started))
+        Ok(self.report(Some(search), properties, warnings, started))
     }
 
-    pub(super) fn report(
-        &self,
-        search: Statistics,
+    pub(crate) fn report(&self, search: Option<Statistics>,
         properties: Vec<PropertyReport>,
         warnings: Vec<Warning>,
         started: Instant,
@@ -106,8 +104,7 @@ impl Model {
             params: params.collect(),
             network: typed.network.to_string(),
             faults: faults.collect(),
-            search,
-            seconds: started.elapsed().as_micros() as f64 / 1e6,
+            search, proof: None, seconds: started.elapsed().as_micros() as f64 / 1e6,
             properties,
             warnings: before.chain(warnings).collect(),
         }

@@ -22,8 +22,8 @@ pub struct Choice<'m> {
 }
 
 impl<'m> Choice<'m> {
-    pub fn new(model: &'m model::Model, properties: &[&Property], reduce: Reduce) -> Self {
-        let mut off = BTreeMap::new();
+    pub fn new(model: &'m model::Model, properties: &[&Property], options: &super::Options) -> Self {
+        let (mut off, reduce) = (BTreeMap::new(), options.reduce);
         for reduction in Reduction::ALL {
             let reason = match (reduce, reduction) {
                 (Reduce::Auto, _) | (Reduce::Por, Reduction::Por) | (Reduce::Symmetry, Reduction::Symmetry) => {
@@ -32,6 +32,9 @@ impl<'m> Choice<'m> {
                 _ => Some(Reason::plain(format!("--reduce {}", format!("{reduce:?}").to_lowercase()))),
             };
             off.extend(reason.map(|reason| (reduction, reason)));
+        }
+        for reduction in [Reduction::Por, Reduction::DeadMessages].into_iter().filter(|_| options.max_depth.is_some()) {
+            off.entry(reduction).or_insert(Reason::plain("it would change what lies within --max-depth"));
         }
         let symmetry = if off.contains_key(&Reduction::Symmetry) {
             Symmetry::none(model)

@@ -13,3 +13,7 @@ mod replay;
 
 pub use check::{Options, Reduce};
 pub use outcome::*;
+pub use describe::Run;
+pub use judge::Judgement;
+pub use plan::select;
+pub use replay::Replayer;

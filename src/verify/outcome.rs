@@ -12,6 +12,10 @@ use std::fmt;
 pub enum Verdict {
     /// True of the whole model, at these params.
     Holds,
+    /// Shown by induction, with no bounds.
+    Proved,
+    /// Some step breaks it, from a state that satisfies the proved invariants but may not be reachable.
+    NotInductive,
     /// No violation within the bounds, but some step was cut.
     Bounded,
     /// False.
@@ -40,15 +44,28 @@ pub struct Report {
     pub network: String,
     /// The crashes and restarts assumed.
     pub faults: Vec<String>,
-    /// The size of the search.
+    /// For `check`: the size of the search.
     #[serde(flatten)]
-    pub search: Statistics,
+    pub search: Option<Statistics>,
+    /// For `prove`: the work of the solver.
+    #[serde(flatten)]
+    pub proof: Option<Proof>,
     /// How long it took.
     pub seconds: f64,
     /// The chosen properties in order, then the four built-in checks.
     pub properties: Vec<PropertyReport>,
     /// Signs that a pass may be vacuous.
     pub warnings: Vec<Warning>,
+}
+
+/// The solver's part in a proof.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The program that was run.
+    pub solver: String,
+    /// How many questions it was asked.
+    pub queries: u64,
 }
 
 /// The graph that was searched.
@@ -106,6 +123,12 @@ pub struct PropertyReport {
     /// Why it has this verdict, where that is not plain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// For a proof: the values of the params, as in `all N >= 1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holds_for: Option<String>,
+    /// The solver's time on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
     /// The counterexample or, for `reachable`, the witness.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
@@ -127,6 +150,9 @@ pub struct Trace {
     /// For a lasso: the number of steps before its loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loop_start: Option<usize>,
+    /// For a failed induction: every variable after the step.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub after: IndexMap<String, String>,
     /// What is wrong at the end.
     pub explanation: Vec<Note>,
 }
@@ -231,11 +257,11 @@ impl Report {
         self.properties.iter().find(|property| property.name == name)
     }
 
-    /// The command's exit code: 1 if something is violated, else 3 if something is unknown (or, if `strict`, bounded), else 0.
+    /// The command's exit code: 1 if something is violated or not inductive, else 3 if something is unknown (or, if `strict`, bounded), else 0.
     pub fn exit_code(&self, strict: bool) -> u8 {
         let any = |verdict| self.properties.iter().any(|property| property.verdict == verdict);
         match () {
-            () if any(Verdict::Violated) => 1,
+            () if any(Verdict::Violated) || any(Verdict::NotInductive) => 1,
             () if any(Verdict::Unknown) || strict && any(Verdict::Bounded) => 3,
             () => 0,
         }

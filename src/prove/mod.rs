@@ -1,0 +1,325 @@
+//! `prove`: the largest inductive set of invariants, and what follows from it.
+
+mod refute;
+
+use crate::eval::Builtin;
+use crate::limits::{Control, Watchdog};
+use crate::load::{Diagnostics, Model};
+use crate::model::{ExprKind, Node, PropertyKind, StmtKind, reachable};
+use crate::smt::{self, Answer, Encoding, Goal, Mode, Query, Solver, Step, Unsupported};
+use crate::source::Diagnostic;
+use crate::verify::{Judgement, Proof, PropertyReport, Report, Verdict, select};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// Every query is first given a short time, so that a false goal soon gets its counterexample.
+const QUICK: Duration = Duration::from_millis(1500);
+const PATIENT: Duration = Duration::from_secs(20);
+
+/// How to prove a model.
+#[derive(Clone, Debug, Default)]
+pub struct ProveOptions {
+    /// The declared properties to report; all, if this is empty. Every invariant is still proved and used.
+    pub properties: Vec<String>,
+    /// The params that stand for every value that their `where` allows.
+    pub for_all: Vec<String>,
+    /// Search for real traces of up to this many steps to what is not proved.
+    pub depth: u32,
+    /// Give up after this long.
+    pub max_time: Option<Duration>,
+    /// How many queries run at once. By default, one for each core.
+    pub threads: Option<usize>,
+    /// The solver to run. By default, our own copy of Z3, else the one on `PATH`, else a new copy from pip.
+    pub solver: Option<PathBuf>,
+    /// Never install a solver.
+    pub offline: bool,
+    /// A folder to write each query to.
+    pub emit_smt: Option<PathBuf>,
+    /// For progress and interrupts.
+    pub control: Control,
+    /// Told when a solver is being installed.
+    pub on_notice: Option<fn(&str)>,
+}
+
+type Job = (Step, Goal);
+
+struct Prover<'a> {
+    model: &'a Model,
+    options: &'a ProveOptions,
+    solver: &'a Solver,
+    watchdog: &'a Watchdog,
+    /// The declared properties that are reported.
+    chosen: Vec<usize>,
+    /// The goals that have failed, and how.
+    failed: IndexMap<Goal, Judgement>,
+    seconds: FxHashMap<Goal, f64>,
+    queries: u64,
+    cannot_write: Option<Diagnostic>,
+}
+
+impl Model {
+    /// Proves the invariants by induction. It fails only if the model or the options are wrong, or there is no solver.
+    pub fn prove(&self, options: &ProveOptions) -> Result<Report, Diagnostics> {
+        let started = Instant::now();
+        let run = || {
+            let chosen = self.provable(options)?;
+            let say = options.on_notice.unwrap_or(|_| {});
+            let solver = Solver::find(options.solver.as_deref(), !options.offline, &say).map_err(|message| Diagnostic::error(None, message))?;
+            let pool = crate::limits::thread_pool(options.threads)?;
+            Watchdog::guard(&options.control, options.max_time, None, |watchdog| {
+                let (failed, seconds) = Default::default();
+                let mut prover = Prover { model: self, options, solver: &solver, watchdog, chosen, failed, seconds, queries: 0, cannot_write: None };
+                pool.install(|| prover.run())?;
+                prover.cannot_write.take().map_or(Ok(()), Err)?;
+                Ok((prover.verdicts(), Proof { solver: solver.0.display().to_string(), queries: prover.queries }))
+            })
+        };
+        let (properties, proof) = run().map_err(|error| self.diagnostics(vec![error]))?;
+        let mut report = Report { proof: Some(proof), ..self.report(None, properties, Vec::new(), started) };
+        report.params.retain(|name, _| !options.for_all.contains(name));
+        Ok(report)
+    }
+
+    fn provable(&self, options: &ProveOptions) -> Result<Vec<usize>, Diagnostic> {
+        let names = || self.typed.params.iter().map(|(param, _)| &param.name);
+        if let Some(name) = options.for_all.iter().find(|name| !names().contains(name)) {
+            return Err(Diagnostic::error(None, format!("the model has no param called `{name}`")).suggest(name, names()));
+        }
+        let chosen = select(&self.typed, &options.properties)?;
+        let beyond = chosen.iter().filter(|property| !is_provable(property.kind)).map(|property| property.name.as_str()).chain(["deadlock"]);
+        if let Some(name) = beyond.into_iter().find(|name| options.properties.iter().any(|asked| asked == name)) {
+            return Err(Diagnostic::error(None, format!("`prove` cannot judge `{name}`")).help("use `check`"));
+        }
+        Ok(self.typed.properties.iter().positions(|property| chosen.iter().any(|other| other.name == property.name)).collect())
+    }
+}
+
+fn is_provable(kind: PropertyKind) -> bool {
+    matches!(kind, PropertyKind::Invariant | PropertyKind::Step | PropertyKind::Law)
+}
+
+const CHECKS: [Goal; 3] = [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
+
+impl Prover<'_> {
+    fn run(&mut self) -> Result<(), Diagnostic> {
+        let (model, for_all) = (&self.model.typed, &self.options.for_all);
+        let of_kind = |kind| model.properties.iter().positions(move |property| property.kind == kind);
+        let everything = (0..model.properties.len()).map(Goal::Property).chain(CHECKS).collect_vec();
+        if let Some(reason) = self.solver_fault() {
+            self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::because(Verdict::Unknown, &reason))));
+            return Ok(());
+        }
+        let trusted = self.verify_functions();
+        let modes = [Mode::Sets, Mode::Queues].into_iter().take(if model.network.order == crate::model::Order::Unordered { 1 } else { 2 });
+        let mut encodings = match modes.map(|mode| Encoding::new(model, mode, for_all, &trusted)).collect::<Result<Vec<_>, _>>() {
+            Ok(encodings) => encodings,
+            Err(unsupported) => {
+                let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
+                self.failed.extend(everything.iter().map(|&goal| (goal, judgement.clone())));
+                return Ok(());
+            }
+        };
+        if self.attempt(&mut encodings[0], &[(Step::Init, Goal::Impossible)], &[], QUICK, false).is_empty() {
+            let span = model.initially.first().map(|condition| condition.expr.span);
+            return Err(Diagnostic::error(span, "the model has no initial state").help("look at `initially`, at each `where`, and at any `any` over an empty set"));
+        }
+        let (steps, invariants) = (smt::steps(model), of_kind(PropertyKind::Invariant).collect_vec());
+        self.settle(&mut encodings, invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(), &[], false);
+        // Each failure takes an assumption away from all the others, so they start again.
+        let standing = loop {
+            let standing = invariants.iter().copied().filter(|&id| !self.failed.contains_key(&Goal::Property(id))).collect_vec();
+            let jobs = steps.iter().cartesian_product(&standing).map(|(&step, &id)| (step, Goal::Property(id)));
+            if self.settle(&mut encodings, jobs.collect(), &standing, true) {
+                break standing;
+            }
+        };
+        let chosen = |kind| of_kind(kind).filter(|id| self.chosen.contains(id)).map(Goal::Property).collect_vec();
+        let mut jobs = chosen(PropertyKind::Law).into_iter().map(|law| (Step::Stay, law)).collect_vec();
+        jobs.extend(steps.iter().copied().cartesian_product(chosen(PropertyKind::Step)));
+        jobs.extend([Step::Init].into_iter().chain(steps).chain([Step::Stay]).cartesian_product(CHECKS));
+        self.settle(&mut encodings, jobs, &standing, false);
+        self.search_for_traces();
+        Ok(())
+    }
+
+    /// Why the solver cannot be believed, if it gets either of two trivial questions wrong.
+    fn solver_fault(&self) -> Option<String> {
+        [("false", Answer::Unsat), ("true", Answer::Sat(Vec::new()))].into_par_iter().find_map_first(|(fact, right)| {
+            match self.solver.ask(&format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"), 4 * QUICK, &self.watchdog.stop) {
+                Answer::Unknown(reason) => Some(self.watchdog.reason().unwrap_or(reason)),
+                answer => (answer != right).then(|| "the solver gives wrong answers".into()),
+            }
+        })
+    }
+
+    /// Verifies each pure function that has a contract, once. Says which may then be used by their contracts alone.
+    fn verify_functions(&mut self) -> Vec<bool> {
+        let model = &self.model.typed;
+        let under = |id: usize| reachable(&model.functions, model.functions[id].nodes());
+        let recurses = |id: usize| under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id));
+        let is_pure = |id: usize| model.functions[id].result.is_some() && !under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox | ExprKind::This));
+        let has_contract = |id: usize| !model.functions[id].body.ensures.is_empty() || recurses(id);
+        let functions = (0..model.functions.len()).filter(|&id| is_pure(id) && has_contract(id)).collect_vec();
+        // A function with no loop and no recursion is better known by its body.
+        let is_opaque = |id: usize| recurses(id) || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))));
+        // Only direct recursion is measured by `decreases`.
+        let is_mutual = |id: usize| under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(other) if other != id && under(other).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(back) if back == id))));
+        let mut trusted = (0..model.functions.len()).map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id)).collect_vec();
+        let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
+        loop {
+            let assumed = trusted.clone();
+            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, &self.options.for_all, &assumed) else { return vec![false; trusted.len()] };
+            let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);
+            for id in left.iter().filter_map(|(job, _)| if let Step::Call(id) = job.0 { Some(id) } else { None }) {
+                trusted[id] = false;
+            }
+            // With no `ensures` a function promises nothing, so it is judged where it is called.
+            let broken = left.into_iter().filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty())).collect_vec();
+            self.refute(&broken.iter().map(|(job, _)| *job).collect_vec(), &[]);
+            for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in broken {
+                self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
+            }
+            if trusted == assumed {
+                return trusted;
+            }
+        }
+    }
+
+    fn unsupported(&self, Unsupported(span, what): &Unsupported) -> String {
+        format!("{}: `prove` cannot encode {what}", self.model.sources.locate(*span))
+    }
+
+    fn ask(&mut self, queries: &[(Job, Query)], limit: Duration) -> Vec<Answer> {
+        for ((step, goal), query) in queries.iter().filter(|(_, query)| !query.script.is_empty()) {
+            self.queries += 1;
+            let Some(folder) = &self.options.emit_smt else { continue };
+            let (name, path) = (self.name(*goal), folder.join(format!("{:04}-{}.smt2", self.queries, self.name(*goal))));
+            let text = format!("; `{name}`, for {}. It holds if this is unsat.\n{}", step.describe(&self.model.typed).0, query.script);
+            if let Err(error) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text)) {
+                self.cannot_write = Some(Diagnostic::error(None, format!("cannot write {}: {error}", path.display())));
+            }
+        }
+        let (solver, watchdog) = (self.solver, self.watchdog);
+        let ask = |(_, query): &(Job, Query)| {
+            let started = Instant::now();
+            let answer = match watchdog.reason() {
+                _ if query.script.is_empty() => Answer::Unsat,
+                Some(reason) => Answer::Unknown(reason),
+                None => solver.ask(&query.script, limit, &watchdog.stop),
+            };
+            watchdog.control.count_query();
+            (answer, started.elapsed())
+        };
+        let answers: Vec<_> = queries.par_iter().with_max_len(1).map(ask).collect();
+        queries.iter().zip(&answers).for_each(|(((_, goal), _), (_, time))| *self.seconds.entry(*goal).or_default() += time.as_secs_f64());
+        answers.into_iter().map(|(answer, _)| answer).collect()
+    }
+
+    /// The jobs that this encoding does not prove, each with the reason.
+    fn attempt(&mut self, encoding: &mut Encoding, jobs: &[Job], assumed: &[usize], limit: Duration, thorough: bool) -> Vec<(Job, Failure)> {
+        let (mut queries, mut left) = (Vec::new(), Vec::new());
+        for &job in jobs {
+            match encoding.query(job.0, job.1, assumed, &self.chosen, thorough) {
+                Ok(query) => queries.push((job, query)),
+                Err(unsupported) => left.push((job, Failure::Unsupported(self.unsupported(&unsupported)))),
+            }
+        }
+        for (answer, (job, _)) in self.ask(&queries, limit).into_iter().zip(&queries) {
+            let (what, span) = job.0.describe(&self.model.typed);
+            let place = span.map_or(String::new(), |span| format!(" ({})", self.model.sources.locate(span)));
+            left.extend(match answer {
+                Answer::Unsat => None,
+                Answer::Sat(_) => Some((*job, Failure::Open(format!("not proved for {what}{place}, and no small counterexample was found")))),
+                Answer::Unknown(reason) => Some((*job, Failure::Open(format!("{}, on {what}{place}", self.watchdog.reason().unwrap_or(reason))))),
+            });
+        }
+        left
+    }
+
+    /// The jobs that no encoding proves. Each encoding allows all that the model can do, so any one is enough.
+    fn attempt_all(&mut self, encodings: &mut [Encoding], mut left: Vec<(Job, Failure)>, assumed: &[usize], limit: Duration) -> Vec<(Job, Failure)> {
+        for encoding in encodings {
+            let jobs = left.iter().map(|(job, _)| *job).collect_vec();
+            let mut now = self.attempt(encoding, &jobs, assumed, limit, limit > QUICK);
+            for (job, failure) in now.iter_mut().filter(|(_, failure)| matches!(failure, Failure::Unsupported(_))) {
+                left.iter().filter(|(other, earlier)| other == job && matches!(earlier, Failure::Open(_))).for_each(|(_, earlier)| *failure = earlier.clone());
+            }
+            left = now;
+        }
+        left
+    }
+
+    /// Proves or fails each job's goal. Says whether none failed; `hastily`, it returns at the first that do.
+    fn settle(&mut self, encodings: &mut [Encoding], jobs: Vec<Job>, assumed: &[usize], hastily: bool) -> bool {
+        let known = self.failed.len();
+        let jobs = jobs.into_iter().filter(|job| !self.failed.contains_key(&job.1)).map(|job| (job, Failure::Unsupported(String::new())));
+        let mut left = self.attempt_all(encodings, jobs.collect(), assumed, QUICK);
+        self.refute(&left.iter().map(|(job, _)| *job).collect_vec(), assumed);
+        if hastily && self.failed.len() > known {
+            return false;
+        }
+        // One failure settles a goal, so its other jobs need not wait for the solver.
+        while !left.is_empty() {
+            left.retain(|(job, _)| !self.failed.contains_key(&job.1));
+            let (mut goals, mut batch) = (Vec::new(), Vec::new());
+            for (job, failure) in std::mem::take(&mut left) {
+                let share = goals.iter().filter(|&&goal| goal == job.1).count();
+                goals.push(job.1);
+                if share < rayon::current_num_threads() { &mut batch } else { &mut left }.push((job, failure));
+            }
+            for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in self.attempt_all(encodings, batch, assumed, PATIENT) {
+                self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
+            }
+        }
+        self.failed.len() == known
+    }
+
+    fn name(&self, goal: Goal) -> &str {
+        match goal {
+            Goal::Property(id) => &self.model.typed.properties[id].name,
+            Goal::Builtin(check) => check.name(),
+            Goal::Impossible => "no_initial_state",
+        }
+    }
+
+    /// The params for which a proof holds.
+    fn scope(&self) -> String {
+        let scope = self.model.typed.params.iter().map(|(param, condition)| match (self.options.for_all.contains(&param.name), condition) {
+            (true, Some(condition)) => match self.model.sources.quote(condition.expr.span) {
+                text if text.starts_with(&format!("{} ", param.name)) => format!("all {text}"),
+                text => format!("all {} where {text}", param.name),
+            },
+            (true, None) => format!("all {}", param.name),
+            (false, _) => format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty)),
+        });
+        scope.collect_vec().join(", ")
+    }
+
+    fn verdicts(&mut self) -> Vec<PropertyReport> {
+        let declared = self.chosen.iter().map(|&id| (Goal::Property(id), Some(&self.model.typed.properties[id])));
+        let report = |(goal, property): (Goal, Option<&crate::model::Property>)| {
+            let is_judged = property.map_or(goal != Goal::Builtin(Builtin::Deadlock), |property| is_provable(property.kind));
+            let judgement = match self.failed.get(&goal) {
+                _ if !is_judged => Judgement::because(Verdict::Skipped, "only `check` can judge this"),
+                Some(failure) => failure.clone(),
+                None => Judgement::plain(Verdict::Proved),
+            };
+            let holds_for = Some(self.scope()).filter(|scope| judgement.0 == Verdict::Proved && !scope.is_empty());
+            let seconds = is_judged.then(|| (self.seconds.get(&goal).unwrap_or(&0.0) * 1e3).round() / 1e3);
+            let (kind, description) = property.map_or(("builtin", None), |property| (property.kind.keyword(), property.doc.clone()));
+            PropertyReport { holds_for, seconds, ..judgement.report(self.name(goal), kind, description) }
+        };
+        declared.chain(Builtin::ALL.map(|check| (Goal::Builtin(check), None))).map(report).collect()
+    }
+}
+
+/// Why a job is not proved.
+#[derive(Clone)]
+enum Failure {
+    Unsupported(String),
+    Open(String),
+}

@@ -1,0 +1,356 @@
+//! The steps of the whole system, symbolically: one instance runs, then the network and the monitors take its effects.
+
+use super::exec::{Effect, Exec, Stop};
+use super::network::{Change, End};
+use super::sym::{Piece, Sym};
+use super::term::{FALSE, Sort, TRUE, Term};
+use super::world::{Encoded, Mode, Unsupported, Write};
+use crate::eval::Builtin;
+use crate::model::*;
+use crate::source::Span;
+use itertools::Itertools;
+use std::rc::Rc;
+
+/// A kind of step, for any instance and any values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// The making of an initial state.
+    Init,
+    Action(usize),
+    /// A message on a route reaches this rule or, with none, gets past them all.
+    Deliver((usize, usize, usize), Option<usize>),
+    Drop((usize, usize, usize)),
+    Fault(usize),
+    /// No step: one arbitrary state.
+    Stay,
+    /// A call of this function with any arguments that it accepts.
+    Call(usize),
+}
+
+pub fn steps(model: &Model) -> Vec<Step> {
+    let mut steps = (0..model.rules.len()).filter(|&rule| model.rules[rule].fairness().is_some()).map(Step::Action).collect_vec();
+    for route @ (sender, receiver, tag) in super::network::routes(model) {
+        let takes = |&rule: &usize| match &model.rules[rule].trigger {
+            Trigger::Message { reaction, pattern, from } => *reaction != Reaction::Defer && pattern.admits(tag) && from.is_none_or(|from| from.1 == sender),
+            _ => false,
+        };
+        steps.extend(model.actors[receiver].rules.clone().filter(takes).map(Some).chain([None]).map(|rule| Step::Deliver(route, rule)));
+        let may_crash = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == sender);
+        steps.extend((!model.reliable[tag] && (model.network.lossy || may_crash)).then_some(Step::Drop(route)));
+    }
+    steps.into_iter().chain((0..model.faults.len()).map(Step::Fault)).collect()
+}
+
+/// The arguments of `Step::Call`.
+pub fn parameters(w: &super::world::World, function: usize) -> Vec<Sym> {
+    let function = &w.model.functions[function];
+    function.params.iter().zip(function.body.frame.iter()).map(|(ty, name)| w.unknown(&format!("argument.{name}"), &[], ty)).collect()
+}
+
+impl Step {
+    pub fn describe(self, model: &Model) -> (String, Option<Span>) {
+        let actor = |actor: usize| &model.actors[actor].sort.name;
+        let message = |(sender, receiver, tag): (usize, usize, usize)| format!("{} from {} to {}", model.message.variants()[tag].name, actor(sender), actor(receiver));
+        match self {
+            Step::Init => ("the initial states".into(), None),
+            Step::Action(rule) => (format!("the action {}", model.rules[rule].name), Some(model.rules[rule].span)),
+            Step::Deliver(route, rule) => (format!("the delivery of {}", message(route)), rule.map(|rule| model.rules[rule].span)),
+            Step::Drop(route) => (format!("the loss of {}", message(route)), None),
+            Step::Fault(fault) => (format!("a {:?} of {}", model.faults[fault].kind, actor(model.faults[fault].actor)).to_lowercase(), Some(model.faults[fault].span)),
+            Step::Stay => ("the properties themselves".into(), None),
+            Step::Call(function) => (format!("the function {}", model.functions[function].name), Some(model.functions[function].span)),
+        }
+    }
+}
+
+impl Exec<'_, '_> {
+    fn assume(&mut self, condition: Term) {
+        self.stop(Stop::Blocks, self.w.t.not(condition), Span::default());
+    }
+
+    fn some_instance(&mut self, hint: &str, actor: usize) -> End {
+        let sort = &self.w.model.sorts[actor];
+        let instance = if sort.written_size.is_none() { self.w.t.int(0) } else { self.w.t.apply(hint, &[], self.w.sort(sort)) };
+        self.assume(self.w.is_present(&self.state, sort, instance));
+        (actor, instance)
+    }
+
+    pub fn has_status(&self, instance: End, status: i64) -> Term {
+        self.w.t.eq(self.field(instance, STATUS).term(), self.w.t.int(status))
+    }
+
+    /// Makes an instance `self`.
+    pub fn enter(&mut self, instance: End) {
+        self.fields = (0..self.w.model.actors[instance.0].fields.len()).map(|field| self.field(instance, field)).collect();
+        (self.this, self.old_fields, self.became) = (instance, self.fields.clone(), FALSE);
+    }
+
+    /// Writes the fields of `self` that differ from `before` back to the state.
+    pub fn leave(&mut self, guard: Term, before: &[Sym]) {
+        let (t, (actor, instance)) = (&self.w.t, self.this);
+        let fields = std::mem::take(&mut self.fields).into_iter().enumerate().map(|(at, value)| (before.get(at) != Some(&value)).then_some(value)).collect();
+        let var = if self.scope.contains(&instance) { instance } else { t.var(t.sort(instance)) };
+        Rc::make_mut(&mut self.state).writes.push(Write { actor, var, guard: t.and([guard, t.eq(var, instance)]), fields });
+    }
+
+    /// Runs the initializers of the fields that `is_set`.
+    pub fn initialize(&mut self, is_set: impl Fn(&Field) -> bool) -> Encoded<()> {
+        let actor = &self.w.model.actors[self.this.0];
+        for (field, function) in actor.initializers().filter(|(field, _)| is_set(&actor.fields[*field])) {
+            self.fields[field] = self.invoke(function, Vec::new(), actor.fields[field].span, false)?;
+        }
+        Ok(())
+    }
+
+    /// Binds a rule's behavior parameters, and says whether `self` is in that behavior.
+    fn applies(&mut self, rule: &Rule) -> Encoded<Term> {
+        self.frame.clear();
+        let pattern = rule.behavior.as_ref().map_or(Pattern::Wild, |(tag, slots)| Pattern::Variant(*tag, slots.iter().map(|&slot| Pattern::Bind(slot)).collect()));
+        self.matches(&pattern, &self.fields[BEHAVIOR].clone())
+    }
+
+    fn execute(&mut self, rule: &Rule) -> Encoded<()> {
+        self.old_fields = self.fields.clone();
+        self.clauses(&rule.body.requires)?;
+        self.run_block(&rule.body.block)?;
+        self.clauses(&rule.body.ensures)
+    }
+
+    fn hook(&mut self, hook: Hook) -> Encoded<()> {
+        self.frame.clear();
+        self.w.model.hook(self.this.0, hook).map_or(Ok(()), |rule| self.execute(&self.w.model.rules[rule]))
+    }
+
+    /// Whether a line would decide what `self` does with a message, if no earlier one has.
+    fn decides(&mut self, rule: &Rule, sender: End, message: &Sym) -> Encoded<Term> {
+        let (t, Trigger::Message { pattern, from, .. }) = (&self.w.t, &rule.trigger) else { return Ok(FALSE) };
+        let fits = t.and([self.applies(rule)?, self.matches(pattern, message)?]);
+        if fits == FALSE || from.is_some_and(|from| from.1 != sender.0) {
+            return Ok(FALSE);
+        }
+        self.frame.extend(from.map(|(slot, _)| (slot, Sym::Scalar(sender.1))));
+        Ok(t.and([fits, self.when(fits, |exec| exec.test(&rule.guard))?]))
+    }
+
+    /// Some message on a route, in a channel: the ends, the message and its position.
+    fn pick(&mut self, (sender, receiver, tag): (usize, usize, usize)) -> Encoded<(End, End, Sym, Term)> {
+        let (w, t, ty) = (self.w, &self.w.t, &self.w.model.message);
+        let (from, to) = (self.some_instance("sender", sender), self.some_instance("self", receiver));
+        let (message, channel, position) = (w.build(ty, tag, w.unknown_payload("taken", &[], ty, tag)), w.channel(&self.state, from, to)?, t.apply("position", &[], Sort::Int));
+        let is_there = match &channel {
+            Sym::Seq(queue) => t.and([t.below(position, queue.len), t.at(queue, position).map_or(FALSE, |there| t.equal(&there, &message))]),
+            _ => t.contains(&channel, &message),
+        };
+        self.is_valid(&message, ty, false).map(|is_valid| self.assume(t.and([is_there, is_valid, self.has_status(to, LIVE)])))?;
+        Ok((from, to, message, position))
+    }
+
+    fn remove(&mut self, guard: Term, (from, to, message, position): (End, End, Sym, Term)) {
+        let (w, t) = (self.w, &self.w.t);
+        let left = t.and([t.apply("another", &[], Sort::Bool), if w.model.network.is_set() { w.is_reliable(&message) } else { TRUE }]);
+        Rc::make_mut(&mut self.state).changes.push(Change::Remove { guard, from, to, message, position, left });
+    }
+
+    fn deliver(&mut self, route: (usize, usize, usize), chosen: Option<usize>) -> Encoded<()> {
+        let (w, t, model) = (self.w, &self.w.t, self.w.model);
+        let ((from, to, message, mut position), rules) = (self.pick(route)?, model.actors[route.1].rules.clone());
+        if let (Sym::Seq(queue), true) = (w.channel(&self.state, from, to)?, model.network.order != Order::Unordered) {
+            let deferring = model.rules[rules.clone()].iter().filter_map(|rule| match &rule.trigger {
+                Trigger::Message { reaction: Reaction::Defer, pattern, .. } => Some(pattern),
+                _ => None,
+            });
+            let tags = (0..model.reliable.len()).filter(|&tag| deferring.clone().any(|pattern| pattern.admits(tag))).collect_vec();
+            let ahead = t.seq(position, queue.most, |at| t.at(&queue, at));
+            self.assume(if tags.is_empty() { t.eq(position, t.int(0)) } else { t.all(&ahead, |other| t.or(tags.iter().map(|&tag| t.eq(other.term(), t.int(tag))))) });
+            position = if tags.is_empty() { t.int(0) } else { position };
+        }
+        let stays = match model.network.duplicating && !model.reliable[route.2] {
+            true if model.network.is_set() => TRUE,
+            true => t.apply("stays", &[], Sort::Bool),
+            false => FALSE,
+        };
+        self.enter(to);
+        let before = self.fields.clone();
+        for id in rules {
+            let decides = self.decides(&model.rules[id], from, &message)?;
+            self.assume(if Some(id) == chosen { decides } else { t.not(decides) });
+            if Some(id) == chosen {
+                self.remove(t.not(stays), (from, to, message, position));
+                return self.execute(&model.rules[id]).and_then(|()| self.finish(&before));
+            }
+        }
+        self.stop(Stop::Fails(Builtin::Unhandled), TRUE, model.actors[route.1].span);
+        Ok(())
+    }
+
+    /// How many of an actor's instances are down, and how many crashes its declarations allow.
+    pub fn crashes(&mut self, actor: usize) -> Encoded<(Term, Term)> {
+        let (w, t) = (self.w, &self.w.t);
+        let down = t.filter(&Sym::Set(w.instances(&self.state, actor)), |instance| self.has_status((actor, instance.term()), CRASHED));
+        let declared = w.model.faults.iter().filter(|fault| fault.kind == FaultKind::Crash && fault.actor == actor);
+        let allowed: Vec<Term> = declared.map(|fault| self.constant(&fault.written_most).map(|most| most.term())).try_collect()?;
+        Ok((t.sum(down.iter().map(|piece| w.card(piece))), t.sum(allowed)))
+    }
+
+    pub fn take(&mut self, step: Step) -> Encoded<()> {
+        let (w, t, model) = (self.w, &self.w.t, self.w.model);
+        match step {
+            Step::Init => self.start(),
+            Step::Stay => Ok(()),
+            Step::Deliver(route, rule) => self.deliver(route, rule),
+            Step::Drop(route) => {
+                let picked = self.pick(route)?;
+                self.assume(if model.network.lossy { TRUE } else { self.has_status(picked.0, CRASHED) });
+                Ok(self.remove(TRUE, picked))
+            }
+            Step::Action(id) => {
+                let (rule, this) = (&model.rules[id], self.some_instance("self", model.rules[id].actor));
+                self.enter(this);
+                let (before, applies) = (self.fields.clone(), self.applies(rule)?);
+                self.assume(t.and([applies, self.has_status(this, LIVE)]));
+                for (pattern, domain) in if let Trigger::Action { params, .. } = &rule.trigger { &params[..] } else { &[] } {
+                    self.choose(domain).and_then(|value| self.matches(pattern, &value)).map(|matches| self.assume(matches))?;
+                }
+                self.test(&rule.guard).map(|guard| self.assume(guard))?;
+                self.execute(rule).and_then(|()| self.finish(&before))
+            }
+            Step::Fault(id) => {
+                let (fault, this) = (&model.faults[id], self.some_instance("self", model.faults[id].actor));
+                let ((down, allowed), most) = (self.crashes(fault.actor)?, self.constant(&fault.written_most)?.term());
+                let is_crash = fault.kind == FaultKind::Crash;
+                let may = if is_crash { t.and([self.has_status(this, LIVE), t.lt(down, allowed)]) } else { t.not(self.has_status(this, STOPPED)) };
+                self.assume(t.and([may, t.lt(t.int(0), most)]));
+                self.enter(this);
+                let before = self.fields.clone();
+                if !is_crash {
+                    self.fields[STATUS] = Sym::Scalar(t.int(LIVE));
+                    self.initialize(|field| field.storage == Storage::Var)?;
+                }
+                self.hook(if is_crash { Hook::Crash } else { Hook::Restart })?;
+                if is_crash {
+                    self.fields[STATUS] = Sym::Scalar(t.int(CRASHED));
+                }
+                self.leave(TRUE, &before);
+                self.take_effects(Some(this), false)
+            }
+            Step::Call(id) => {
+                let function = &model.functions[id];
+                let args = parameters(w, id);
+                self.frame = args.iter().cloned().enumerate().collect();
+                for (arg, ty) in args.iter().zip(&function.params) {
+                    self.is_valid(arg, ty, false).map(|is_valid| self.assume(is_valid))?;
+                }
+                self.clauses(&function.body.requires)?;
+                self.stops.iter_mut().for_each(|event| event.stop = Stop::Blocks);
+                self.invoke(id, args, function.span, false).map(drop)
+            }
+        }
+    }
+
+    fn finish(&mut self, before: &[Sym]) -> Encoded<()> {
+        let this = self.this;
+        self.leave(TRUE, before);
+        self.take_effects(Some(this), true)
+    }
+
+    fn set_up(&mut self, instance: End, args: &[Sym]) -> Encoded<()> {
+        self.enter(instance);
+        self.fields[STATUS] = Sym::Scalar(self.w.t.int(LIVE));
+        self.fields[BEHAVIOR + 1..][..args.len()].clone_from_slice(args);
+        self.initialize(|_| true).and_then(|()| self.hook(Hook::Init))
+    }
+
+    /// Every instance that exists from the start is set up, and runs its `init`.
+    fn start(&mut self) -> Encoded<()> {
+        let (w, t, mut faults) = (self.w, &self.w.t, Vec::new());
+        self.may_block = true;
+        for actor in (0..w.model.actors.len()).filter(|&actor| !w.model.actors[actor].is_spawned()) {
+            for instance in w.instances(&self.state, actor) {
+                let effects = self.effects.len();
+                let (_, fails) = self.within(&instance, |exec| exec.set_up((actor, instance.element.term()), &[]).map(|()| exec.leave(TRUE, &[])))?;
+                faults.push(fails.map(|fails| t.exists(&instance.vars, t.and([instance.guard, fails]))));
+                for (_, span, effect) in &mut self.effects[effects..] {
+                    match effect {
+                        Effect::Send(_, sent) => (sent.vars, sent.guard) = ([&instance.vars[..], &sent.vars].concat(), t.and([instance.guard, sent.guard])),
+                        _ if !instance.vars.is_empty() => return Err(Unsupported(*span, "`emit` or `spawn` in the `init` of a family of unknown size")),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        self.may_block = false;
+        // The blocks run in every order, so any one that fails can be the first.
+        let blocks = std::mem::take(&mut self.stops);
+        self.stop(Stop::Fails(Builtin::Assertion), t.and([t.apply("first", &[], Sort::Bool), t.or(faults.iter().map(|fails| fails[0]))]), Span::default());
+        self.stop(Stop::Fails(Builtin::Runtime), t.or(faults.iter().map(|fails| fails[1])), Span::default());
+        self.stop(Stop::Fails(Builtin::Assertion), t.or(faults.iter().map(|fails| fails[0])), Span::default());
+        self.stops.extend(blocks);
+        let shares_mailbox = w.model.network.order == Order::Mailbox && w.model.network.lossy && w.model.network.capacity.is_some();
+        let ordered = self.effects.iter().filter(|(.., effect)| shares_mailbox || !matches!(effect, Effect::Send(..))).collect_vec();
+        if let Some((_, span, _)) = ordered.iter().find(|(by, ..)| *by != ordered[0].0 || !t.free(by.1).is_empty()).filter(|_| !w.is_small()) {
+            return Err(Unsupported(*span, "`init` blocks whose order matters"));
+        }
+        self.take_effects(None, true)?;
+        w.model.initially.iter().try_for_each(|condition| self.formula(condition).map(|holds| self.assume(holds.term())))
+    }
+
+    /// Sets up what was spawned, runs the monitors, and then lets the network take the sends.
+    fn take_effects(&mut self, actor: Option<End>, may_wait: bool) -> Encoded<()> {
+        let (w, t, mut next) = (self.w, &self.w.t, 0);
+        while let Some((_, span, effect)) = self.effects.get(next) {
+            if let (&Effect::Spawn(guard, born, ref args), span) = (effect, *span) {
+                let args = args.clone();
+                if next > 64 {
+                    return Err(Unsupported(span, "`init` blocks that keep spawning"));
+                }
+                self.when(guard, |exec| exec.set_up(born, &args))?;
+                self.leave(guard, &[]);
+            }
+            next += 1;
+        }
+        if let Some(to) = actor.filter(|&this| self.has_status(this, LIVE) != TRUE) {
+            let guard = t.not(self.has_status(to, LIVE));
+            Rc::make_mut(&mut self.state).changes.push(Change::Clear { guard, to });
+        }
+        let effects = std::mem::take(&mut self.effects);
+        for (by, _, effect) in &effects {
+            let Effect::Emit(guard, message) = effect else { continue };
+            for (id, monitor) in w.model.actors.iter().enumerate().filter(|(_, actor)| actor.is_monitor()) {
+                self.enter((id, t.int(0)));
+                let (before, mut left) = (self.fields.clone(), *guard);
+                for rule in &w.model.rules[monitor.rules.clone()] {
+                    let decides = self.when(left, |exec| exec.decides(rule, *by, message))?;
+                    if decides != FALSE {
+                        self.when(t.and([left, decides]), |exec| exec.execute(rule))?;
+                    }
+                    left = t.and([left, t.not(decides)]);
+                }
+                self.leave(TRUE, &before);
+            }
+        }
+        effects.into_iter().try_for_each(|(by, span, effect)| if let Effect::Send(to, piece) = effect { self.send((by.0, to), piece, span, may_wait) } else { Ok(()) })
+    }
+
+    fn send(&mut self, actors: (usize, usize), mut piece: Piece, span: Span, may_wait: bool) -> Encoded<()> {
+        let (w, t, network) = (self.w, &self.w.t, &self.w.model.network);
+        let (from, to, message) = ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
+        let is_counted = t.not(w.is_reliable(message));
+        piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
+        // Sets that are only looked into are the same whether a message is sent again or not.
+        if network.is_set() && (w.mode != Mode::Sets || network.capacity.is_some() || w.counts_mail) {
+            piece.guard = t.and([piece.guard, t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)]))]);
+        }
+        if let Some((_, capacity)) = network.capacity.as_ref().filter(|_| is_counted != FALSE) {
+            let load = w.count_mail(&self.state, Some(from).filter(|_| network.order != Order::Mailbox), to, &|other| t.not(w.is_reliable(other)))?;
+            let is_full = t.and([is_counted, t.le(self.constant(capacity)?.term(), load)]);
+            if !t.narrow(piece.clone(), t.and([t.eq(from.1, t.var(t.sort(from.1))), t.eq(to.1, t.var(t.sort(to.1)))])).vars.is_empty() {
+                return Err(Unsupported(span, "how many of these messages fit"));
+            } else if network.lossy {
+                piece.guard = t.and([piece.guard, t.not(is_full)]);
+            } else if may_wait {
+                self.stop(Stop::Blocks, t.exists(&piece.vars, t.and([piece.guard, is_full])), span);
+            }
+        }
+        Ok(Rc::make_mut(&mut self.state).changes.push(Change::Send { actors, piece, span }))
+    }
+}
