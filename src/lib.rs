@@ -39,5 +39,6 @@ pub use load::{Diagnostics, Model, Settings};
 pub use prove::ProveOptions;
 pub use source::Location;
 pub use verify::{
-    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict, Warning,
+    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict,
+    Warning,
 };

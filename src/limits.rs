@@ -15,7 +15,7 @@ struct Shared {
     states: AtomicU64,
     depth: AtomicU64,
     memory: AtomicU64,
-queries: AtomicU64,
+    queries: AtomicU64,
 }
 
 /// How far a search has come.
@@ -48,14 +48,16 @@ impl Control {
         Progress {
             states: self.0.states.load(Relaxed),
             depth: self.0.depth.load(Relaxed),
-            memory: self.0.memory.load(Relaxed), queries: self.0.queries.load(Relaxed) }
+            memory: self.0.memory.load(Relaxed),
+            queries: self.0.queries.load(Relaxed),
+        }
     }
 
     pub(crate) fn count_query(&self) {
-self.0.queries.fetch_add(1, Relaxed);
-}
+        self.0.queries.fetch_add(1, Relaxed);
+    }
 
-pub(crate) fn advance(&self, states: u64, depth: u64) {
+    pub(crate) fn advance(&self, states: u64, depth: u64) {
         self.0.states.store(states, Relaxed);
         self.0.depth.store(depth, Relaxed);
     }
@@ -76,7 +78,7 @@ const MEMORY_MARGIN: f64 = 0.85;
 pub struct Watchdog {
     pub stop: Arc<AtomicBool>,
     pub control: Control,
-pub started: Instant,
+    pub started: Instant,
     reason: Mutex<Option<String>>,
     max_memory: AtomicU64,
 }
@@ -90,8 +92,13 @@ impl Watchdog {
         work: impl FnOnce(&Watchdog) -> T,
     ) -> T {
         let max_memory = AtomicU64::new(max_memory.unwrap_or(u64::MAX));
-        let watchdog =
-            Watchdog { stop: Arc::default(), control: control.clone(), started: Instant::now(), reason: Mutex::default(), max_memory };
+        let watchdog = Watchdog {
+            stop: Arc::default(),
+            control: control.clone(),
+            started: Instant::now(),
+            reason: Mutex::default(),
+            max_memory,
+        };
         let (working, done) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             let watchdog = &watchdog;

@@ -71,8 +71,8 @@ pub struct Model {
     pub(crate) typed: model::Model,
     pub(crate) sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
-declarations: Vec<Decl>,
-overrides: Vec<(ast::Name, ast::Expr)>,
+    declarations: Vec<Decl>,
+    overrides: Vec<(ast::Name, ast::Expr)>,
 }
 
 impl Model {
@@ -99,15 +99,34 @@ impl Model {
 
     /// The model with no bounds, with other values for some scalar params, and with `numbers` as all that `any int` can give.
     pub(crate) fn variant(&self, params: &[(String, model::Value)], numbers: &[i64]) -> Option<Model> {
-        let declarations: Vec<Decl> = self.declarations.iter().filter(|decl| !matches!(decl.kind, DeclKind::Bound(_))).cloned().collect();
+        let declarations: Vec<Decl> =
+            self.declarations.iter().filter(|decl| !matches!(decl.kind, DeclKind::Bound(_))).cloned().collect();
         let changed = params.iter().filter_map(|(name, value)| {
-            let declared = &self.typed.params.iter().find(|(param, _)| param.name == *name && param.value != *value)?.0.definition.expr;
-            let kind = if declared.ty.is_int() { ast::ExprKind::Int(value.as_int()?) } else { ast::ExprKind::Bool(value.as_int()? != 0) };
+            let declared = &self
+                .typed
+                .params
+                .iter()
+                .find(|(param, _)| param.name == *name && param.value != *value)?
+                .0
+                .definition
+                .expr;
+            let kind = if declared.ty.is_int() {
+                ast::ExprKind::Int(value.as_int()?)
+            } else {
+                ast::ExprKind::Bool(value.as_int()? != 0)
+            };
             Some((ast::Name { text: name.clone(), span: declared.span }, ast::Expr { kind, span: declared.span }))
         });
         let overrides: Vec<_> = self.overrides.iter().cloned().chain(changed).collect();
         let typed = typecheck::check(&declarations, &overrides, numbers).0?;
-        Some(Model { name: self.name.clone(), typed, sources: self.sources.clone(), warnings: Vec::new(), declarations, overrides })
+        Some(Model {
+            name: self.name.clone(),
+            typed,
+            sources: self.sources.clone(),
+            warnings: Vec::new(),
+            declarations,
+            overrides,
+        })
     }
 
     pub(crate) fn diagnostics(&self, list: Vec<Diagnostic>) -> Diagnostics {
@@ -191,7 +210,14 @@ impl Loader {
         };
         let sources = Arc::new(self.sources);
         match typed {
-            Some(typed) => Ok(Model { name: path.display().to_string(), typed, sources, warnings: list, declarations: self.declarations, overrides: self.overrides }),
+            Some(typed) => Ok(Model {
+                name: path.display().to_string(),
+                typed,
+                sources,
+                warnings: list,
+                declarations: self.declarations,
+                overrides: self.overrides,
+            }),
             None => Err(Diagnostics { list, sources }),
         }
     }

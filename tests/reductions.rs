@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 const MAX_STATES: u64 = 10_000;
 
 fn search(report: &Report) -> &actproof::Statistics {
-report.search.as_ref().unwrap()
+    report.search.as_ref().unwrap()
 }
 
 fn check(model: &Model, reduce: Reduce, threads: usize, max_states: u64) -> Option<Report> {

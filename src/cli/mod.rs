@@ -69,7 +69,7 @@ fn run_check(check: &Check, file: &Path, control: &Control) -> Result<u8, Diagno
         keep_going: check.keep_going,
         max_states: check.max_states,
         max_depth: check.max_depth,
-max_time: check.input.max_time,
+        max_time: check.input.max_time,
         max_memory: check.max_memory,
         control: control.clone(),
     };

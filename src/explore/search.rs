@@ -139,13 +139,13 @@ impl<'m, 'w> Search<'m, 'w> {
         let key = match start {
             Target::State(state) => self.key_for(&state, worker)?,
             Target::Cut(span) => {
-self.tally.cut(Some(span));
-return Ok(());
-}
+                self.tally.cut(Some(span));
+                return Ok(());
+            }
             Target::Failure(failure) => {
                 self.tally.find(Goal::Builtin(failure.check), place);
                 self.tally.cut(None);
-return Ok(());
+                return Ok(());
             }
         };
         if let Fate::Cut(bound, truth) = self.space.bound(&mut worker.tester, &key)? {
@@ -157,7 +157,7 @@ return Ok(());
             return Ok(());
         }
         parcel.clear();
-self.tally.deleted += worker.deleted;
+        self.tally.deleted += worker.deleted;
         parcel.push(self.store.hasher.hash(&key), 0, tag::NONE, &key);
         self.watchdog.control.advance(self.store.len, 0);
         self.insert(&[parcel])
@@ -168,7 +168,11 @@ self.tally.deleted += worker.deleted;
         loop {
             let mut key = self.space.system.encode(state);
             self.catch_up(worker)?;
-            worker.deleted = self.space.reducer.normalize(&self.space.system, &mut key, None, &mut worker.moves.misses, &mut worker.scratch).into();
+            worker.deleted = self
+                .space
+                .reducer
+                .normalize(&self.space.system, &mut key, None, &mut worker.moves.misses, &mut worker.scratch)
+                .into();
             if worker.moves.misses.is_empty() && worker.scratch.gaps.is_empty() {
                 return Ok(key);
             }

@@ -33,14 +33,17 @@ pub mod tag {
 pub fn applies(model: &Model, drops: bool) -> bool {
     let network = &model.network;
     let reads_monitor = |e: &Expr| matches!(e.kind, ExprKind::State(_)) && model.actors[e.args[0].actor()].is_monitor();
-let resends_race = network.is_set() && network.lossy && drops;
+    let resends_race = network.is_set() && network.lossy && drops;
     network.order != Order::Mailbox
         && network.capacity.is_none()
         && !resends_race
         && model.idle_action().is_none()
         && model.has_fault(FaultKind::Restart).is_none()
         && model.actors.iter().all(|actor| !actor.is_spawned())
-        && model.bounds.iter().all(|bound| is_per_instance(model, &bound.expr) && !model.exprs_under(&bound.expr).any(reads_monitor))
+        && model
+            .bounds
+            .iter()
+            .all(|bound| is_per_instance(model, &bound.expr) && !model.exprs_under(&bound.expr).any(reads_monitor))
 }
 
 #[inline(always)]

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 /// Every query is first given a short time, so that a false goal soon gets its counterexample.
 const QUICK: Duration = Duration::from_millis(1500);
-const PATIENT: Duration = Duration::from_secs(20);
+const PATIENT: Duration = Duration::from_secs(12);
 
 /// How to prove a model.
 #[derive(Clone, Debug, Default)]
@@ -68,11 +68,22 @@ impl Model {
         let run = || {
             let chosen = self.provable(options)?;
             let say = options.on_notice.unwrap_or(|_| {});
-            let solver = Solver::find(options.solver.as_deref(), !options.offline, &say).map_err(|message| Diagnostic::error(None, message))?;
+            let solver = Solver::find(options.solver.as_deref(), !options.offline, &say)
+                .map_err(|message| Diagnostic::error(None, message))?;
             let pool = crate::limits::thread_pool(options.threads)?;
             Watchdog::guard(&options.control, options.max_time, None, |watchdog| {
                 let (failed, seconds) = Default::default();
-                let mut prover = Prover { model: self, options, solver: &solver, watchdog, chosen, failed, seconds, queries: 0, cannot_write: None };
+                let mut prover = Prover {
+                    model: self,
+                    options,
+                    solver: &solver,
+                    watchdog,
+                    chosen,
+                    failed,
+                    seconds,
+                    queries: 0,
+                    cannot_write: None,
+                };
                 pool.install(|| prover.run())?;
                 prover.cannot_write.take().map_or(Ok(()), Err)?;
                 Ok((prover.verdicts(), Proof { solver: solver.0.display().to_string(), queries: prover.queries }))
@@ -87,14 +98,25 @@ impl Model {
     fn provable(&self, options: &ProveOptions) -> Result<Vec<usize>, Diagnostic> {
         let names = || self.typed.params.iter().map(|(param, _)| &param.name);
         if let Some(name) = options.for_all.iter().find(|name| !names().contains(name)) {
-            return Err(Diagnostic::error(None, format!("the model has no param called `{name}`")).suggest(name, names()));
+            return Err(
+                Diagnostic::error(None, format!("the model has no param called `{name}`")).suggest(name, names())
+            );
         }
         let chosen = select(&self.typed, &options.properties)?;
-        let beyond = chosen.iter().filter(|property| !is_provable(property.kind)).map(|property| property.name.as_str()).chain(["deadlock"]);
+        let beyond = chosen
+            .iter()
+            .filter(|property| !is_provable(property.kind))
+            .map(|property| property.name.as_str())
+            .chain(["deadlock"]);
         if let Some(name) = beyond.into_iter().find(|name| options.properties.iter().any(|asked| asked == name)) {
             return Err(Diagnostic::error(None, format!("`prove` cannot judge `{name}`")).help("use `check`"));
         }
-        Ok(self.typed.properties.iter().positions(|property| chosen.iter().any(|other| other.name == property.name)).collect())
+        Ok(self
+            .typed
+            .properties
+            .iter()
+            .positions(|property| chosen.iter().any(|other| other.name == property.name))
+            .collect())
     }
 }
 
@@ -102,7 +124,8 @@ fn is_provable(kind: PropertyKind) -> bool {
     matches!(kind, PropertyKind::Invariant | PropertyKind::Step | PropertyKind::Law)
 }
 
-const CHECKS: [Goal; 3] = [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
+const CHECKS: [Goal; 3] =
+    [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
 
 impl Prover<'_> {
     fn run(&mut self) -> Result<(), Diagnostic> {
@@ -114,24 +137,34 @@ impl Prover<'_> {
             return Ok(());
         }
         let trusted = self.verify_functions();
-        let modes = [Mode::Sets, Mode::Queues].into_iter().take(if model.network.order == crate::model::Order::Unordered { 1 } else { 2 });
-        let mut encodings = match modes.map(|mode| Encoding::new(model, mode, for_all, &trusted)).collect::<Result<Vec<_>, _>>() {
-            Ok(encodings) => encodings,
-            Err(unsupported) => {
-                let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
-                self.failed.extend(everything.iter().map(|&goal| (goal, judgement.clone())));
-                return Ok(());
-            }
-        };
+        let modes = [Mode::Sets, Mode::Queues]
+            .into_iter()
+            .take(if model.network.order == crate::model::Order::Unordered { 1 } else { 2 });
+        let mut encodings =
+            match modes.map(|mode| Encoding::new(model, mode, for_all, &trusted)).collect::<Result<Vec<_>, _>>() {
+                Ok(encodings) => encodings,
+                Err(unsupported) => {
+                    let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
+                    self.failed.extend(everything.iter().map(|&goal| (goal, judgement.clone())));
+                    return Ok(());
+                }
+            };
         if self.attempt(&mut encodings[0], &[(Step::Init, Goal::Impossible)], &[], QUICK, false).is_empty() {
             let span = model.initially.first().map(|condition| condition.expr.span);
-            return Err(Diagnostic::error(span, "the model has no initial state").help("look at `initially`, at each `where`, and at any `any` over an empty set"));
+            return Err(Diagnostic::error(span, "the model has no initial state")
+                .help("look at `initially`, at each `where`, and at any `any` over an empty set"));
         }
         let (steps, invariants) = (smt::steps(model), of_kind(PropertyKind::Invariant).collect_vec());
-        self.settle(&mut encodings, invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(), &[], false);
+        self.settle(
+            &mut encodings,
+            invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(),
+            &[],
+            false,
+        );
         // Each failure takes an assumption away from all the others, so they start again.
         let standing = loop {
-            let standing = invariants.iter().copied().filter(|&id| !self.failed.contains_key(&Goal::Property(id))).collect_vec();
+            let standing =
+                invariants.iter().copied().filter(|&id| !self.failed.contains_key(&Goal::Property(id))).collect_vec();
             let jobs = steps.iter().cartesian_product(&standing).map(|(&step, &id)| (step, Goal::Property(id)));
             if self.settle(&mut encodings, jobs.collect(), &standing, true) {
                 break standing;
@@ -149,7 +182,11 @@ impl Prover<'_> {
     /// Why the solver cannot be believed, if it gets either of two trivial questions wrong.
     fn solver_fault(&self) -> Option<String> {
         [("false", Answer::Unsat), ("true", Answer::Sat(Vec::new()))].into_par_iter().find_map_first(|(fact, right)| {
-            match self.solver.ask(&format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"), 4 * QUICK, &self.watchdog.stop) {
+            match self.solver.ask(
+                &format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"),
+                4 * QUICK,
+                &self.watchdog.stop,
+            ) {
                 Answer::Unknown(reason) => Some(self.watchdog.reason().unwrap_or(reason)),
                 answer => (answer != right).then(|| "the solver gives wrong answers".into()),
             }
@@ -160,29 +197,46 @@ impl Prover<'_> {
     fn verify_functions(&mut self) -> Vec<bool> {
         let model = &self.model.typed;
         let under = |id: usize| reachable(&model.functions, model.functions[id].nodes());
-        let recurses = |id: usize| under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id));
-        let is_pure = |id: usize| model.functions[id].result.is_some() && !under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox | ExprKind::This));
+        let recurses = |id: usize| {
+            under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id))
+        };
+        let is_pure = |id: usize| {
+            model.functions[id].result.is_some()
+                && !under(id)
+                    .filter_map(Node::expr)
+                    .any(|e| matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox | ExprKind::This))
+        };
         let has_contract = |id: usize| !model.functions[id].body.ensures.is_empty() || recurses(id);
         let functions = (0..model.functions.len()).filter(|&id| is_pure(id) && has_contract(id)).collect_vec();
         // A function with no loop and no recursion is better known by its body.
-        let is_opaque = |id: usize| recurses(id) || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))));
+        let is_opaque = |id: usize| {
+            recurses(id)
+                || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))))
+        };
         // Only direct recursion is measured by `decreases`.
-        let is_mutual = |id: usize| under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(other) if other != id && under(other).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(back) if back == id))));
-        let mut trusted = (0..model.functions.len()).map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id)).collect_vec();
+        let is_mutual = |id: usize| {
+            under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(other) if other != id && under(other).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(back) if back == id))))
+        };
+        let mut trusted = (0..model.functions.len())
+            .map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id))
+            .collect_vec();
         let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
         loop {
             let assumed = trusted.clone();
-            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, &self.options.for_all, &assumed) else { return vec![false; trusted.len()] };
+            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, &self.options.for_all, &assumed) else {
+                return vec![false; trusted.len()];
+            };
             let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);
             for id in left.iter().filter_map(|(job, _)| if let Step::Call(id) = job.0 { Some(id) } else { None }) {
                 trusted[id] = false;
             }
             // With no `ensures` a function promises nothing, so it is judged where it is called.
-            let broken = left.into_iter().filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty())).collect_vec();
-            self.refute(&broken.iter().map(|(job, _)| *job).collect_vec(), &[]);
-            for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in broken {
-                self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
-            }
+            let broken = left
+                .into_iter()
+                .filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty()))
+                .collect_vec();
+            self.refute(&broken, &[], false);
+            self.give_up(broken, &[]);
             if trusted == assumed {
                 return trusted;
             }
@@ -194,11 +248,18 @@ impl Prover<'_> {
     }
 
     fn ask(&mut self, queries: &[(Job, Query)], limit: Duration) -> Vec<Answer> {
-        for ((step, goal), query) in queries.iter().filter(|(_, query)| !query.script.is_empty()) {
+        for ((step, goal), script) in
+            queries.iter().flat_map(|(job, query)| query.scripts.iter().map(move |script| (job, script)))
+        {
             self.queries += 1;
             let Some(folder) = &self.options.emit_smt else { continue };
-            let (name, path) = (self.name(*goal), folder.join(format!("{:04}-{}.smt2", self.queries, self.name(*goal))));
-            let text = format!("; `{name}`, for {}. It holds if this is unsat.\n{}", step.describe(&self.model.typed).0, query.script);
+            let (name, path) =
+                (self.name(*goal), folder.join(format!("{:04}-{}.smt2", self.queries, self.name(*goal))));
+            let text = format!(
+                "; `{name}`, for {}. It holds if this is unsat.\n{}",
+                step.describe(&self.model.typed).0,
+                script
+            );
             if let Err(error) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text)) {
                 self.cannot_write = Some(Diagnostic::error(None, format!("cannot write {}: {error}", path.display())));
             }
@@ -206,21 +267,30 @@ impl Prover<'_> {
         let (solver, watchdog) = (self.solver, self.watchdog);
         let ask = |(_, query): &(Job, Query)| {
             let started = Instant::now();
-            let answer = match watchdog.reason() {
-                _ if query.script.is_empty() => Answer::Unsat,
-                Some(reason) => Answer::Unknown(reason),
-                None => solver.ask(&query.script, limit, &watchdog.stop),
-            };
-            watchdog.control.count_query();
+            let answers = query.scripts.par_iter().map(|script| {
+                watchdog.control.count_query();
+                watchdog.reason().map_or_else(|| solver.ask(script, limit, &watchdog.stop), Answer::Unknown)
+            });
+            let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
             (answer, started.elapsed())
         };
         let answers: Vec<_> = queries.par_iter().with_max_len(1).map(ask).collect();
-        queries.iter().zip(&answers).for_each(|(((_, goal), _), (_, time))| *self.seconds.entry(*goal).or_default() += time.as_secs_f64());
+        queries
+            .iter()
+            .zip(&answers)
+            .for_each(|(((_, goal), _), (_, time))| *self.seconds.entry(*goal).or_default() += time.as_secs_f64());
         answers.into_iter().map(|(answer, _)| answer).collect()
     }
 
     /// The jobs that this encoding does not prove, each with the reason.
-    fn attempt(&mut self, encoding: &mut Encoding, jobs: &[Job], assumed: &[usize], limit: Duration, thorough: bool) -> Vec<(Job, Failure)> {
+    fn attempt(
+        &mut self,
+        encoding: &mut Encoding,
+        jobs: &[Job],
+        assumed: &[usize],
+        limit: Duration,
+        thorough: bool,
+    ) -> Vec<(Job, Failure)> {
         let (mut queries, mut left) = (Vec::new(), Vec::new());
         for &job in jobs {
             match encoding.query(job.0, job.1, assumed, &self.chosen, thorough) {
@@ -233,20 +303,35 @@ impl Prover<'_> {
             let place = span.map_or(String::new(), |span| format!(" ({})", self.model.sources.locate(span)));
             left.extend(match answer {
                 Answer::Unsat => None,
-                Answer::Sat(_) => Some((*job, Failure::Open(format!("not proved for {what}{place}, and no small counterexample was found")))),
-                Answer::Unknown(reason) => Some((*job, Failure::Open(format!("{}, on {what}{place}", self.watchdog.reason().unwrap_or(reason))))),
+                Answer::Sat(_) => Some((
+                    *job,
+                    Failure::Open(format!("not proved for {what}{place}, and no small counterexample was found")),
+                )),
+                Answer::Unknown(reason) => Some((
+                    *job,
+                    Failure::Open(format!("{}, on {what}{place}", self.watchdog.reason().unwrap_or(reason))),
+                )),
             });
         }
         left
     }
 
     /// The jobs that no encoding proves. Each encoding allows all that the model can do, so any one is enough.
-    fn attempt_all(&mut self, encodings: &mut [Encoding], mut left: Vec<(Job, Failure)>, assumed: &[usize], limit: Duration) -> Vec<(Job, Failure)> {
+    fn attempt_all(
+        &mut self,
+        encodings: &mut [Encoding],
+        mut left: Vec<(Job, Failure)>,
+        assumed: &[usize],
+        limit: Duration,
+        thorough: bool,
+    ) -> Vec<(Job, Failure)> {
         for encoding in encodings {
             let jobs = left.iter().map(|(job, _)| *job).collect_vec();
-            let mut now = self.attempt(encoding, &jobs, assumed, limit, limit > QUICK);
+            let mut now = self.attempt(encoding, &jobs, assumed, limit, thorough);
             for (job, failure) in now.iter_mut().filter(|(_, failure)| matches!(failure, Failure::Unsupported(_))) {
-                left.iter().filter(|(other, earlier)| other == job && matches!(earlier, Failure::Open(_))).for_each(|(_, earlier)| *failure = earlier.clone());
+                left.iter()
+                    .filter(|(other, earlier)| other == job && matches!(earlier, Failure::Open(_)))
+                    .for_each(|(_, earlier)| *failure = earlier.clone());
             }
             left = now;
         }
@@ -256,9 +341,12 @@ impl Prover<'_> {
     /// Proves or fails each job's goal. Says whether none failed; `hastily`, it returns at the first that do.
     fn settle(&mut self, encodings: &mut [Encoding], jobs: Vec<Job>, assumed: &[usize], hastily: bool) -> bool {
         let known = self.failed.len();
-        let jobs = jobs.into_iter().filter(|job| !self.failed.contains_key(&job.1)).map(|job| (job, Failure::Unsupported(String::new())));
-        let mut left = self.attempt_all(encodings, jobs.collect(), assumed, QUICK);
-        self.refute(&left.iter().map(|(job, _)| *job).collect_vec(), assumed);
+        let jobs = jobs
+            .into_iter()
+            .filter(|job| !self.failed.contains_key(&job.1))
+            .map(|job| (job, Failure::Unsupported(String::new())));
+        let mut left = self.attempt_all(encodings, jobs.collect(), assumed, QUICK, false);
+        self.refute(&left, assumed, false);
         if hastily && self.failed.len() > known {
             return false;
         }
@@ -271,11 +359,20 @@ impl Prover<'_> {
                 goals.push(job.1);
                 if share < rayon::current_num_threads() { &mut batch } else { &mut left }.push((job, failure));
             }
-            for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in self.attempt_all(encodings, batch, assumed, PATIENT) {
-                self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
-            }
+            let batch = [false, true]
+                .into_iter()
+                .fold(batch, |left, thorough| self.attempt_all(encodings, left, assumed, PATIENT, thorough));
+            self.give_up(batch, assumed);
         }
         self.failed.len() == known
+    }
+
+    /// Fails the jobs' goals, after a last search for counterexamples.
+    fn give_up(&mut self, jobs: Vec<(Job, Failure)>, assumed: &[usize]) {
+        self.refute(&jobs, assumed, true);
+        for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in jobs {
+            self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
+        }
     }
 
     fn name(&self, goal: Goal) -> &str {
@@ -288,13 +385,15 @@ impl Prover<'_> {
 
     /// The params for which a proof holds.
     fn scope(&self) -> String {
-        let scope = self.model.typed.params.iter().map(|(param, condition)| match (self.options.for_all.contains(&param.name), condition) {
-            (true, Some(condition)) => match self.model.sources.quote(condition.expr.span) {
-                text if text.starts_with(&format!("{} ", param.name)) => format!("all {text}"),
-                text => format!("all {} where {text}", param.name),
-            },
-            (true, None) => format!("all {}", param.name),
-            (false, _) => format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty)),
+        let scope = self.model.typed.params.iter().map(|(param, condition)| {
+            match (self.options.for_all.contains(&param.name), condition) {
+                (true, Some(condition)) => match self.model.sources.quote(condition.expr.span) {
+                    text if text.starts_with(&format!("{} ", param.name)) => format!("all {text}"),
+                    text => format!("all {} where {text}", param.name),
+                },
+                (true, None) => format!("all {}", param.name),
+                (false, _) => format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty)),
+            }
         });
         scope.collect_vec().join(", ")
     }
@@ -302,7 +401,8 @@ impl Prover<'_> {
     fn verdicts(&mut self) -> Vec<PropertyReport> {
         let declared = self.chosen.iter().map(|&id| (Goal::Property(id), Some(&self.model.typed.properties[id])));
         let report = |(goal, property): (Goal, Option<&crate::model::Property>)| {
-            let is_judged = property.map_or(goal != Goal::Builtin(Builtin::Deadlock), |property| is_provable(property.kind));
+            let is_judged =
+                property.map_or(goal != Goal::Builtin(Builtin::Deadlock), |property| is_provable(property.kind));
             let judgement = match self.failed.get(&goal) {
                 _ if !is_judged => Judgement::because(Verdict::Skipped, "only `check` can judge this"),
                 Some(failure) => failure.clone(),
@@ -310,7 +410,8 @@ impl Prover<'_> {
             };
             let holds_for = Some(self.scope()).filter(|scope| judgement.0 == Verdict::Proved && !scope.is_empty());
             let seconds = is_judged.then(|| (self.seconds.get(&goal).unwrap_or(&0.0) * 1e3).round() / 1e3);
-            let (kind, description) = property.map_or(("builtin", None), |property| (property.kind.keyword(), property.doc.clone()));
+            let (kind, description) =
+                property.map_or(("builtin", None), |property| (property.kind.keyword(), property.doc.clone()));
             PropertyReport { holds_for, seconds, ..judgement.report(self.name(goal), kind, description) }
         };
         declared.chain(Builtin::ALL.map(|check| (Goal::Builtin(check), None))).map(report).collect()

@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 /// The most instances in a model that is searched for a counterexample.
 const MAX_INSTANCES: usize = 12;
+const FIRST_SIZES: usize = 4;
 const MAX_SIZES: usize = 16;
 const MAX_STATES: u64 = 20_000_000;
 
@@ -20,30 +21,49 @@ type Sizes = Vec<(String, Value)>;
 impl Prover<'_> {
     /// The allowed small values of those params, least first.
     fn small_sizes(&self) -> Vec<(Sizes, Model)> {
-        let open = self.model.typed.params.iter().map(|(param, _)| param).filter(|param| self.options.for_all.contains(&param.name));
+        let open = self
+            .model
+            .typed
+            .params
+            .iter()
+            .map(|(param, _)| param)
+            .filter(|param| self.options.for_all.contains(&param.name));
         let values = open.map(|param| {
             let numbers = match &param.definition.expr.ty {
                 Type::Bool => 0..2,
                 ty => 0..if ty.is_int() { 5 } else { 0 },
             };
-            numbers.map(Value::Int).chain([param.value.clone()]).unique().map(|value| (param.name.clone(), value)).collect_vec()
+            numbers
+                .map(Value::Int)
+                .chain([param.value.clone()])
+                .unique()
+                .map(|value| (param.name.clone(), value))
+                .collect_vec()
         });
-        let total = |sizes: &Sizes| sizes.iter().filter_map(|(_, value)| value.as_int()).map(|size| i128::from(size).pow(2)).sum::<i128>();
+        let total = |sizes: &Sizes| {
+            sizes.iter().filter_map(|(_, value)| value.as_int()).map(|size| i128::from(size).pow(2)).sum::<i128>()
+        };
         let sizes = values.multi_cartesian_product().take(10_000).sorted_by_key(total);
         sizes.filter_map(|sizes| Some((sizes.clone(), self.model.variant(&sizes, &[])?))).take(MAX_SIZES).collect()
     }
 
-    /// Fails the goals of those jobs that have a counterexample.
-    pub(super) fn refute(&mut self, jobs: &[Job], assumed: &[usize]) {
-        let is_open = |prover: &Self, goal: &Goal| prover.failed.get(goal).is_none_or(|judgement| judgement.0 == Verdict::Unknown);
+    /// Fails the goals of those jobs that have a counterexample: at the first few sizes or, `further`, at the others.
+    pub(super) fn refute(&mut self, jobs: &[(Job, super::Failure)], assumed: &[usize], further: bool) {
+        let jobs = jobs.iter().map(|(job, _)| *job).collect_vec();
+        let is_open = |prover: &Self, goal: &Goal| {
+            prover.failed.get(goal).is_none_or(|judgement| judgement.0 == Verdict::Unknown)
+        };
         let sizes = if jobs.is_empty() { Vec::new() } else { self.small_sizes() };
         let rounds = sizes.iter().map(|size| (size, 2)).chain(sizes.iter().take(3).map(|size| (size, 4)));
+        let rounds = rounds.enumerate().filter(|(at, _)| (*at >= FIRST_SIZES) == further).map(|(_, round)| round);
         for ((sizes, small), most) in rounds.filter(|((_, small), _)| small.typed.instances.len() <= MAX_INSTANCES) {
             let untrusted = vec![false; small.typed.functions.len()];
             let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), &[], &untrusted) else { continue };
             for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.watchdog.is_raised()) {
                 let open = batch.iter().filter(|job| is_open(self, &job.1));
-                let queries = open.filter_map(|&job| Some((job, encoding.query(job.0, job.1, assumed, &self.chosen, false).ok()?))).collect_vec();
+                let queries = open
+                    .filter_map(|&job| Some((job, encoding.query(job.0, job.1, assumed, &self.chosen, false).ok()?)))
+                    .collect_vec();
                 for (answer, (job, query)) in self.ask(&queries, 2 * QUICK).into_iter().zip(&queries) {
                     if let (Answer::Sat(values), true) = (answer, is_open(self, &job.1))
                         && let Some(witness) = encoding.interpret(job.0, job.1, query, &values)
@@ -57,13 +77,27 @@ impl Prover<'_> {
         }
     }
 
-    fn confirm(&self, model: &Model, (step, goal): Job, witness: &Witness, assumed: &[usize]) -> Option<(Verdict, Trace)> {
+    fn confirm(
+        &self,
+        model: &Model,
+        (step, goal): Job,
+        witness: &Witness,
+        assumed: &[usize],
+    ) -> Option<(Verdict, Trace)> {
         let property = if let Goal::Property(id) = goal { Some(&model.typed.properties[id]) } else { None };
         let only = |note: Note| model.trace(&Run::starting(None), true, vec![note]);
         match (step, property) {
-            (Step::Init, _) => self.real_traces(model, 0).into_iter().find(|found| found.0 == goal).map(|found| (Verdict::Violated, found.1)),
-            (Step::Stay, Some(law)) => self.refute_law(model, &law.formula, &witness.arguments).map(|note| (Verdict::Violated, only(note))),
-            (Step::Call(function), _) => self.refute_call(model, function, goal, &witness.arguments).map(|note| (Verdict::NotInductive, only(note))),
+            (Step::Init, _) => self
+                .real_traces(model, 0)
+                .into_iter()
+                .find(|found| found.0 == goal)
+                .map(|found| (Verdict::Violated, found.1)),
+            (Step::Stay, Some(law)) => {
+                self.refute_law(model, &law.formula, &witness.arguments).map(|note| (Verdict::Violated, only(note)))
+            }
+            (Step::Call(function), _) => self
+                .refute_call(model, function, goal, &witness.arguments)
+                .map(|note| (Verdict::NotInductive, only(note))),
             (Step::Stay, None) => None,
             _ => self.refute_step(model, (step, goal), witness, assumed).map(|trace| (Verdict::NotInductive, trace)),
         }
@@ -71,7 +105,9 @@ impl Prover<'_> {
 
     fn refute_law(&self, model: &Model, law: &Formula, arguments: &[Value]) -> Option<Note> {
         let (mut instance, mut evaluator) = (law.clone(), Evaluator::new(&model.typed, self.watchdog.stop.clone()));
-        for (domain, value) in instance.expr.args.iter_mut().zip(arguments).filter(|(domain, _)| matches!(domain.kind, ExprKind::All)) {
+        for (domain, value) in
+            instance.expr.args.iter_mut().zip(arguments).filter(|(domain, _)| matches!(domain.kind, ExprKind::All))
+        {
             *domain = Expr::literal(Value::List(vec![value.clone()]), domain.ty.clone(), domain.span);
         }
         let query = evaluator.compile(&instance);
@@ -86,18 +122,40 @@ impl Prover<'_> {
         let function = &model.typed.functions[id];
         let receiver = function.owner.map(|owner| (Value::Int(0), Type::Ref(model.typed.sorts[owner].clone())));
         let args = receiver.into_iter().chain(arguments.iter().cloned().zip(function.params.iter().cloned()));
-        let call = Expr::new(ExprKind::Call(id), args.map(|(value, ty)| Expr::literal(value, ty, function.span)).collect(), function.result.clone()?, function.span);
-        let failure = crate::eval::constant(&model.typed.functions, &Formula { expr: call, frame: Default::default() }).ok()?.err()?;
-        let values = function.body.frame.iter().cloned().zip(arguments.iter().zip(&function.params).map(|(value, ty)| value.show(ty)));
-        (goal == Goal::Builtin(failure.check)).then(|| Note { values: values.collect(), ..model.failure_note(&failure) })
+        let call = Expr::new(
+            ExprKind::Call(id),
+            args.map(|(value, ty)| Expr::literal(value, ty, function.span)).collect(),
+            function.result.clone()?,
+            function.span,
+        );
+        let failure = crate::eval::constant(&model.typed.functions, &Formula { expr: call, frame: Default::default() })
+            .ok()?
+            .err()?;
+        let values = function
+            .body
+            .frame
+            .iter()
+            .cloned()
+            .zip(arguments.iter().zip(&function.params).map(|(value, ty)| value.show(ty)));
+        (goal == Goal::Builtin(failure.check))
+            .then(|| Note { values: values.collect(), ..model.failure_note(&failure) })
     }
 
-    fn refute_step(&self, model: &Model, (step, goal): Job, Witness { before, .. }: &Witness, assumed: &[usize]) -> Option<Trace> {
+    fn refute_step(
+        &self,
+        model: &Model,
+        (step, goal): Job,
+        Witness { before, .. }: &Witness,
+        assumed: &[usize],
+    ) -> Option<Trace> {
         let (properties, mut formulas) = (&model.typed.properties, Vec::new());
         formulas.extend(assumed.iter().map(|&id| (Role::Premise, properties[id].formula.clone())));
         let target = match goal {
             Goal::Property(id) => {
-                formulas.push((if properties[id].kind == PropertyKind::Step { Role::Step } else { Role::Invariant }, properties[id].formula.clone()));
+                formulas.push((
+                    if properties[id].kind == PropertyKind::Step { Role::Step } else { Role::Invariant },
+                    properties[id].formula.clone(),
+                ));
                 explore::Goal::Probe(assumed.len())
             }
             Goal::Builtin(check) => explore::Goal::Builtin(check),
@@ -106,18 +164,36 @@ impl Prover<'_> {
         let mut replayer = Replayer::new(model, &formulas, &self.watchdog.stop);
         let holding = replayer.values(0, before).ok()?;
         let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
-        let transitions = replayer.system.transitions(before).ok().filter(|_| holding.count_ones(..assumed.len()) == assumed.len())?;
+        let transitions = replayer
+            .system
+            .transitions(before)
+            .ok()
+            .filter(|_| holding.count_ones(..assumed.len()) == assumed.len())?;
         transitions.into_iter().sorted_by_key(|transition| transition.label.rule != rule).find_map(|transition| {
-            let in_state = transition.state().filter(|_| matches!(goal, Goal::Property(_))).and_then(|after| replayer.in_state(target, after).ok()?);
+            let in_state = transition
+                .state()
+                .filter(|_| matches!(goal, Goal::Property(_)))
+                .and_then(|after| replayer.in_state(target, after).ok()?);
             let notes = in_state.or_else(|| replayer.in_target(target, &transition.target, Some(before)).ok()?)?;
             let after = transition.state().map(|after| model.all_variables(after)).unwrap_or_default();
-            Some(Trace { after, ..model.trace(&Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None }, true, notes) })
+            Some(Trace {
+                after,
+                ..model.trace(
+                    &Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
+                    true,
+                    notes,
+                )
+            })
         })
     }
 
     /// The violations that `check` finds within `depth` steps.
     fn real_traces(&self, model: &Model, depth: u32) -> Vec<(Goal, Trace)> {
-        let safety = model.typed.properties.iter().filter(|property| matches!(property.kind, PropertyKind::Invariant | PropertyKind::Step));
+        let safety = model
+            .typed
+            .properties
+            .iter()
+            .filter(|property| matches!(property.kind, PropertyKind::Invariant | PropertyKind::Step));
         let options = Options {
             properties: safety.map(|property| property.name.clone()).chain(["runtime".into()]).collect(),
             reduce: Reduce::Symmetry,
@@ -129,19 +205,37 @@ impl Prover<'_> {
             control: self.options.control.clone(),
             ..Options::default()
         };
-        let goals = (0..model.typed.properties.len()).map(Goal::Property).chain([Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime].map(Goal::Builtin));
+        let goals = (0..model.typed.properties.len())
+            .map(Goal::Property)
+            .chain([Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime].map(Goal::Builtin));
         let Ok(report) = model.check(&options) else { return Vec::new() };
         let traces = goals.filter_map(|goal| Some((goal, report.property(self.name(goal))?.trace.clone()?)));
-        traces.filter(|(_, trace)| trace.steps.len() <= depth as usize && !trace.explanation.iter().any(|note| note.text.starts_with("overflow"))).collect()
+        traces
+            .filter(|(_, trace)| {
+                trace.steps.len() <= depth as usize
+                    && !trace.explanation.iter().any(|note| note.text.starts_with("overflow"))
+            })
+            .collect()
     }
 
     /// Bounded model checking, for the goals that are not proved.
     pub(super) fn search_for_traces(&mut self) {
         let literals = self.model.typed.code().filter_map(|node| node.expr()?.value()?.as_int());
-        let numbers = literals.chain([0]).flat_map(|number| [number.saturating_sub(1), number, number.saturating_add(1)]).collect_vec();
-        for (sizes, _) in if self.options.depth == 0 || self.failed.is_empty() { Vec::new() } else { self.small_sizes() } {
+        let numbers = literals
+            .chain([0])
+            .flat_map(|number| [number.saturating_sub(1), number, number.saturating_add(1)])
+            .collect_vec();
+        for (sizes, _) in
+            if self.options.depth == 0 || self.failed.is_empty() { Vec::new() } else { self.small_sizes() }
+        {
             let is_open = |judgement: &Judgement| judgement.0 != Verdict::Violated;
-            let Some(small) = self.model.variant(&sizes, &numbers).filter(|_| self.failed.values().any(is_open) && !self.watchdog.is_raised()) else { continue };
+            let Some(small) = self
+                .model
+                .variant(&sizes, &numbers)
+                .filter(|_| self.failed.values().any(is_open) && !self.watchdog.is_raised())
+            else {
+                continue;
+            };
             for (goal, trace) in self.real_traces(&small, self.options.depth) {
                 if self.failed.get(&goal).is_some_and(is_open) {
                     self.failed.insert(goal, judgement(Verdict::Violated, trace, &small, &sizes));
@@ -153,6 +247,7 @@ impl Prover<'_> {
 
 fn judgement(verdict: Verdict, trace: Trace, model: &Model, sizes: &Sizes) -> Judgement {
     let chosen = model.typed.params.iter().filter(|(param, _)| sizes.iter().any(|(name, _)| *name == param.name));
-    let sizes = chosen.map(|(param, _)| format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty))).join(", ");
+    let sizes =
+        chosen.map(|(param, _)| format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty))).join(", ");
     Judgement(verdict, (!sizes.is_empty()).then(|| format!("with {sizes}")), Some(trace))
 }

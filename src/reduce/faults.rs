@@ -76,7 +76,7 @@ impl<'m> Faults<'m> {
     /// The values that an expression can have, if it does not fault.
     fn stored(&self, e: &Expr) -> Interval {
         // Any part of a field that is left out reads as 0, whatever its range.
-let (exact, typed) = (self.exact(e), hull(of_type(&e.ty), (0, 0)));
+        let (exact, typed) = (self.exact(e), hull(of_type(&e.ty), (0, 0)));
         (exact.0.clamp(typed.0, typed.1), exact.1.clamp(typed.0, typed.1))
     }
 

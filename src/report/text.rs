@@ -54,8 +54,17 @@ impl Report {
         out.push_str(if warnings.is_empty() { "" } else { "\n" });
         warnings.iter().try_for_each(|warning| writeln!(out, "{WARNING}warning{WARNING:#}: {warning}"))?;
         if let Some(proof) = &self.proof {
-            writeln!(out, "\n{} to {}, {:.2} s", if proof.queries == 1 { "1 query".into() } else { format!("{} queries", proof.queries) }, proof.solver, self.seconds)?;
-            writeln!(out, "{DIM}Integers are mathematical here, and there are no bounds, nor limits on overflow, iterations or calls.{DIM:#}")?;
+            writeln!(
+                out,
+                "\n{} to {}, {:.2} s",
+                if proof.queries == 1 { "1 query".into() } else { format!("{} queries", proof.queries) },
+                proof.solver,
+                self.seconds
+            )?;
+            writeln!(
+                out,
+                "{DIM}Integers are mathematical here, and there are no bounds, nor limits on overflow, iterations or calls.{DIM:#}"
+            )?;
         }
         self.search.iter().try_for_each(|search| write_statistics(out, search, self.seconds))
     }
@@ -168,7 +177,11 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
     writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
     property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
     if !trace.initial.is_empty() || !trace.in_flight.is_empty() {
-        let place = if property.verdict == Verdict::NotInductive { "in a state that satisfies the invariants, reachable or not" } else { "at the start" };
+        let place = if property.verdict == Verdict::NotInductive {
+            "in a state that satisfies the invariants, reachable or not"
+        } else {
+            "at the start"
+        };
         writeln!(out, "   0  {BOLD}{place}{BOLD:#}")?;
     }
     write_state(out, &trace.initial)?;

@@ -1,7 +1,7 @@
 //! The sizes of sets. Each counted set gets a function of its free variables, and facts that relate those in pairs.
 
 use super::sym::Piece;
-use super::term::{Head, Sort, Term};
+use super::term::{Head, Sort, TRUE, Term};
 use super::world::World;
 use itertools::Itertools;
 
@@ -19,11 +19,21 @@ impl World<'_> {
     pub fn keyed(&self, hint: &str, vars: &[Term], body: Term) -> (Term, Card) {
         let t = &self.t;
         let params = t.free(body).iter().copied().filter(|var| !vars.contains(var)).collect_vec();
-        let renamed = vars.iter().chain(&params).enumerate().map(|(at, &var)| (var, t.placeholder(at, t.sort(var)))).collect_vec();
+        let renamed = vars
+            .iter()
+            .chain(&params)
+            .enumerate()
+            .map(|(at, &var)| (var, t.placeholder(at, t.sort(var))))
+            .collect_vec();
         let (own, outer) = renamed.split_at(vars.len());
         let (body, outer) = (t.substitute(body, &renamed), outer.iter().map(|pair| pair.1).collect_vec());
         let name = format!("{hint}!{}!{}", body.0, own.iter().map(|pair| pair.1.0).join("!"));
-        let card = Card { size: t.apply(&name, &outer, Sort::Int), params: outer, vars: own.iter().map(|pair| pair.1).collect(), body };
+        let card = Card {
+            size: t.apply(&name, &outer, Sort::Int),
+            params: outer,
+            vars: own.iter().map(|pair| pair.1).collect(),
+            body,
+        };
         (t.apply(&name, &params, Sort::Int), card)
     }
 
@@ -54,20 +64,22 @@ impl World<'_> {
         let (size, card) = self.keyed("card", &piece.vars, piece.guard);
         self.describe(size, || {
             self.cards.borrow_mut().push(card.clone());
-            let (params, x, y) = (self.copies(&card.params), self.copies(&card.vars), self.copies(&card.vars));
-            let size = t.substitute(card.size, &card.params.iter().copied().zip(params.iter().copied()).collect_vec());
-            let (has_x, has_y) = (self.member(&card, &params, &x), self.member(&card, &params, &y));
-            let mut facts = vec![t.le(t.int(0), size), t.implies(t.lt(t.int(0), size), t.exists(&x, has_x)), t.forall(&y, has_y, t.lt(t.int(0), size))];
-            if let Some(whole) = self.whole(&card) {
-                facts.extend([t.le(size, whole), t.implies(t.lt(size, whole), t.exists(&x, t.not(has_x)))]);
-                facts.push(t.forall(&y, t.not(has_y), t.or([t.lt(size, whole), t.eq(whole, t.int(0))])));
-            }
-            vec![self.triggered(&params, t.and(facts), &[size])]
+            let params = self.copies(&card.params);
+            let size = t.node(t.parts(card.size).0, &params, Sort::Int);
+            vec![self.triggered(
+                &params,
+                t.and([t.le(t.int(0), size), self.whole(&card).map_or(TRUE, |whole| t.le(size, whole))]),
+                &[size],
+            )]
         })
     }
 
     pub fn triggered(&self, vars: &[Term], body: Term, triggers: &[Term]) -> Term {
-        if vars.is_empty() { body } else { self.t.quantify(vars, self.t.node(Head::Triggered, &[&[body], triggers].concat(), Sort::Bool)) }
+        if vars.is_empty() {
+            body
+        } else {
+            self.t.quantify(vars, self.t.node(Head::Triggered, &[&[body], triggers].concat(), Sort::Bool))
+        }
     }
 
     /// Facts about pairs of the sizes among these terms. Unless `thorough`, one side has no variables.
@@ -77,12 +89,34 @@ impl World<'_> {
         let mut sides: Vec<(&Card, Vec<Term>, bool)> = Vec::new();
         for card in &cards {
             let uses = terms.iter().filter(|&&term| t.parts(term).0 == t.parts(card.size).0).collect_vec();
-            sides.extend(uses.iter().filter(|&&&term| t.free(term).is_empty()).map(|&&term| (card, t.parts(term).1.to_vec(), false)));
+            sides.extend(
+                uses.iter()
+                    .filter(|&&&term| t.free(term).is_empty())
+                    .map(|&&term| (card, t.parts(term).1.to_vec(), false)),
+            );
             sides.extend(uses.iter().any(|&&term| !t.free(term).is_empty()).then(|| (card, card.params.clone(), true)));
+        }
+        // When a set is empty, or full. Each of these makes up an element, which slows every other fact down.
+        for (card, params, is_open) in sides.iter().filter(|side| thorough || !side.2) {
+            let (params, x) = (if *is_open { self.copies(params) } else { params.clone() }, self.copies(&card.vars));
+            let (size, has) = (t.node(t.parts(card.size).0, &params, Sort::Int), self.member(card, &params, &x));
+            let tied = |condition, member| {
+                t.and([t.implies(condition, t.exists(&x, member)), t.forall(&x, member, condition)])
+            };
+            let full =
+                self.whole(card).map(|whole| t.implies(t.lt(t.int(0), whole), tied(t.lt(size, whole), t.not(has))));
+            facts.push(self.triggered(
+                if *is_open { &params } else { &[] },
+                t.and(full.into_iter().chain([tied(t.lt(t.int(0), size), has)])),
+                &[size],
+            ));
         }
         let sorts = |card: &Card| card.vars.iter().map(|&var| t.sort(var)).collect_vec();
         for (at, a) in sides.iter().enumerate() {
-            for b in sides[at + usize::from(!a.2)..].iter().filter(|b| sorts(a.0) == sorts(b.0) && (thorough || !a.2 || !b.2)) {
+            for b in sides[at + usize::from(!a.2)..]
+                .iter()
+                .filter(|b| sorts(a.0) == sorts(b.0) && (thorough || !a.2 || !b.2))
+            {
                 let (x, mut bound, mut triggers) = (self.copies(&a.0.vars), Vec::new(), Vec::new());
                 let [(size_a, in_a), (size_b, in_b)] = [a, b].map(|(card, params, is_open)| {
                     let params = if *is_open { self.copies(params) } else { params.clone() };
@@ -93,16 +127,26 @@ impl World<'_> {
                 });
                 let some = |condition, parts: [Term; 2]| t.implies(condition, t.exists(&x, t.and(parts)));
                 let meet = self.whole(a.0).map(|whole| some(t.lt(whole, t.arith("+", size_a, size_b)), [in_a, in_b]));
-                let exceed = [some(t.lt(size_b, size_a), [in_a, t.not(in_b)]), some(t.lt(size_a, size_b), [in_b, t.not(in_a)])];
+                let exceed =
+                    [some(t.lt(size_b, size_a), [in_a, t.not(in_b)]), some(t.lt(size_a, size_b), [in_b, t.not(in_a)])];
                 facts.push(self.triggered(&bound, t.and(exceed.into_iter().chain(meet)), &triggers));
                 if thorough {
                     // Sets that differ in at most one element differ in size by at most one.
                     let y = self.copies(&x);
                     let renamed = x.iter().copied().zip(y.iter().copied()).collect_vec();
-                    for (small, large, extra) in [(size_a, size_b, t.and([in_b, t.not(in_a)])), (size_b, size_a, t.and([in_a, t.not(in_b)]))] {
-                        let two = t.and([extra, t.substitute(extra, &renamed), t.not(t.and(renamed.iter().map(|&(x, y)| t.eq(x, y))))]);
+                    for (small, large, extra) in
+                        [(size_a, size_b, t.and([in_b, t.not(in_a)])), (size_b, size_a, t.and([in_a, t.not(in_b)]))]
+                    {
+                        let two = t.and([
+                            extra,
+                            t.substitute(extra, &renamed),
+                            t.not(t.and(renamed.iter().map(|&(x, y)| t.eq(x, y)))),
+                        ]);
                         let lacks = t.exists(&x, t.and([t.not(extra), t.not(t.eq(in_a, in_b))]));
-                        let fact = [t.implies(t.lt(t.plus(small, 1), large), t.exists(&[&x[..], &y].concat(), two)), t.implies(t.and([t.exists(&x, extra), t.le(large, small)]), lacks)];
+                        let fact = [
+                            t.implies(t.lt(t.plus(small, 1), large), t.exists(&[&x[..], &y].concat(), two)),
+                            t.implies(t.and([t.exists(&x, extra), t.le(large, small)]), lacks),
+                        ];
                         facts.push(self.triggered(&bound, t.and(fact), &triggers));
                     }
                 }

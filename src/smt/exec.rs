@@ -121,7 +121,8 @@ impl<'w, 'm> Exec<'w, 'm> {
 
     pub fn in_old<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let state = self.before.clone().unwrap_or(self.state.clone());
-        let saved = (std::mem::replace(&mut self.state, state), std::mem::replace(&mut self.fields, self.old_fields.clone()));
+        let saved =
+            (std::mem::replace(&mut self.state, state), std::mem::replace(&mut self.fields, self.old_fields.clone()));
         let done = work(self);
         (self.state, self.fields) = saved;
         done
@@ -130,15 +131,27 @@ impl<'w, 'm> Exec<'w, 'm> {
     /// A field of an instance in the state being read.
     pub fn field(&self, (actor, instance): End, field: usize) -> Sym {
         let (t, declared) = (&self.w.t, &self.w.model.actors[actor]);
-        let first = self.w.unknown(&format!("{}.{}", declared.sort.name, declared.fields[field].name), &[instance], &declared.fields[field].ty);
-        self.state.writes.iter().filter(|write| write.actor == actor).fold(first, |value, write| match &write.fields[field] {
-            Some(new) => t.merge(t.substitute(write.guard, &[(write.var, instance)]), &t.instantiate(new, &[(write.var, instance)]), &value),
-            None => value,
+        let first = self.w.unknown(
+            &format!("{}.{}", declared.sort.name, declared.fields[field].name),
+            &[instance],
+            &declared.fields[field].ty,
+        );
+        self.state.writes.iter().filter(|write| write.actor == actor).fold(first, |value, write| {
+            match &write.fields[field] {
+                Some(new) => t.merge(
+                    t.substitute(write.guard, &[(write.var, instance)]),
+                    &t.instantiate(new, &[(write.var, instance)]),
+                    &value,
+                ),
+                None => value,
+            }
         })
     }
 
     pub fn clauses(&mut self, clauses: &[Expr]) -> Encoded<()> {
-        clauses.iter().try_for_each(|clause| self.test(clause).map(|holds| self.stop(Stop::Fails(Builtin::Assertion), self.w.t.not(holds), clause.span)))
+        clauses.iter().try_for_each(|clause| {
+            self.test(clause).map(|holds| self.stop(Stop::Fails(Builtin::Assertion), self.w.t.not(holds), clause.span))
+        })
     }
 
     /// Runs a rule's block. Every path comes to its end, by `return` and `stop` too.
@@ -148,10 +161,16 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     fn falls(&mut self, before: &Sym, now: &Sym, span: Span) {
-        let parts = |measure: &Sym| if let Sym::Data(..) = measure { measure.payload(0).unwrap_or(&[]).to_vec() } else { vec![measure.clone()] };
+        let parts = |measure: &Sym| {
+            if let Sym::Data(..) = measure { measure.payload(0).unwrap_or(&[]).to_vec() } else { vec![measure.clone()] }
+        };
         let t = &self.w.t;
         let falls = parts(before).iter().zip(parts(now)).rev().fold(FALSE, |later, (before, now)| {
-            t.ite(t.eq(before.term(), now.term()), later, t.and([t.lt(now.term(), before.term()), t.le(t.int(0), before.term())]))
+            t.ite(
+                t.eq(before.term(), now.term()),
+                later,
+                t.and([t.lt(now.term(), before.term()), t.le(t.int(0), before.term())]),
+            )
         });
         self.stop(Stop::Fails(Builtin::Assertion), t.not(falls), span);
     }
@@ -159,7 +178,11 @@ impl<'w, 'm> Exec<'w, 'm> {
     pub fn call(&mut self, id: usize, e: &Expr) -> Encoded<Sym> {
         let function = &self.w.model.functions[id];
         let (receiver, args) = e.args.split_at(function.owner.is_some().into());
-        let receiver = receiver.first().filter(|receiver| !receiver.is_this()).map(|receiver| Ok((receiver.actor(), self.test(receiver)?))).transpose()?;
+        let receiver = receiver
+            .first()
+            .filter(|receiver| !receiver.is_this())
+            .map(|receiver| Ok((receiver.actor(), self.test(receiver)?)))
+            .transpose()?;
         let args = self.exprs(args)?;
         let saved = receiver.map(|this| (std::mem::replace(&mut self.this, this), std::mem::take(&mut self.fields)));
         let result = self.invoke(id, args, e.span, self.w.trusted[id] && !self.w.is_small());
@@ -175,13 +198,20 @@ impl<'w, 'm> Exec<'w, 'm> {
         let depth = self.calls.iter().filter(|call| call.0 == id).count();
         let result_type = function.result.as_ref().unwrap_or(&Type::Never);
         if !by_contract && depth > 0 && !w.is_small() {
-            return Err(Unsupported(span, "a recursive call of a function whose contract and `decreases` are not proved"));
+            return Err(Unsupported(
+                span,
+                "a recursive call of a function whose contract and `decreases` are not proved",
+            ));
         }
         if path == FALSE || depth > MAX_ROUNDS {
             self.stop(Stop::Blocks, TRUE, span);
             return Ok(self.fresh("cut", result_type));
         }
-        let saved = (std::mem::replace(&mut self.frame, args.iter().cloned().enumerate().collect()), std::mem::replace(&mut self.old_fields, self.fields.clone()), self.before.take());
+        let saved = (
+            std::mem::replace(&mut self.frame, args.iter().cloned().enumerate().collect()),
+            std::mem::replace(&mut self.old_fields, self.fields.clone()),
+            self.before.take(),
+        );
         self.clauses(&function.body.requires)?;
         let measure = function.decreases.as_ref().map(|measure| self.expr(measure)).transpose()?;
         match self.calls.iter().rfind(|call| call.0 == id).map(|call| call.1.clone().zip(measure.clone())) {
@@ -191,8 +221,12 @@ impl<'w, 'm> Exec<'w, 'm> {
         }
         self.calls.push((id, measure));
         let result = if by_contract {
-            let scalars = args.iter().all(|arg| matches!(arg, Sym::Scalar(_))).then(|| args.iter().map(Sym::term).collect_vec());
-            scalars.map_or_else(|| self.fresh(&function.name, result_type), |args| w.unknown(&format!("{}!fn{id}", function.name), &args, result_type))
+            let scalars =
+                args.iter().all(|arg| matches!(arg, Sym::Scalar(_))).then(|| args.iter().map(Sym::term).collect_vec());
+            scalars.map_or_else(
+                || self.fresh(&function.name, result_type),
+                |args| w.unknown(&format!("{}!fn{id}", function.name), &args, result_type),
+            )
         } else {
             let outer = std::mem::replace(&mut self.returned, (FALSE, None));
             self.block(&function.body.block)?;
@@ -244,41 +278,69 @@ impl<'w, 'm> Exec<'w, 'm> {
     fn stmt(&mut self, stmt: &Stmt) -> Encoded<()> {
         let (w, t, span) = (self.w, &self.w.t, stmt.span);
         match &stmt.kind {
-            StmtKind::Let(pattern, value) => self.expr(value).and_then(|value| self.matches(pattern, &value)).map(|matches| self.require(matches, span))?,
+            StmtKind::Let(pattern, value) => self
+                .expr(value)
+                .and_then(|value| self.matches(pattern, &value))
+                .map(|matches| self.require(matches, span))?,
             StmtKind::Assign(place, value) => self.expr(value).and_then(|value| self.assign(place, value))?,
-            StmtKind::If(condition, then, otherwise) => self.test(condition).and_then(|holds| self.branch([(holds, &then[..]), (t.not(holds), otherwise)]))?,
+            StmtKind::If(condition, then, otherwise) => {
+                self.test(condition).and_then(|holds| self.branch([(holds, &then[..]), (t.not(holds), otherwise)]))?
+            }
             StmtKind::Match(subject, arms) => {
                 let taken = self.arms(subject, arms.iter().map(|arm| (&arm.0, &arm.1)))?;
                 self.branch(taken.into_iter().zip(arms.iter().map(|arm| &arm.2[..])))?;
             }
             StmtKind::For(pattern, domain, body) => self.for_loop(pattern, domain, body, span)?,
-            StmtKind::While { condition, invariants, decreases, body } => self.while_loop(condition, invariants, decreases.as_ref(), body, span)?,
+            StmtKind::While { condition, invariants, decreases, body } => {
+                self.while_loop(condition, invariants, decreases.as_ref(), body, span)?
+            }
             StmtKind::Return(value) => {
                 let value = value.as_ref().map(|value| self.expr(value)).transpose()?;
-                self.returned = (t.or([self.returned.0, self.path]), t.either(self.path, value, self.returned.1.take()));
+                self.returned =
+                    (t.or([self.returned.0, self.path]), t.either(self.path, value, self.returned.1.take()));
                 self.path = FALSE;
             }
-            StmtKind::Assert(condition, _) => self.test(condition).map(|holds| self.stop(Stop::Fails(Builtin::Assertion), t.not(holds), span))?,
-            StmtKind::Assume(condition) => self.test(condition).map(|holds| self.stop(Stop::Blocks, t.not(holds), span))?,
+            StmtKind::Assert(condition, _) => {
+                self.test(condition).map(|holds| self.stop(Stop::Fails(Builtin::Assertion), t.not(holds), span))?
+            }
+            StmtKind::Assume(condition) => {
+                self.test(condition).map(|holds| self.stop(Stop::Blocks, t.not(holds), span))?
+            }
             StmtKind::Call(call) => _ = self.expr(call)?,
             StmtKind::Send(message, target) => {
                 let (message, receivers) = (self.expr(message)?, self.expr(target)?);
-                for receiver in if target.args.len() == 1 && matches!(target.kind, ExprKind::Collection) { t.pieces(&receivers) } else { self.distinct(&receivers, target)? } {
+                for receiver in if target.args.len() == 1 && matches!(target.kind, ExprKind::Collection) {
+                    t.pieces(&receivers)
+                } else {
+                    self.distinct(&receivers, target)?
+                } {
                     let element = t.variant(0, vec![Sym::Scalar(self.this.1), receiver.element, message.clone()]);
                     let piece = Piece { vars: receiver.vars, guard: t.and([self.path, receiver.guard]), element };
-                    self.effects.push((self.this, span, Effect::Send(target.element().sort().map_or(0, |sort| sort.id), piece)));
+                    self.effects.push((
+                        self.this,
+                        span,
+                        Effect::Send(target.element().sort().map_or(0, |sort| sort.id), piece),
+                    ));
                 }
             }
             StmtKind::Become(behavior) => {
                 self.expr(behavior).map(|behavior| self.set_field(BEHAVIOR, TRUE, &behavior))?;
                 self.became = t.or([self.became, self.path]);
             }
-            StmtKind::Rebind(behavior) => self.expr(behavior).map(|behavior| self.set_field(BEHAVIOR, t.not(self.became), &behavior))?,
-            StmtKind::Emit(message) => self.expr(message).map(|message| self.effects.push((self.this, span, Effect::Emit(self.path, message))))?,
+            StmtKind::Rebind(behavior) => {
+                self.expr(behavior).map(|behavior| self.set_field(BEHAVIOR, t.not(self.became), &behavior))?
+            }
+            StmtKind::Emit(message) => self
+                .expr(message)
+                .map(|message| self.effects.push((self.this, span, Effect::Emit(self.path, message))))?,
             StmtKind::Spawn { slot, actor, args } => {
                 let (args, count) = (self.exprs(args)?, self.state.census[actor.id]);
                 let born = if w.is_small() { count } else { self.fresh("new", &Type::Ref(actor.clone())).term() };
-                self.stop(Stop::Blocks, t.not(if w.is_small() { t.lt(count, w.size(actor.id)) } else { t.eq(w.index(born), count) }), span);
+                self.stop(
+                    Stop::Blocks,
+                    t.not(if w.is_small() { t.lt(count, w.size(actor.id)) } else { t.eq(w.index(born), count) }),
+                    span,
+                );
                 Rc::make_mut(&mut self.state).census[actor.id] = t.arith("+", count, t.one_if(self.path));
                 self.frame.insert(*slot, Sym::Scalar(born));
                 self.effects.push((self.this, span, Effect::Spawn(self.path, (actor.id, born), args)));
@@ -302,7 +364,12 @@ impl<'w, 'm> Exec<'w, 'm> {
             _ => self.expr(&place.args[0])?,
         };
         let updated = match (&place.kind, &whole) {
-            (&ExprKind::Part(at), _) => t.variant(0, (0..place.args[0].ty.fields(0).len()).map(|own| if own == at { &value } else { whole.part(own) }.clone()).collect()),
+            (&ExprKind::Part(at), _) => t.variant(
+                0,
+                (0..place.args[0].ty.fields(0).len())
+                    .map(|own| if own == at { &value } else { whole.part(own) }.clone())
+                    .collect(),
+            ),
             (_, Sym::Seq(seq)) => {
                 let index = self.test(&place.args[1])?;
                 self.require(t.below(index, seq.len), place.span);
@@ -313,31 +380,49 @@ impl<'w, 'm> Exec<'w, 'm> {
         self.assign(&place.args[0], updated)
     }
 
-    /// Gives any value of its type to all that a loop can change. 
+    /// Gives any value of its type to all that a loop can change.
     fn forget(&mut self, body: &[Stmt]) -> Encoded<()> {
-let t = &self.w.t;
+        let t = &self.w.t;
         let statements = |functions| reachable(functions, body.iter().map(Node::Stmt)).filter_map(Node::stmt);
-        let declared = statements(&[]).flat_map(|stmt| if let StmtKind::Let(pattern, value) = stmt { pattern.bindings(&value.ty) } else { Vec::new() }).collect_vec();
-        let is_outer = |place: &Expr| matches!(place.kind, ExprKind::Var(slot) if !declared.iter().any(|bound| bound.0 == slot));
-        let locals = statements(&[]).filter(|stmt| matches!(stmt, StmtKind::Assign(place, _) if is_outer(place.root())));
-        let fields = statements(&self.w.model.functions).filter(|stmt| !matches!(stmt, StmtKind::Assign(place, _) if matches!(place.root().kind, ExprKind::Var(_))));
+        let declared = statements(&[])
+            .flat_map(
+                |stmt| if let StmtKind::Let(pattern, value) = stmt { pattern.bindings(&value.ty) } else { Vec::new() },
+            )
+            .collect_vec();
+        let is_outer =
+            |place: &Expr| matches!(place.kind, ExprKind::Var(slot) if !declared.iter().any(|bound| bound.0 == slot));
+        let locals =
+            statements(&[]).filter(|stmt| matches!(stmt, StmtKind::Assign(place, _) if is_outer(place.root())));
+        let fields = statements(&self.w.model.functions).filter(
+            |stmt| !matches!(stmt, StmtKind::Assign(place, _) if matches!(place.root().kind, ExprKind::Var(_))),
+        );
         for stmt in locals.chain(fields) {
-            let (StmtKind::Assign(changes, _) | StmtKind::Become(changes) | StmtKind::Rebind(changes)) = stmt else { continue };
+            let (StmtKind::Assign(changes, _) | StmtKind::Become(changes) | StmtKind::Rebind(changes)) = stmt else {
+                continue;
+            };
             let (root, value) = (changes.root(), self.fresh("loop", &changes.root().ty));
             let is_valid = self.is_valid(&value, &root.ty, false)?;
             self.stop(Stop::Blocks, t.not(is_valid), root.span);
-            
+
             if let StmtKind::Assign(..) = stmt {
                 self.assign(root, value)?;
             } else {
                 self.set_field(BEHAVIOR, TRUE, &value);
-                self.became = t.or([self.became, t.and([self.path, t.apply(&t.unique("became"), &self.scope, Sort::Bool)])]);
+                self.became =
+                    t.or([self.became, t.and([self.path, t.apply(&t.unique("became"), &self.scope, Sort::Bool)])]);
             }
         }
         Ok(())
     }
 
-    fn while_loop(&mut self, condition: &Expr, invariants: &[Expr], decreases: Option<&Expr>, body: &[Stmt], span: Span) -> Encoded<()> {
+    fn while_loop(
+        &mut self,
+        condition: &Expr,
+        invariants: &[Expr],
+        decreases: Option<&Expr>,
+        body: &[Stmt],
+        span: Span,
+    ) -> Encoded<()> {
         let (w, t, effects) = (self.w, &self.w.t, self.effects.len());
         self.clauses(invariants)?;
         if !w.is_small() {
@@ -347,8 +432,12 @@ let t = &self.w.t;
             self.stops[stops..].iter_mut().for_each(|event| event.stop = Stop::Blocks);
         }
         // With no `decreases`, the distance between the sides of `a < b` may do.
-        let sides = [(Op::Lt, 0), (Op::Le, 0), (Op::Gt, 1), (Op::Ge, 1)].into_iter().find(|(op, _)| condition.is_op(*op) && condition.args[0].ty.is_int());
-        let guess = sides.map(|(_, low)| Expr::op(Op::Sub, vec![condition.args[1 - low].clone(), condition.args[low].clone()], Type::Int, span));
+        let sides = [(Op::Lt, 0), (Op::Le, 0), (Op::Gt, 1), (Op::Ge, 1)]
+            .into_iter()
+            .find(|(op, _)| condition.is_op(*op) && condition.args[0].ty.is_int());
+        let guess = sides.map(|(_, low)| {
+            Expr::op(Op::Sub, vec![condition.args[1 - low].clone(), condition.args[low].clone()], Type::Int, span)
+        });
         let (measure, mut done) = (decreases.or(guess.as_ref()), Vec::new());
         for _ in 0..if w.is_small() { MAX_ROUNDS } else { 1 } {
             let again = self.test(condition)?;
@@ -362,42 +451,71 @@ let t = &self.w.t;
                 Some((measure, before)) => self.expr(measure).map(|now| self.falls(&before, &now, measure.span))?,
                 None => self.stop(Stop::MayNotEnd, TRUE, span),
             }
-            self.stops[stops..].iter_mut().filter(|_| decreases.is_none()).for_each(|event| event.stop = Stop::MayNotEnd);
+            self.stops[stops..]
+                .iter_mut()
+                .filter(|_| decreases.is_none())
+                .for_each(|event| event.stop = Stop::MayNotEnd);
         }
         self.stop(Stop::Blocks, TRUE, span);
         self.path = t.or(done);
-        if self.effects.len() > effects && !w.is_small() { Err(Unsupported(span, "a `while` loop that sends, emits or spawns")) } else { Ok(()) }
+        if self.effects.len() > effects && !w.is_small() {
+            Err(Unsupported(span, "a `while` loop that sends, emits or spawns"))
+        } else {
+            Ok(())
+        }
     }
 
     fn for_loop(&mut self, pattern: &Pattern, domain: &Expr, body: &[Stmt], span: Span) -> Encoded<()> {
         let (t, elements) = (&self.w.t, self.domain(domain)?);
         let pieces = self.distinct(&elements, domain)?;
         if self.is_in_order(domain) && pieces.iter().all(|piece| piece.vars.is_empty()) {
-            return pieces.iter().try_for_each(|piece| self.matches(pattern, &piece.element).and_then(|matches| self.branch([(t.and([piece.guard, matches]), body)])));
+            return pieces.iter().try_for_each(|piece| {
+                self.matches(pattern, &piece.element)
+                    .and_then(|matches| self.branch([(t.and([piece.guard, matches]), body)]))
+            });
         }
         let mut nodes = reachable(&self.w.model.functions, body.iter().map(Node::Stmt));
-        let leaves = reachable(&[], body.iter().map(Node::Stmt)).any(|node| matches!(node.stmt(), Some(StmtKind::Return(_))));
-        if leaves || nodes.any(|node| matches!(node.stmt(), Some(StmtKind::Stop | StmtKind::Emit(_) | StmtKind::Spawn { .. } | StmtKind::Assume(_)))) {
-            return Err(Unsupported(span, "a loop of unknown length or order that returns, stops, emits, spawns or assumes"));
+        let leaves =
+            reachable(&[], body.iter().map(Node::Stmt)).any(|node| matches!(node.stmt(), Some(StmtKind::Return(_))));
+        if leaves
+            || nodes.any(|node| {
+                matches!(
+                    node.stmt(),
+                    Some(StmtKind::Stop | StmtKind::Emit(_) | StmtKind::Spawn { .. } | StmtKind::Assume(_))
+                )
+            })
+        {
+            return Err(Unsupported(
+                span,
+                "a loop of unknown length or order that returns, stops, emits, spawns or assumes",
+            ));
         }
         // Each turn starts from any values of what the loop changes, and so does what follows it.
-        let (saved, path, may_block) = ((self.fields.clone(), self.frame.clone(), self.became), self.path, std::mem::replace(&mut self.may_block, true));
+        let (saved, path, may_block) = (
+            (self.fields.clone(), self.frame.clone(), self.became),
+            self.path,
+            std::mem::replace(&mut self.may_block, true),
+        );
         let (first_effect, mut is_exact, stops, mut faults) = (self.effects.len(), true, self.stops.len(), Vec::new());
         for piece in &pieces {
-            let (effects, piece) = (self.effects.len(), Piece { guard: t.and([piece.guard, self.matches(pattern, &piece.element)?]), ..piece.clone() });
+            let (effects, piece) = (
+                self.effects.len(),
+                Piece { guard: t.and([piece.guard, self.matches(pattern, &piece.element)?]), ..piece.clone() },
+            );
             let ((), fails) = self.within(&piece, |exec| exec.forget(body).and_then(|()| exec.block(body)))?;
             faults.push(fails.map(|fails| t.exists(&piece.vars, t.and([piece.guard, fails]))));
             for (_, _, effect) in &mut self.effects[effects..] {
                 if let Effect::Send(_, sent) = effect {
-                    (sent.vars, sent.guard) = ([&piece.vars[..], &sent.vars].concat(), t.and([path, piece.guard, sent.guard]));
+                    (sent.vars, sent.guard) =
+                        ([&piece.vars[..], &sent.vars].concat(), t.and([path, piece.guard, sent.guard]));
                     is_exact &= *sent.element.part(1) == piece.element && !matches!(domain.ty, Type::Seq(_));
                 }
             }
             (self.fields, self.frame, self.became) = saved.clone();
-            
         }
         self.may_block = may_block;
-        if !is_exact && self.w.mode == super::Mode::Queues && self.effects.len() > first_effect {
+        let overflows = self.w.model.network.lossy && self.w.model.network.capacity.is_some();
+        if !is_exact && (self.w.mode == super::Mode::Queues || overflows) && self.effects.len() > first_effect {
             return Err(Unsupported(span, "the order of the messages that this loop sends"));
         }
         // Which turn ends the branch first is not known, so each that can may.

@@ -61,7 +61,9 @@ impl Exec<'_, '_> {
                 match e.ty {
                     Type::Seq(_) => t.seq_of(&items.map(|item| (TRUE, item)).collect_vec()),
                     Type::Set(_) => Sym::Set(items.map(|item| Piece::only(TRUE, item)).collect()),
-                    _ => items.tuples().fold(Sym::Set(Vec::new()), |map, (key, value)| self.with_entry(&map, key, value)),
+                    _ => {
+                        items.tuples().fold(Sym::Set(Vec::new()), |map, (key, value)| self.with_entry(&map, key, value))
+                    }
                 }
             }
             ExprKind::Checked => {
@@ -72,14 +74,28 @@ impl Exec<'_, '_> {
             }
             ExprKind::If => {
                 let condition = self.test(&e.args[0])?;
-                t.merge(condition, &self.when(condition, |exec| exec.expr(&e.args[1]))?, &self.when(t.not(condition), |exec| exec.expr(&e.args[2]))?)
+                t.merge(
+                    condition,
+                    &self.when(condition, |exec| exec.expr(&e.args[1]))?,
+                    &self.when(t.not(condition), |exec| exec.expr(&e.args[2]))?,
+                )
             }
             ExprKind::Match(patterns) => {
                 let arms = self.arms(&e.args[0], patterns.iter().zip(e.args[1..].iter().step_by(2)))?;
-                let values: Vec<_> = arms.into_iter().zip(e.args[1..].chunks(2)).map(|(taken, arm)| Ok((taken, self.when(taken, |exec| exec.expr(&arm[1]))?))).try_collect()?;
-                values.into_iter().rev().fold(None, |rest, (taken, value)| t.either(taken, Some(value), rest)).unwrap_or_else(|| t.nothing())
+                let values: Vec<_> = arms
+                    .into_iter()
+                    .zip(e.args[1..].chunks(2))
+                    .map(|(taken, arm)| Ok((taken, self.when(taken, |exec| exec.expr(&arm[1]))?)))
+                    .try_collect()?;
+                values
+                    .into_iter()
+                    .rev()
+                    .fold(None, |rest, (taken, value)| t.either(taken, Some(value), rest))
+                    .unwrap_or_else(|| t.nothing())
             }
-            ExprKind::Is(pattern) => Sym::Scalar(self.expr(&e.args[0]).and_then(|subject| self.matches(pattern, &subject))?),
+            ExprKind::Is(pattern) => {
+                Sym::Scalar(self.expr(&e.args[0]).and_then(|subject| self.matches(pattern, &subject))?)
+            }
             ExprKind::Fold(kind, patterns) => self.fold(*kind, patterns, e)?,
             ExprKind::Any => self.choose(&e.args[0])?,
             ExprKind::Call(function) => self.call(*function, e)?,
@@ -110,7 +126,11 @@ impl Exec<'_, '_> {
     pub fn mail(&mut self, e: &Expr) -> Encoded<(Rc<super::world::State>, Option<(usize, Term)>, (usize, Term))> {
         match e.kind {
             ExprKind::Old => self.in_old(|exec| exec.mail(&e.args[0])),
-            _ => Ok((self.state.clone(), e.args.get(1).map(|sender| self.end(sender)).transpose()?, self.end(&e.args[0])?)),
+            _ => Ok((
+                self.state.clone(),
+                e.args.get(1).map(|sender| self.end(sender)).transpose()?,
+                self.end(&e.args[0])?,
+            )),
         }
     }
 
@@ -133,7 +153,8 @@ impl Exec<'_, '_> {
             },
             Type::Ref(sort) if !ranges_only => w.is_present(&self.state, sort, value.term()),
             Type::Data(data) => {
-                let mut facts = vec![if ranges_only { TRUE } else { t.below(value.term(), t.int(data.variants.len())) }];
+                let mut facts =
+                    vec![if ranges_only { TRUE } else { t.below(value.term(), t.int(data.variants.len())) }];
                 for tag in 0..data.variants.len() {
                     for (part, ty) in value.payload(tag).into_iter().flatten().zip(ty.fields(tag)) {
                         facts.push(t.implies(t.eq(value.term(), t.int(tag)), self.is_valid(part, ty, ranges_only)?));
@@ -142,11 +163,19 @@ impl Exec<'_, '_> {
                 t.and(facts)
             }
             Type::Set(_) | Type::Seq(_) | Type::Map(_) => {
-                let element = if let Type::Map(_) = ty { Type::tuple(ty.parts().cloned()) } else { ty.element().unwrap_or(ty).clone() };
-                let each = |piece: Piece| Ok(t.forall(&piece.vars, piece.guard, self.is_valid(&piece.element, &element, ranges_only)?));
+                let element = if let Type::Map(_) = ty {
+                    Type::tuple(ty.parts().cloned())
+                } else {
+                    ty.element().unwrap_or(ty).clone()
+                };
+                let each = |piece: Piece| {
+                    Ok(t.forall(&piece.vars, piece.guard, self.is_valid(&piece.element, &element, ranges_only)?))
+                };
                 let valid = t.and(t.pieces(value).into_iter().map(each).collect::<Encoded<Vec<_>>>()?);
-                let is_function = |a: &Sym| t.all(value, |b| t.implies(t.equal(a.part(0), b.part(0)), t.equal(a.part(1), b.part(1))));
-                let may_clash = !ranges_only && matches!(ty, Type::Map(entry) if w.is_small() || w.shapes(&entry.0).is_none());
+                let is_function =
+                    |a: &Sym| t.all(value, |b| t.implies(t.equal(a.part(0), b.part(0)), t.equal(a.part(1), b.part(1))));
+                let may_clash =
+                    !ranges_only && matches!(ty, Type::Map(entry) if w.is_small() || w.shapes(&entry.0).is_none());
                 t.and([valid, if may_clash { t.all(value, is_function) } else { TRUE }])
             }
             _ => TRUE,
@@ -170,7 +199,11 @@ impl Exec<'_, '_> {
             (None, None) => return Err(Unsupported(span, "the set of all values of a type that holds collections")),
         };
         let valid = |piece: Piece| Ok(Piece { guard: self.is_valid(&piece.element, ty, false)?, ..piece });
-        pieces.into_iter().map(valid).collect::<Encoded<Vec<_>>>().map(|pieces| Sym::Set(t.filter(&Sym::Set(pieces), |_| TRUE)))
+        pieces
+            .into_iter()
+            .map(valid)
+            .collect::<Encoded<Vec<_>>>()
+            .map(|pieces| Sym::Set(t.filter(&Sym::Set(pieces), |_| TRUE)))
     }
 
     /// Some element of a domain. With none, the branch ends.
@@ -178,7 +211,9 @@ impl Exec<'_, '_> {
         let (t, chosen) = (&self.w.t, self.fresh("any", domain.element()));
         let is_member = match domain.kind {
             ExprKind::All => TRUE,
-            ExprKind::Op(Op::Subsets) => self.expr(&domain.args[0]).map(|whole| t.all(&chosen, |item| t.contains(&whole, item)))?,
+            ExprKind::Op(Op::Subsets) => {
+                self.expr(&domain.args[0]).map(|whole| t.all(&chosen, |item| t.contains(&whole, item)))?
+            }
             _ => t.contains(&self.domain(domain)?, &chosen),
         };
         let is_valid = self.is_valid(&chosen, domain.element(), false)?;
@@ -196,10 +231,13 @@ impl Exec<'_, '_> {
             Pattern::Wild => TRUE,
             Pattern::Bind(slot) => (self.frame.insert(*slot, value.clone()), TRUE).1,
             Pattern::Equal(constant) => t.equal(value, &self.expr(constant)?),
-            Pattern::Or(choices) => t.or(choices.iter().map(|choice| self.matches(choice, value)).collect::<Encoded<Vec<_>>>()?),
+            Pattern::Or(choices) => {
+                t.or(choices.iter().map(|choice| self.matches(choice, value)).collect::<Encoded<Vec<_>>>()?)
+            }
             Pattern::Variant(tag, fields) => match value.payload(*tag) {
                 Some(payload) => {
-                    let fields: Vec<_> = fields.iter().zip(payload).map(|(field, part)| self.matches(field, part)).try_collect()?;
+                    let fields: Vec<_> =
+                        fields.iter().zip(payload).map(|(field, part)| self.matches(field, part)).try_collect()?;
                     t.and([t.eq(value.term(), t.int(*tag))].into_iter().chain(fields))
                 }
                 None => FALSE,
@@ -208,7 +246,11 @@ impl Exec<'_, '_> {
     }
 
     /// For each arm of a `match`: when it is the one taken.
-    pub fn arms<'e>(&mut self, subject: &Expr, arms: impl Iterator<Item = (&'e Pattern, &'e Expr)>) -> Encoded<Vec<Term>> {
+    pub fn arms<'e>(
+        &mut self,
+        subject: &Expr,
+        arms: impl Iterator<Item = (&'e Pattern, &'e Expr)>,
+    ) -> Encoded<Vec<Term>> {
         let (t, value, mut left, mut taken) = (&self.w.t, self.expr(subject)?, TRUE, Vec::new());
         for (pattern, guard) in arms {
             let matches = self.matches(pattern, &value)?;
@@ -228,7 +270,9 @@ impl Exec<'_, '_> {
             _ if ty.is_scalar() => t.lt(self.w.index(a.term()), self.w.index(b.term())),
             (Type::Data(data), ..) => {
                 let mut cases = vec![t.lt(a.term(), b.term())];
-                for (tag, (x, y)) in (0..data.variants.len()).filter_map(|tag| Some((tag, a.payload(tag).zip(b.payload(tag))?))) {
+                for (tag, (x, y)) in
+                    (0..data.variants.len()).filter_map(|tag| Some((tag, a.payload(tag).zip(b.payload(tag))?)))
+                {
                     let mut same = t.and([t.eq(a.term(), t.int(tag)), t.eq(b.term(), t.int(tag))]);
                     for ((x, y), ty) in x.iter().zip(y).zip(ty.fields(tag)) {
                         cases.push(t.and([same, self.less(x, y, ty, span)?]));
@@ -239,9 +283,20 @@ impl Exec<'_, '_> {
             }
             (Type::Seq(element), Sym::Seq(a), Sym::Seq(b)) => {
                 let at = t.var(Sort::Int);
-                let smaller = t.at(a, at).zip(t.at(b, at)).map_or(Ok(FALSE), |(x, y)| self.less(&x, &y, element, span))?;
+                let smaller =
+                    t.at(a, at).zip(t.at(b, at)).map_or(Ok(FALSE), |(x, y)| self.less(&x, &y, element, span))?;
                 let first_difference = t.or([t.eq(at, a.len), t.and([t.lt(at, a.len), smaller])]);
-                t.exists(&[at], t.and([t.below(at, b.len), t.is_prefix(&Seq { len: at, most: None, ..(**a).clone() }, &Seq { most: None, ..(**b).clone() }), first_difference]))
+                t.exists(
+                    &[at],
+                    t.and([
+                        t.below(at, b.len),
+                        t.is_prefix(
+                            &Seq { len: at, most: None, ..(**a).clone() },
+                            &Seq { most: None, ..(**b).clone() },
+                        ),
+                        first_difference,
+                    ]),
+                )
             }
             _ => return Err(Unsupported(span, "the order of sets and maps")),
         })
@@ -260,12 +315,18 @@ impl Exec<'_, '_> {
                 Sym::Seq(seq) => t.eq(seq.len, t.int(0)),
                 set => t.not(t.any(&set, |_| TRUE)),
             },
-            Op::Le | Op::Lt if is_number(&e.args[1], if op == Op::Le { 1 } else { 2 }) && is_count_of_set(&e.args[0]) => self.at_most_one(&e.args[0])?,
+            Op::Le | Op::Lt
+                if is_number(&e.args[1], if op == Op::Le { 1 } else { 2 }) && is_count_of_set(&e.args[0]) =>
+            {
+                self.at_most_one(&e.args[0])?
+            }
             Op::In => {
                 let item = self.expr(&e.args[0])?;
                 t.contains(&self.domain(&e.args[1])?, &item)
             }
-            Op::Len if is_mail(&e.args[0]) => self.mail(&e.args[0]).and_then(|(state, from, to)| w.count_mail(&state, from, to, &|_| TRUE))?,
+            Op::Len if is_mail(&e.args[0]) => {
+                self.mail(&e.args[0]).and_then(|(state, from, to)| w.count_mail(&state, from, to, &|_| TRUE))?
+            }
             Op::Len => self.domain(&e.args[0]).and_then(|domain| self.size(&domain, &e.args[0]))?,
             Op::Subsets => return Err(Unsupported(span, "`subsets`, other than after `any`")),
             _ => return self.exprs(&e.args).and_then(|args| self.apply(op, &args, e)),
@@ -284,10 +345,16 @@ impl Exec<'_, '_> {
             (Op::Gt, _) => self.less(b, a, &ty, span)?,
             (Op::Le, _) => t.not(self.less(b, a, &ty, span)?),
             (Op::Ge, _) => t.not(self.less(a, b, &ty, span)?),
-            (Op::Min | Op::Max, _) => return self.less(a, b, &ty, span).map(|less| if op == Op::Min { t.merge(less, a, b) } else { t.merge(less, b, a) }),
+            (Op::Min | Op::Max, _) => {
+                return self
+                    .less(a, b, &ty, span)
+                    .map(|less| if op == Op::Min { t.merge(less, a, b) } else { t.merge(less, b, a) });
+            }
             (Op::Negate, _) => t.arith("-", t.int(0), x),
             (Op::Abs, _) => t.ite(t.lt(x, t.int(0)), t.arith("-", t.int(0), x), x),
-            (Op::Add | Op::Sub | Op::Mul, _) if e.ty.is_int() => t.arith(["+", "-", "*"][op as usize - Op::Add as usize], x, y),
+            (Op::Add | Op::Sub | Op::Mul, _) if e.ty.is_int() => {
+                t.arith(["+", "-", "*"][op as usize - Op::Add as usize], x, y)
+            }
             (Op::Div | Op::Rem, _) => {
                 self.require(t.not(t.eq(y, t.int(0))), span);
                 t.arith(if op == Op::Div { "div" } else { "mod" }, x, y)
@@ -309,16 +376,21 @@ impl Exec<'_, '_> {
         let found = match (op, a, b) {
             (Op::Range | Op::RangeInclusive, ..) => {
                 let (low, end, var) = (a.term(), t.plus(b.term(), (op == Op::RangeInclusive).into()), t.var(Sort::Int));
-                let piece = |vars, at| Piece { vars, guard: t.and([t.le(low, at), t.lt(at, end)]), element: Sym::Scalar(at) };
-                return Ok(Sym::Set(match t.number(low).zip(t.number(end)).filter(|(low, end)| end - low <= MAX_UNROLLED as i128) {
-                    Some((low, end)) => (low..end).map(|at| piece(Vec::new(), t.int(at))).collect(),
-                    None => vec![piece(vec![var], var)],
-                }));
+                let piece =
+                    |vars, at| Piece { vars, guard: t.and([t.le(low, at), t.lt(at, end)]), element: Sym::Scalar(at) };
+                return Ok(Sym::Set(
+                    match t.number(low).zip(t.number(end)).filter(|(low, end)| end - low <= MAX_UNROLLED as i128) {
+                        Some((low, end)) => (low..end).map(|at| piece(Vec::new(), t.int(at))).collect(),
+                        None => vec![piece(vec![var], var)],
+                    },
+                ));
             }
             (Op::Add, Sym::Seq(a), Sym::Seq(b)) => return Ok(t.concat(a, b)),
             (Op::Add, ..) if is_map => return Ok(t.override_map(a, b)),
             (Op::Add | Op::ToSet, ..) => return Ok(Sym::Set(args.iter().flat_map(|arg| t.pieces(arg)).collect())),
-            (Op::Sub, ..) => return Ok(Sym::Set(t.filter(a, |item| t.not(t.contains(b, if is_map { item.part(0) } else { item }))))),
+            (Op::Sub, ..) => {
+                return Ok(Sym::Set(t.filter(a, |item| t.not(t.contains(b, if is_map { item.part(0) } else { item })))));
+            }
             (Op::Intersect, ..) => return Ok(Sym::Set(t.filter(a, |item| t.contains(b, item)))),
             (Op::Keys | Op::Values, ..) => return Ok(t.column(a, (op == Op::Values).into())),
             (Op::IsPrefix, Sym::Seq(a), Sym::Seq(b)) => return Ok(Sym::Scalar(t.is_prefix(a, b))),
@@ -326,18 +398,32 @@ impl Exec<'_, '_> {
                 let (from, to) = (args[1].term(), args.get(2).map_or(seq.len, Sym::term));
                 self.require(t.and([t.le(t.int(0), from), t.le(from, to), t.le(to, seq.len)]), span);
                 let len = t.arith("-", to, from);
-                return Ok(t.seq(t.ite(t.lt(len, t.int(0)), t.int(0), len), seq.most, |at| t.at(seq, t.arith("+", at, from))));
+                return Ok(
+                    t.seq(t.ite(t.lt(len, t.int(0)), t.int(0), len), seq.most, |at| t.at(seq, t.arith("+", at, from)))
+                );
             }
             (Op::Index | Op::Get | Op::First | Op::Last, Sym::Seq(seq), _) => {
-                let at = if op == Op::First { t.int(0) } else if op == Op::Last { t.plus(seq.len, -1) } else { b.term() };
+                let at = if op == Op::First {
+                    t.int(0)
+                } else if op == Op::Last {
+                    t.plus(seq.len, -1)
+                } else {
+                    b.term()
+                };
                 (t.below(at, seq.len), t.at(seq, at))
             }
             (Op::Index | Op::Get, ..) => self.lookup(a, b, e.args[0].ty.parts().last().unwrap_or(&e.ty)),
-            (Op::Unwrap | Op::UnwrapOr, ..) => (t.eq(a.term(), t.int(1)), a.payload(1).and_then(|payload| payload.first().cloned())),
+            (Op::Unwrap | Op::UnwrapOr, ..) => {
+                (t.eq(a.term(), t.int(1)), a.payload(1).and_then(|payload| payload.first().cloned()))
+            }
             (Op::Least | Op::Greatest, ..) => {
                 let (best, exists) = (self.fresh("best", &e.ty), t.any(a, |_| TRUE));
                 let beaten = |piece: Piece| {
-                    let beats = if op == Op::Least { self.less(&piece.element, &best, &e.ty, span) } else { self.less(&best, &piece.element, &e.ty, span) };
+                    let beats = if op == Op::Least {
+                        self.less(&piece.element, &best, &e.ty, span)
+                    } else {
+                        self.less(&best, &piece.element, &e.ty, span)
+                    };
                     Ok(t.forall(&piece.vars, piece.guard, t.not(beats?)))
                 };
                 let unbeaten = t.and(t.pieces(a).into_iter().map(beaten).collect::<Encoded<Vec<_>>>()?);
@@ -347,7 +433,9 @@ impl Exec<'_, '_> {
             _ => return Err(Unsupported(span, "this operation")),
         };
         Ok(match (op, found) {
-            (Op::Get, (exists, value)) => t.either(exists, value.map(|value| t.variant(1, vec![value])), Some(t.variant(0, Vec::new()))),
+            (Op::Get, (exists, value)) => {
+                t.either(exists, value.map(|value| t.variant(1, vec![value])), Some(t.variant(0, Vec::new())))
+            }
             (Op::UnwrapOr, (exists, value)) => t.either(exists, value, Some(b.clone())),
             (_, (exists, value)) => (self.require(exists, span), value).1,
         }
@@ -357,10 +445,19 @@ impl Exec<'_, '_> {
     /// Whether a map has a key, and its value there.
     pub fn lookup(&mut self, map: &Sym, key: &Sym, ty: &Type) -> (Term, Option<Sym>) {
         let t = &self.w.t;
-        let entries = t.pieces(map).into_iter().map(|piece| t.narrow(piece.clone(), t.equal(piece.element.part(0), key))).collect_vec();
+        let entries = t
+            .pieces(map)
+            .into_iter()
+            .map(|piece| t.narrow(piece.clone(), t.equal(piece.element.part(0), key)))
+            .collect_vec();
         let has = t.or(entries.iter().map(|entry| t.exists(&entry.vars, entry.guard)));
         if entries.iter().all(|entry| entry.vars.is_empty()) {
-            return (has, entries.iter().fold(None, |rest, entry| t.either(entry.guard, Some(entry.element.part(1).clone()), rest)));
+            return (
+                has,
+                entries
+                    .iter()
+                    .fold(None, |rest, entry| t.either(entry.guard, Some(entry.element.part(1).clone()), rest)),
+            );
         }
         let value = self.fresh("entry", ty);
         self.define(t.implies(has, t.any(&Sym::Set(entries), |entry| t.equal(entry.part(1), &value))));
@@ -373,5 +470,6 @@ pub fn is_mail(e: &Expr) -> bool {
 }
 
 fn is_count_of_set(e: &Expr) -> bool {
-    matches!(&e.kind, ExprKind::Fold(FoldKind::Count, patterns) if matches!(patterns[..], [Pattern::Bind(_)])) && matches!(e.args[0].ty, Type::Set(_))
+    matches!(&e.kind, ExprKind::Fold(FoldKind::Count, patterns) if matches!(patterns[..], [Pattern::Bind(_)]))
+        && matches!(e.args[0].ty, Type::Set(_))
 }

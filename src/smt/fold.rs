@@ -21,14 +21,21 @@ impl Exec<'_, '_> {
     /// A domain's elements, each in one piece only, so that they can be counted. Order is kept where it is known.
     pub fn distinct(&mut self, domain: &Sym, e: &Expr) -> Encoded<Vec<Piece>> {
         let (w, t, pieces) = (self.w, &self.w.t, self.w.t.pieces(domain));
-        let is_plain = matches!(e.ty, Type::Seq(_)) || matches!(e.kind, ExprKind::All | ExprKind::Op(Op::Range | Op::RangeInclusive));
-        let members = |shapes: Vec<Piece>| shapes.into_iter().map(|shape| Piece { guard: t.contains(domain, &shape.element), ..shape }).collect();
+        let is_plain = matches!(e.ty, Type::Seq(_))
+            || matches!(e.kind, ExprKind::All | ExprKind::Op(Op::Range | Op::RangeInclusive));
+        let members = |shapes: Vec<Piece>| {
+            shapes.into_iter().map(|shape| Piece { guard: t.contains(domain, &shape.element), ..shape }).collect()
+        };
         Ok(match (w.enumerated(e.element()), w.shapes(e.element())) {
             _ if is_plain => pieces,
-            (Some(values), _) if !e.element().is_int() => members(values.into_iter().map(|value| Piece::only(TRUE, Sym::Scalar(value))).collect()),
+            (Some(values), _) if !e.element().is_int() => {
+                members(values.into_iter().map(|value| Piece::only(TRUE, Sym::Scalar(value))).collect())
+            }
             _ if pieces.iter().all(|piece| piece.vars.is_empty()) => {
                 let is_new = |at: usize| t.not(t.contains(&Sym::Set(pieces[..at].to_vec()), &pieces[at].element));
-                (0..pieces.len()).map(|at| Piece::only(t.and([pieces[at].guard, is_new(at)]), pieces[at].element.clone())).collect()
+                (0..pieces.len())
+                    .map(|at| Piece::only(t.and([pieces[at].guard, is_new(at)]), pieces[at].element.clone()))
+                    .collect()
             }
             (_, Some(shapes)) => members(shapes),
             _ => return Err(Unsupported(e.span, "the number of elements, which hold collections")),
@@ -39,16 +46,23 @@ impl Exec<'_, '_> {
         let (w, t) = (self.w, &self.w.t);
         match (domain, e.element().sort()) {
             (Sym::Seq(seq), _) => return Ok(seq.len),
-            (_, Some(sort)) if matches!(e.kind, ExprKind::All) => return Ok(self.state.census.get(sort.id).copied().unwrap_or(w.size(sort.id))),
+            (_, Some(sort)) if matches!(e.kind, ExprKind::All) => {
+                return Ok(self.state.census.get(sort.id).copied().unwrap_or(w.size(sort.id)));
+            }
             _ => {}
         }
         let size = t.sum(self.distinct(domain, e)?.iter().map(|piece| w.card(piece)));
         // The single elements of a set add to the size of the rest in a known way.
-        let (singles, mut rest): (Vec<Piece>, Vec<Piece>) = t.pieces(domain).into_iter().partition(|piece| piece.vars.is_empty());
+        let (singles, mut rest): (Vec<Piece>, Vec<Piece>) =
+            t.pieces(domain).into_iter().partition(|piece| piece.vars.is_empty());
         if !singles.is_empty() && !rest.is_empty() {
             let mut sum = t.sum(self.distinct(&Sym::Set(rest.clone()), e)?.iter().map(|piece| w.card(piece)));
             for single in singles {
-                sum = t.arith("+", sum, t.one_if(t.and([single.guard, t.not(t.contains(&Sym::Set(rest.clone()), &single.element))])));
+                sum = t.arith(
+                    "+",
+                    sum,
+                    t.one_if(t.and([single.guard, t.not(t.contains(&Sym::Set(rest.clone()), &single.element))])),
+                );
                 rest.push(single);
             }
             self.define(t.eq(size, sum));
@@ -58,7 +72,8 @@ impl Exec<'_, '_> {
 
     /// Runs `work` for one piece, as a function of its variables. Returns when it fails each check.
     pub fn within<T>(&mut self, piece: &Piece, work: impl FnOnce(&mut Self) -> Encoded<T>) -> Encoded<(T, [Term; 2])> {
-        let (t, scope, context, path) = (&self.w.t, self.scope.len(), self.context, std::mem::replace(&mut self.path, TRUE));
+        let (t, scope, context, path) =
+            (&self.w.t, self.scope.len(), self.context, std::mem::replace(&mut self.path, TRUE));
         self.context = t.and([self.so_far(), path, piece.guard]);
         let outer = std::mem::take(&mut self.stops);
         self.scope.extend(&piece.vars);
@@ -66,7 +81,11 @@ impl Exec<'_, '_> {
         let inner = std::mem::replace(&mut self.stops, outer);
         self.scope.truncate(scope);
         (self.path, self.context) = (path, context);
-        let first = |stop| t.or(super::exec::first_stops(t, &inner).filter(|(event, _)| event.stop == stop).map(|(_, is_first)| is_first));
+        let first = |stop| {
+            t.or(super::exec::first_stops(t, &inner)
+                .filter(|(event, _)| event.stop == stop)
+                .map(|(_, is_first)| is_first))
+        };
         if let Some(event) = inner.iter().find(|event| event.stop == Stop::Blocks) {
             if !self.may_block && !self.w.is_small() {
                 return Err(Unsupported(event.span, "a loop or a choice inside a quantifier"));
@@ -84,7 +103,10 @@ impl Exec<'_, '_> {
         let Some(pattern) = patterns.get(at) else {
             let (_, filter, heads) = e.fold_parts(patterns.len());
             let keep = self.test(filter)?;
-            return Ok(vec![Case { piece: Piece::only(keep, t.variant(0, self.when(keep, |exec| exec.exprs(heads))?)), faults: [FALSE; 2] }]);
+            return Ok(vec![Case {
+                piece: Piece::only(keep, t.variant(0, self.when(keep, |exec| exec.exprs(heads))?)),
+                faults: [FALSE; 2],
+            }]);
         };
         let (domain, mut cases) = (self.domain(&e.args[at])?, Vec::new());
         for outer in if counts { self.distinct(&domain, &e.args[at])? } else { t.pieces(&domain) } {
@@ -93,13 +115,20 @@ impl Exec<'_, '_> {
                 continue;
             }
             let (inner, faults) = self.within(&outer, |exec| exec.cases(patterns, e, at + 1, counts))?;
-            let nest = |inner: Piece| Piece { vars: [&outer.vars[..], &inner.vars].concat(), guard: t.and([outer.guard, inner.guard]), ..inner };
+            let nest = |inner: Piece| Piece {
+                vars: [&outer.vars[..], &inner.vars].concat(),
+                guard: t.and([outer.guard, inner.guard]),
+                ..inner
+            };
             let is_sound = t.not(t.or(faults));
             cases.extend(inner.into_iter().map(|case| Case {
                 piece: nest(Piece { guard: t.and([is_sound, case.piece.guard]), ..case.piece }),
                 faults: case.faults.map(|fault| t.and([outer.guard, is_sound, fault])),
             }));
-            cases.extend((is_sound != TRUE).then(|| Case { piece: nest(Piece::only(FALSE, t.nothing())), faults: faults.map(|fault| t.and([outer.guard, fault])) }));
+            cases.extend((is_sound != TRUE).then(|| Case {
+                piece: nest(Piece::only(FALSE, t.nothing())),
+                faults: faults.map(|fault| t.and([outer.guard, fault])),
+            }));
         }
         Ok(cases)
     }
@@ -110,8 +139,13 @@ impl Exec<'_, '_> {
         let faults = [0, 1].map(|check| t.or(cases.iter().map(|case| t.exists(&case.piece.vars, case.faults[check]))));
         let pieces = cases.into_iter().map(|case| case.piece).filter(|piece| piece.guard != FALSE).collect_vec();
         if faults != [FALSE; 2] {
-            let decided = decides.map_or(FALSE, |value| t.any(&Sym::Set(pieces.clone()), |heads| t.eq(heads.part(0).term(), Term(value.into()))));
-            CHECKS.into_iter().zip(faults).for_each(|(check, fault)| self.stop(Stop::Fails(check), t.and([fault, t.not(decided)]), e.span));
+            let decided = decides.map_or(FALSE, |value| {
+                t.any(&Sym::Set(pieces.clone()), |heads| t.eq(heads.part(0).term(), Term(value.into())))
+            });
+            CHECKS
+                .into_iter()
+                .zip(faults)
+                .for_each(|(check, fault)| self.stop(Stop::Fails(check), t.and([fault, t.not(decided)]), e.span));
         }
         Ok(pieces)
     }
@@ -120,25 +154,39 @@ impl Exec<'_, '_> {
     pub fn at_most_one(&mut self, count: &Expr) -> Encoded<Term> {
         let ExprKind::Fold(_, patterns) = &count.kind else { return Ok(FALSE) };
         let [Pattern::Bind(slot)] = patterns[..] else { return Ok(FALSE) };
-        let args = vec![count.args[0].clone(), count.args[1].clone(), Expr::var(slot, count.args[0].element().clone(), count.span)];
+        let args = vec![
+            count.args[0].clone(),
+            count.args[1].clone(),
+            Expr::var(slot, count.args[0].element().clone(), count.span),
+        ];
         let (t, counted) = (&self.w.t, self.fold(FoldKind::Set, patterns, &Expr { args, ..count.clone() })?);
         Ok(t.all(&counted, |a| t.all(&counted, |b| t.equal(a, b))))
     }
 
     pub fn fold(&mut self, kind: FoldKind, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
         let (w, t) = (self.w, &self.w.t);
-        if matches!(kind, FoldKind::Count | FoldKind::Sum) && e.args[..patterns.len()].iter().any(is_mail) && !w.is_small() {
+        if matches!(kind, FoldKind::Count | FoldKind::Sum)
+            && e.args[..patterns.len()].iter().any(is_mail)
+            && !w.is_small()
+        {
             return self.count_mail(kind, patterns, e);
         }
         if kind == FoldKind::Seq {
             return self.list(patterns, e);
         }
-        let decides = [(FoldKind::Forall, false), (FoldKind::Exists, true)].into_iter().find(|pair| pair.0 == kind).map(|pair| pair.1);
+        let decides = [(FoldKind::Forall, false), (FoldKind::Exists, true)]
+            .into_iter()
+            .find(|pair| pair.0 == kind)
+            .map(|pair| pair.1);
         let pieces = self.pieces(patterns, e, matches!(kind, FoldKind::Count | FoldKind::Sum), decides)?;
         let head = |piece: &Piece| piece.element.part(0).term();
         Ok(match kind {
-            FoldKind::Forall => Sym::Scalar(t.and(pieces.iter().map(|piece| t.forall(&piece.vars, piece.guard, head(piece))))),
-            FoldKind::Exists => Sym::Scalar(t.or(pieces.iter().map(|piece| t.exists(&piece.vars, t.and([piece.guard, head(piece)]))))),
+            FoldKind::Forall => {
+                Sym::Scalar(t.and(pieces.iter().map(|piece| t.forall(&piece.vars, piece.guard, head(piece)))))
+            }
+            FoldKind::Exists => {
+                Sym::Scalar(t.or(pieces.iter().map(|piece| t.exists(&piece.vars, t.and([piece.guard, head(piece)])))))
+            }
             FoldKind::Count => Sym::Scalar(t.sum(pieces.iter().map(|piece| w.card(piece)))),
             FoldKind::Sum => Sym::Scalar(t.sum(pieces.iter().map(|piece| match piece.vars[..] {
                 [] => t.ite(piece.guard, head(piece), t.int(0)),
@@ -147,14 +195,21 @@ impl Exec<'_, '_> {
             FoldKind::Set => t.column(&Sym::Set(pieces), 0),
             _ => {
                 let map = Sym::Set(pieces);
-                self.require(t.all(&map, |a| t.all(&map, |b| t.implies(t.equal(a.part(0), b.part(0)), t.equal(a.part(1), b.part(1))))), e.span);
+                self.require(
+                    t.all(&map, |a| {
+                        t.all(&map, |b| t.implies(t.equal(a.part(0), b.part(0)), t.equal(a.part(1), b.part(1))))
+                    }),
+                    e.span,
+                );
                 map
             }
         })
     }
 
     fn count_mail(&mut self, kind: FoldKind, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
-        let (w, t, (FoldKind::Count, [pattern])) = (self.w, &self.w.t, (kind, patterns)) else { return Err(Unsupported(e.span, "this sum over messages")) };
+        let (w, t, (FoldKind::Count, [pattern])) = (self.w, &self.w.t, (kind, patterns)) else {
+            return Err(Unsupported(e.span, "this sum over messages"));
+        };
         self.pieces(patterns, e, false, None)?;
         let (state, from, to) = self.mail(&e.args[0])?;
         // The test is evaluated on each message that it is asked about, and its faults have been seen to.
@@ -162,9 +217,14 @@ impl Exec<'_, '_> {
         let test = |message: &Sym| {
             let (exec, outcome) = &mut *exec.borrow_mut();
             let (stops, definitions) = (exec.stops.len(), exec.definitions.len());
-            let passes = exec.matches(pattern, message).and_then(|matches| Ok(t.and([matches, exec.test(&e.args[1])?])));
+            let passes =
+                exec.matches(pattern, message).and_then(|matches| Ok(t.and([matches, exec.test(&e.args[1])?])));
             exec.stops.truncate(stops);
-            let passes = if exec.definitions.len() > definitions { Err(Unsupported(e.span, "this test of messages")) } else { passes };
+            let passes = if exec.definitions.len() > definitions {
+                Err(Unsupported(e.span, "this test of messages"))
+            } else {
+                passes
+            };
             passes.unwrap_or_else(|unsupported| (*outcome = Err(unsupported), FALSE).1)
         };
         let count = w.count_mail(&state, from, to, &test)?;
@@ -173,9 +233,18 @@ impl Exec<'_, '_> {
 
     /// Whether a domain's pieces, as `distinct` gives them, come in the order in which it is walked.
     pub fn is_in_order(&self, e: &Expr) -> bool {
-        let is_ordered = matches!(e.ty, Type::Seq(_)) && (!is_mail(e) || e.args.len() == 2 && self.w.model.network.order != crate::model::Order::Unordered && self.w.mode != super::Mode::Sets);
-        let is_enumerated = self.w.enumerated(e.element()).is_some() && (matches!(e.kind, ExprKind::All) || !e.element().is_int());
-        is_ordered || !is_mail(e) && is_enumerated || e.is_op(Op::Range) || e.is_op(Op::RangeInclusive) || self.w.is_small()
+        let is_ordered = matches!(e.ty, Type::Seq(_))
+            && (!is_mail(e)
+                || e.args.len() == 2
+                    && self.w.model.network.order != crate::model::Order::Unordered
+                    && self.w.mode != super::Mode::Sets);
+        let is_enumerated =
+            self.w.enumerated(e.element()).is_some() && (matches!(e.kind, ExprKind::All) || !e.element().is_int());
+        is_ordered
+            || !is_mail(e) && is_enumerated
+            || e.is_op(Op::Range)
+            || e.is_op(Op::RangeInclusive)
+            || self.w.is_small()
     }
 
     fn list(&mut self, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
@@ -186,16 +255,25 @@ impl Exec<'_, '_> {
         }
         let pieces = self.pieces(patterns, e, true, None)?;
         if pieces.iter().all(|piece| piece.vars.is_empty()) {
-            return Ok(t.seq_of(&pieces.into_iter().map(|piece| (piece.guard, piece.element.part(0).clone())).collect_vec()));
+            return Ok(
+                t.seq_of(&pieces.into_iter().map(|piece| (piece.guard, piece.element.part(0).clone())).collect_vec())
+            );
         }
-        let ([pattern @ (Pattern::Bind(_) | Pattern::Wild)], Some(_)) = (patterns, filter.value().filter(|keeps| keeps.as_int() == Some(1))) else { return unsupported };
+        let ([pattern @ (Pattern::Bind(_) | Pattern::Wild)], Some(_)) =
+            (patterns, filter.value().filter(|keeps| keeps.as_int() == Some(1)))
+        else {
+            return unsupported;
+        };
         let source = match self.domain(&domains[0])? {
             Sym::Seq(seq) => seq,
             _ => return unsupported,
         };
         let (var, Some(element)) = (source.var, &source.element) else { return Ok(Sym::Seq(source)) };
         self.matches(pattern, element)?;
-        let (head, _) = self.within(&Piece { vars: vec![var], guard: t.below(var, source.len), element: element.clone() }, |exec| exec.expr(&heads[0]))?;
+        let (head, _) = self
+            .within(&Piece { vars: vec![var], guard: t.below(var, source.len), element: element.clone() }, |exec| {
+                exec.expr(&heads[0])
+            })?;
         Ok(t.seq(source.len, source.most, |at| Some(t.instantiate(&head, &[(var, at)]))))
     }
 }

@@ -13,10 +13,24 @@ pub type End = (usize, Term);
 #[derive(Clone)]
 pub enum Change {
     /// One message for each value of the piece's variables. Its element is the sender, the receiver and the message.
-    Send { actors: (usize, usize), piece: Piece, span: Span },
+    Send {
+        actors: (usize, usize),
+        piece: Piece,
+        span: Span,
+    },
     /// The message at a position leaves. In a set, an equal one may be `left`.
-    Remove { guard: Term, from: End, to: End, message: Sym, position: Term, left: Term },
-    Clear { guard: Term, to: End },
+    Remove {
+        guard: Term,
+        from: End,
+        to: End,
+        message: Sym,
+        position: Term,
+        left: Term,
+    },
+    Clear {
+        guard: Term,
+        to: End,
+    },
 }
 
 pub fn routes(model: &Model) -> Vec<(usize, usize, usize)> {
@@ -26,7 +40,11 @@ pub fn routes(model: &Model) -> Vec<(usize, usize, usize)> {
             if let StmtKind::Send(message, target) = stmt
                 && let Some(receiver) = target.element().sort()
             {
-                let tags = if let crate::model::ExprKind::Build(tag) = message.kind { tag..tag + 1 } else { 0..model.reliable.len() };
+                let tags = if let crate::model::ExprKind::Build(tag) = message.kind {
+                    tag..tag + 1
+                } else {
+                    0..model.reliable.len()
+                };
                 routes.extend(tags.map(|tag| (sender, receiver.id, tag)));
             }
         }
@@ -40,13 +58,22 @@ impl World<'_> {
     }
 
     pub fn is_reliable(&self, message: &Sym) -> Term {
-        self.t.or(self.model.reliable.iter().positions(|reliable| *reliable).map(|tag| self.t.eq(message.term(), self.t.int(tag))))
+        self.t.or(self
+            .model
+            .reliable
+            .iter()
+            .positions(|reliable| *reliable)
+            .map(|tag| self.t.eq(message.term(), self.t.int(tag))))
     }
 
     /// An actor's instances.
     pub fn instances(&self, state: &State, actor: usize) -> Vec<Piece> {
         let sort = &self.model.sorts[actor];
-        let piece = |vars, instance| Piece { vars, guard: self.is_present(state, sort, instance), element: Sym::Scalar(instance) };
+        let piece = |vars, instance| Piece {
+            vars,
+            guard: self.is_present(state, sort, instance),
+            element: Sym::Scalar(instance),
+        };
         match self.enumerated(&Type::Ref(sort.clone())) {
             Some(all) => all.into_iter().map(|instance| piece(Vec::new(), instance)).collect(),
             None => Some(self.t.var(self.sort(sort))).map(|var| piece(vec![var], var)).into_iter().collect(),
@@ -54,14 +81,27 @@ impl World<'_> {
     }
 
     fn first_channel(&self, is_blank: bool, from: End, to: End) -> Sym {
-        let (t, message, tags) = (&self.t, &self.model.message, self.tags(from.0, to.0).filter(|_| !is_blank).collect_vec());
-        let (name, ends) = (format!("{}.to.{}", self.model.sorts[from.0].name, self.model.sorts[to.0].name), [from.1, to.1]);
+        let (t, message, tags) =
+            (&self.t, &self.model.message, self.tags(from.0, to.0).filter(|_| !is_blank).collect_vec());
+        let (name, ends) =
+            (format!("{}.to.{}", self.model.sorts[from.0].name, self.model.sorts[to.0].name), [from.1, to.1]);
         if self.mode != Mode::Sets {
-            return if tags.is_empty() { t.seq_of(&[]) } else { self.unknown(&name, &ends, &Type::seq(message.clone())) };
+            return if tags.is_empty() {
+                t.seq_of(&[])
+            } else {
+                self.unknown(&name, &ends, &Type::seq(message.clone()))
+            };
         }
         let of_kind = |tag: usize| {
-            let item = |name: &str, args: &[Term]| self.build(message, tag, self.unknown_payload(name, args, message, tag));
-            self.members(&format!("{name}.{}", message.variants()[tag].name), &ends, &Type::Int, self.shapes_of(message, tag), &item)
+            let item =
+                |name: &str, args: &[Term]| self.build(message, tag, self.unknown_payload(name, args, message, tag));
+            self.members(
+                &format!("{name}.{}", message.variants()[tag].name),
+                &ends,
+                &Type::Int,
+                self.shapes_of(message, tag),
+                &item,
+            )
         };
         Sym::Set(tags.into_iter().flat_map(of_kind).collect())
     }
@@ -69,7 +109,10 @@ impl World<'_> {
     /// The part of a send that goes between these ends.
     fn sent(&self, piece: &Piece, from: Option<Term>, to: Term) -> Piece {
         let (t, piece) = (&self.t, self.t.open(piece, &[]));
-        let ends = t.and([t.eq(piece.element.part(1).term(), to), from.map_or(TRUE, |from| t.eq(piece.element.part(0).term(), from))]);
+        let ends = t.and([
+            t.eq(piece.element.part(1).term(), to),
+            from.map_or(TRUE, |from| t.eq(piece.element.part(0).term(), from)),
+        ]);
         let piece = t.narrow(piece, ends);
         Piece { element: piece.element.part(2).clone(), ..piece }
     }
@@ -79,23 +122,34 @@ impl World<'_> {
         let (t, mut channel) = (&self.t, self.first_channel(state.is_blank, from, to));
         for change in &state.changes {
             channel = match (change, &channel) {
-                (Change::Send { actors, piece, span }, _) if *actors == (from.0, to.0) => match (self.sent(piece, Some(from.1), to.1), &channel) {
-                    (sent, _) if sent.guard == FALSE => continue,
-                    (sent, Sym::Set(pieces)) => Sym::Set([&pieces[..], &[sent]].concat()),
-                    (sent, Sym::Seq(queue)) if sent.vars.is_empty() => {
-                        let len = t.arith("+", queue.len, t.one_if(sent.guard));
-                        t.seq(len, queue.most.map(|most| most + 1), |at| t.either(t.lt(at, queue.len), t.at(queue, at), Some(sent.element)))
+                (Change::Send { actors, piece, span }, _) if *actors == (from.0, to.0) => {
+                    match (self.sent(piece, Some(from.1), to.1), &channel) {
+                        (sent, _) if sent.guard == FALSE => continue,
+                        (sent, Sym::Set(pieces)) => Sym::Set([&pieces[..], &[sent]].concat()),
+                        (sent, Sym::Seq(queue)) if sent.vars.is_empty() => {
+                            let len = t.arith("+", queue.len, t.one_if(sent.guard));
+                            t.seq(len, queue.most.map(|most| most + 1), |at| {
+                                t.either(t.lt(at, queue.len), t.at(queue, at), Some(sent.element))
+                            })
+                        }
+                        _ => {
+                            return Err(Unsupported(*span, "the order of the messages that this sends to one receiver"));
+                        }
                     }
-                    _ => return Err(Unsupported(*span, "the order of the messages that this sends to one receiver")),
-                },
-                (Change::Remove { guard, from: sender, to: receiver, message, position, left }, _) if (sender.0, receiver.0) == (from.0, to.0) => {
+                }
+                (Change::Remove { guard, from: sender, to: receiver, message, position, left }, _)
+                    if (sender.0, receiver.0) == (from.0, to.0) =>
+                {
                     let here = t.and([*guard, t.eq(sender.1, from.1), t.eq(receiver.1, to.1)]);
                     match &channel {
                         Sym::Seq(queue) => t.seq(t.arith("-", queue.len, t.one_if(here)), queue.most, |at| {
-                            let moves_up = if t.number(*position) == Some(0) { here } else { t.and([here, t.le(*position, at)]) };
+                            let moves_up =
+                                if t.number(*position) == Some(0) { here } else { t.and([here, t.le(*position, at)]) };
                             t.either(moves_up, t.at(queue, t.plus(at, 1)), t.at(queue, at))
                         }),
-                        _ => Sym::Set(t.filter(&channel, |other| t.not(t.and([here, t.not(*left), t.equal(other, message)])))),
+                        _ => Sym::Set(
+                            t.filter(&channel, |other| t.not(t.and([here, t.not(*left), t.equal(other, message)]))),
+                        ),
                     }
                 }
                 (Change::Clear { guard, to: receiver }, _) if receiver.0 == to.0 => {
@@ -116,7 +170,11 @@ impl World<'_> {
         for actor in (0..self.model.actors.len()).filter(|&actor| self.tags(actor, to.0).next().is_some()) {
             for sender in self.instances(state, actor) {
                 let from_sender = self.t.pieces(&self.channel(state, (actor, sender.element.term()), to)?).into_iter();
-                pieces.extend(from_sender.map(|piece| Piece { vars: [&sender.vars[..], &piece.vars].concat(), guard: self.t.and([sender.guard, piece.guard]), ..piece }));
+                pieces.extend(from_sender.map(|piece| Piece {
+                    vars: [&sender.vars[..], &piece.vars].concat(),
+                    guard: self.t.and([sender.guard, piece.guard]),
+                    ..piece
+                }));
             }
         }
         Ok(Sym::Set(pieces))
@@ -129,16 +187,25 @@ impl World<'_> {
         let test_of_any = test(&self.unknown("message", &[any_message], &self.model.message));
         match &inbox {
             Sym::Seq(queue) if test_of_any == TRUE => return Ok(queue.len),
-            _ if self.mode != Mode::Sets && pieces.iter().all(|piece| piece.vars.is_empty()) => return Ok(t.sum(pieces.iter().map(|piece| t.one_if(piece.guard)))),
+            _ if self.mode != Mode::Sets && pieces.iter().all(|piece| piece.vars.is_empty()) => {
+                return Ok(t.sum(pieces.iter().map(|piece| t.one_if(piece.guard))));
+            }
             _ => {}
         }
-        let (ends, first) = (from.iter().chain([&to]).collect_vec(), State { writes: Vec::new(), changes: Vec::new(), ..state.clone() });
+        let (ends, first) = (
+            from.iter().chain([&to]).collect_vec(),
+            State { writes: Vec::new(), changes: Vec::new(), ..state.clone() },
+        );
         let name = format!("mail.{}", ends.iter().map(|end| &self.model.sorts[end.0].name).join("."));
-        let (open, values): (Vec<Term>, Vec<_>) = ends.iter().map(|end| (t.var(t.sort(end.1)), end.1)).map(|pair| (pair.0, pair)).unzip();
+        let (open, values): (Vec<Term>, Vec<_>) =
+            ends.iter().map(|end| (t.var(t.sort(end.1)), end.1)).map(|pair| (pair.0, pair)).unzip();
         let tied = t.and([test_of_any, t.apply("ends", &open, Sort::Bool)]);
-        let mut count = if state.is_blank { t.int(0) } else { t.substitute(self.keyed(&name, &[any_message], tied).0, &values) };
+        let mut count =
+            if state.is_blank { t.int(0) } else { t.substitute(self.keyed(&name, &[any_message], tied).0, &values) };
         let start = (count, t.any(&self.inbox(&first, from, to)?, test));
-        let is_between = |sender: &End, receiver: &End| t.and([t.eq(receiver.1, to.1), from.map_or(TRUE, |from| t.eq(sender.1, from.1))]);
+        let is_between = |sender: &End, receiver: &End| {
+            t.and([t.eq(receiver.1, to.1), from.map_or(TRUE, |from| t.eq(sender.1, from.1))])
+        };
         let concerns = |sender: usize, receiver: usize| receiver == to.0 && from.is_none_or(|from| from.0 == sender);
         for change in &state.changes {
             count = match change {
@@ -152,14 +219,20 @@ impl World<'_> {
                 Change::Remove { guard, from: sender, to: receiver, message, .. } if concerns(sender.0, receiver.0) => {
                     t.arith("-", count, t.one_if(t.and([*guard, is_between(sender, receiver), test(message)])))
                 }
-                Change::Clear { guard, to: receiver } if receiver.0 == to.0 => t.ite(t.and([*guard, t.eq(receiver.1, to.1)]), t.int(0), count),
+                Change::Clear { guard, to: receiver } if receiver.0 == to.0 => {
+                    t.ite(t.and([*guard, t.eq(receiver.1, to.1)]), t.int(0), count)
+                }
                 _ => count,
             };
         }
         // A count is positive just if some message passes, before the changes and after them.
         if let super::term::Head::Symbol(symbol) = t.parts(start.0).0 {
             let facts = [start, (count, t.any(&inbox, test))].map(|(count, any)| {
-                let fact = t.and([t.le(t.int(0), count), t.implies(t.lt(t.int(0), count), any), t.implies(any, t.lt(t.int(0), count))]);
+                let fact = t.and([
+                    t.le(t.int(0), count),
+                    t.implies(t.lt(t.int(0), count), any),
+                    t.implies(any, t.lt(t.int(0), count)),
+                ]);
                 t.quantify(&t.free(fact), fact)
             });
             self.facts.borrow_mut().entry(symbol).or_default().push(facts[0]);

@@ -12,6 +12,8 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
+const MAX_CASES: usize = 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
     /// This property is true after the step.
@@ -22,9 +24,9 @@ pub enum Goal {
     Impossible,
 }
 
-/// It is unsatisfiable if the goal holds.
+/// The goal holds if every script is unsatisfiable.
 pub struct Query {
-    pub script: String,
+    pub scripts: Vec<String>,
     asked: Vec<Term>,
 }
 
@@ -68,36 +70,84 @@ pub struct Encoding<'m> {
 impl<'m> Encoding<'m> {
     pub fn new(model: &'m Model, mode: Mode, for_all: &'m [String], trusted: &'m [bool]) -> Encoded<Self> {
         let formulas = model.properties.iter().flat_map(|property| model.exprs_under(&property.formula.expr));
-        let counts_mail = formulas.filter(|e| e.is_op(Op::Len) || matches!(e.kind, ExprKind::Fold(FoldKind::Count | FoldKind::Sum, _))).any(|e| e.args.iter().any(super::expr::is_mail));
+        let counts_mail = formulas
+            .filter(|e| e.is_op(Op::Len) || matches!(e.kind, ExprKind::Fold(FoldKind::Count | FoldKind::Sum, _)))
+            .any(|e| e.args.iter().any(super::expr::is_mail));
         let (sizes, facts, cards, choices) = Default::default();
-        let w = World { model, t: Terms::new(), mode, for_all, trusted, sizes, facts, cards, choices, counts_mail, routes: super::network::routes(model) };
+        let w = World {
+            model,
+            t: Terms::new(),
+            mode,
+            for_all,
+            trusted,
+            sizes,
+            facts,
+            cards,
+            choices,
+            counts_mail,
+            routes: super::network::routes(model),
+        };
         let (t, mut exec, mut given) = (&w.t, Exec::new(&w, Rc::default()), Vec::new());
-        let sizes: Vec<Term> = model.sorts.iter().map(|sort| sort.written_size.as_ref().map_or(Ok(t.int(1)), |size| exec.constant(size).map(|size| size.term()))).try_collect()?;
-        given.extend(sizes.iter().enumerate().flat_map(|(sort, &size)| [t.le(t.int(0), size), t.eq(w.size(sort), size)]));
+        let sizes: Vec<Term> = model
+            .sorts
+            .iter()
+            .map(|sort| {
+                sort.written_size.as_ref().map_or(Ok(t.int(1)), |size| exec.constant(size).map(|size| size.term()))
+            })
+            .try_collect()?;
+        given.extend(
+            sizes.iter().enumerate().flat_map(|(sort, &size)| [t.le(t.int(0), size), t.eq(w.size(sort), size)]),
+        );
         *w.sizes.borrow_mut() = sizes;
         for (param, condition) in &model.params {
             let (ty, span) = (&param.definition.expr.ty, param.definition.expr.span);
             let value = exec.expr(&Expr::new(ExprKind::Constant(param.clone()), Vec::new(), ty.clone(), span))?;
             given.push(exec.is_valid(&value, ty, false)?);
-            given.extend(condition.as_ref().map(|condition| exec.formula(condition)).transpose()?.map(|holds| holds.term()));
+            given.extend(
+                condition.as_ref().map(|condition| exec.formula(condition)).transpose()?.map(|holds| holds.term()),
+            );
         }
         given.append(&mut exec.definitions);
-        let count = |(id, actor): (usize, &Actor)| if actor.is_spawned() { t.apply(&format!("{}.count", actor.sort.name), &[], Sort::Int) } else { w.size(id) };
-        let mut exec = Exec::new(&w, Rc::new(State { census: model.actors.iter().enumerate().map(count).collect(), ..State::default() }));
+        let count = |(id, actor): (usize, &Actor)| {
+            if actor.is_spawned() { t.apply(&format!("{}.count", actor.sort.name), &[], Sort::Int) } else { w.size(id) }
+        };
+        let mut exec = Exec::new(
+            &w,
+            Rc::new(State { census: model.actors.iter().enumerate().map(count).collect(), ..State::default() }),
+        );
         let (supplied, before) = (exec.supplied_facts()?, exec.state.clone());
         drop(exec);
-        Ok(Encoding { w, before, given, supplied, taken: FxHashMap::default(), assumed: FxHashMap::default(), arguments: FxHashMap::default() })
+        Ok(Encoding {
+            w,
+            before,
+            given,
+            supplied,
+            taken: FxHashMap::default(),
+            assumed: FxHashMap::default(),
+            arguments: FxHashMap::default(),
+        })
     }
 
     fn take(&mut self, step: Step) -> Encoded<Rc<Taken>> {
         let (w, before) = (&self.w, &self.before);
         let taken = self.taken.entry(step).or_insert_with(|| {
             let none = |(id, actor): (usize, &Actor)| if actor.is_spawned() { w.t.int(0) } else { w.size(id) };
-            let blank = || Rc::new(State { is_blank: true, census: w.model.actors.iter().enumerate().map(none).collect(), ..State::default() });
+            let blank = || {
+                Rc::new(State {
+                    is_blank: true,
+                    census: w.model.actors.iter().enumerate().map(none).collect(),
+                    ..State::default()
+                })
+            };
             let mut exec = Exec::new(w, if step == Step::Init { blank() } else { before.clone() });
             w.choices.take();
             exec.take(step)?;
-            Ok(Rc::new(Taken { after: exec.state, events: exec.stops, definitions: exec.definitions, choices: w.choices.take() }))
+            Ok(Rc::new(Taken {
+                after: exec.state,
+                events: exec.stops,
+                definitions: exec.definitions,
+                choices: w.choices.take(),
+            }))
         });
         taken.clone()
     }
@@ -116,19 +166,41 @@ impl<'m> Encoding<'m> {
                 arguments.push((value, domain.element().clone()));
             }
             e = &e.args[e.args.len() - 1];
-self.arguments.insert(formula.expr.span, arguments);
+            self.arguments.insert(formula.expr.span, arguments);
         }
-        let (chosen, value) = (exec.stops.iter().filter(|event| event.stop == Stop::Blocks).map(|event| t.not(event.condition)).collect_vec(), exec.stops.len());
+        let (chosen, value) = (
+            exec.stops
+                .iter()
+                .filter(|event| event.stop == Stop::Blocks)
+                .map(|event| t.not(event.condition))
+                .collect_vec(),
+            exec.stops.len(),
+        );
         let value = (if e.is_temporal() { exec.atoms(e).map(|()| TRUE) } else { exec.test(e) }?, value);
-        if let Some(event) = exec.stops[value.1..].iter().find(|event| !matches!(event.stop, Stop::Fails(_)) && !w.is_small()) {
+        if let Some(event) =
+            exec.stops[value.1..].iter().find(|event| !matches!(event.stop, Stop::Fails(_)) && !w.is_small())
+        {
             return Err(Unsupported(event.span, "a loop in a property, other than in a function with `ensures`"));
         }
-        let faults = [Builtin::Assertion, Builtin::Runtime].map(|check| t.or(first_stops(t, &exec.stops).filter(|(event, _)| event.stop == Stop::Fails(check)).map(|found| found.1)));
-        Ok(Reading { value: t.implies(t.and(chosen.into_iter().chain(assumed)), value.0), faults, definitions: exec.definitions })
+        let faults = [Builtin::Assertion, Builtin::Runtime].map(|check| {
+            t.or(first_stops(t, &exec.stops).filter(|(event, _)| event.stop == Stop::Fails(check)).map(|found| found.1))
+        });
+        Ok(Reading {
+            value: t.implies(t.and(chosen.into_iter().chain(assumed)), value.0),
+            faults,
+            definitions: exec.definitions,
+        })
     }
 
     /// The query, with the `invariants` assumed before the step. `thorough` adds more facts about the sizes of sets.
-    pub fn query(&mut self, step: Step, goal: Goal, invariants: &[usize], checked: &[usize], thorough: bool) -> Encoded<Query> {
+    pub fn query(
+        &mut self,
+        step: Step,
+        goal: Goal,
+        invariants: &[usize],
+        checked: &[usize],
+        thorough: bool,
+    ) -> Encoded<Query> {
         let (model, taken) = (self.w.model, self.take(step)?);
         let mut facts = [&self.given[..], &taken.definitions].concat();
         let is_law = matches!(goal, Goal::Property(id) if model.properties[id].kind == PropertyKind::Law);
@@ -136,12 +208,20 @@ self.arguments.insert(formula.expr.span, arguments);
             facts.extend(&self.supplied);
             for &id in invariants {
                 if !self.assumed.contains_key(&id) {
-                    let reading = self.read(&model.properties[id].formula, PropertyKind::Invariant, &self.before.clone());
+                    let reading =
+                        self.read(&model.properties[id].formula, PropertyKind::Invariant, &self.before.clone());
                     self.assumed.insert(id, reading);
                 }
                 // What cannot be said in this mode is just not assumed.
                 let reading = self.assumed[&id].iter();
-                facts.extend(reading.flat_map(|reading| reading.faults.map(|fault| self.w.t.not(fault)).into_iter().chain([reading.value]).chain(reading.definitions.clone())));
+                facts.extend(reading.flat_map(|reading| {
+                    reading
+                        .faults
+                        .map(|fault| self.w.t.not(fault))
+                        .into_iter()
+                        .chain([reading.value])
+                        .chain(reading.definitions.clone())
+                }));
             }
         }
         let mut read = |encoding: &mut Self, formula: &Formula, kind| {
@@ -153,13 +233,26 @@ self.arguments.insert(formula.expr.span, arguments);
         match goal {
             Goal::Property(id) => {
                 let (reading, t) = (read(self, &model.properties[id].formula, model.properties[id].kind)?, &self.w.t);
-                let changes = if model.properties[id].kind == PropertyKind::Step { self.changes(step, &taken.after) } else { TRUE };
+                let changes = if model.properties[id].kind == PropertyKind::Step {
+                    self.changes(step, &taken.after)
+                } else {
+                    TRUE
+                };
                 broken.push(t.and([changes, t.or([t.not(reading.value), reading.faults[0], reading.faults[1]])]));
             }
             Goal::Builtin(check @ (Builtin::Assertion | Builtin::Runtime)) if !matches!(step, Step::Call(_)) => {
-                let is_due = |kind| if kind == PropertyKind::Step { !matches!(step, Step::Stay | Step::Init) } else { step == Step::Stay };
+                let is_due = |kind| {
+                    if kind == PropertyKind::Step {
+                        !matches!(step, Step::Stay | Step::Init)
+                    } else {
+                        step == Step::Stay
+                    }
+                };
                 let properties = checked.iter().map(|&id| (&model.properties[id].formula, model.properties[id].kind));
-                for (formula, kind) in properties.chain(model.bounds.iter().map(|bound| (bound, PropertyKind::Invariant))).filter(|(_, kind)| is_due(*kind)) {
+                for (formula, kind) in properties
+                    .chain(model.bounds.iter().map(|bound| (bound, PropertyKind::Invariant)))
+                    .filter(|(_, kind)| is_due(*kind))
+                {
                     match read(self, formula, kind) {
                         Err(_) if !crate::reduce::can_fail(model, &formula.expr) => {}
                         reading => broken.push(reading?.faults[usize::from(check == Builtin::Runtime)]),
@@ -170,31 +263,40 @@ self.arguments.insert(formula.expr.span, arguments);
             Goal::Impossible => broken.push(TRUE),
         }
         let t = &self.w.t;
-        let ends = t.and(taken.events.iter().filter(|event| event.stop != Stop::MayNotEnd).map(|event| t.not(event.condition)));
+        let ends = t
+            .and(taken.events.iter().filter(|event| event.stop != Stop::MayNotEnd).map(|event| t.not(event.condition)));
         let counts = |stop| match goal {
-            Goal::Builtin(check) => stop == Stop::Fails(check) || stop == Stop::MayNotEnd && check == Builtin::Runtime && !self.w.is_small(),
+            Goal::Builtin(check) => {
+                stop == Stop::Fails(check) || stop == Stop::MayNotEnd && check == Builtin::Runtime && !self.w.is_small()
+            }
             _ => goal == Goal::Impossible && matches!(stop, Stop::Fails(_)),
         };
         let failures = first_stops(t, &taken.events).filter(|(event, _)| counts(event.stop)).map(|found| found.1);
         let broken = t.skolemize(t.or(failures.chain([t.and([ends, t.or(broken)])])), true);
-        if broken == FALSE {
-            return Ok(Query { script: String::new(), asked: Vec::new() });
-        }
-        facts.push(broken);
+        // Facts about sizes are costly, so each case gets only its own.
+        let cases = if self.w.cards.borrow().is_empty() || self.w.is_small() {
+            vec![broken]
+        } else {
+            t.cases(broken, MAX_CASES)
+        };
         let mut asked = Vec::new();
         if self.w.is_small() {
             self.witness(step, goal, &mut |term| (asked.push(term), 0).1);
             asked = asked.into_iter().chain([t.int(0)]).unique().collect();
         }
         let sorts = model.sorts.iter().map(|sort| sort.name.clone()).collect_vec();
-        Ok(Query { script: t.script(&sorts, &self.with_facts(facts, thorough), &asked), asked })
+        let script = |case| t.script(&sorts, &self.with_facts([&facts[..], &[case]].concat(), thorough), &asked);
+        Ok(Query { scripts: cases.into_iter().filter(|&case| case != FALSE).map(script).collect(), asked })
     }
 
     /// A condition that every step which changes the state meets.
     fn changes(&self, step: Step, after: &State) -> Term {
         let (t, exec) = (&self.w.t, Exec::new(&self.w, self.before.clone()));
         let differs = |write: &Write| {
-            let fields = write.fields.iter().enumerate().filter_map(|(at, new)| Some(t.not(t.equal(new.as_ref()?, &exec.field((write.actor, write.var), at)))));
+            let fields =
+                write.fields.iter().enumerate().filter_map(|(at, new)| {
+                    Some(t.not(t.equal(new.as_ref()?, &exec.field((write.actor, write.var), at))))
+                });
             t.exists(&[write.var], t.and([write.guard, t.or(fields)]))
         };
         let moves = after.changes.iter().map(|change| match change {
@@ -212,49 +314,88 @@ self.arguments.insert(formula.expr.span, arguments);
         assertions.extend(pairs);
         while done < assertions.len() {
             let terms = t.under(assertions[std::mem::replace(&mut done, assertions.len())..].iter().copied());
-            let symbols = terms.into_keys().filter_map(|term| if let Head::Symbol(symbol) = t.parts(term).0 { Some(symbol) } else { None });
+            let symbols = terms
+                .into_keys()
+                .filter_map(|term| if let Head::Symbol(symbol) = t.parts(term).0 { Some(symbol) } else { None });
             for symbol in symbols.filter(|&symbol| described.insert(symbol)) {
                 assertions.extend(self.w.facts.borrow().get(&symbol).into_iter().flatten());
             }
         }
-        assertions.into_iter().flat_map(|fact| t.operands(fact, "and").unwrap_or([fact].into()).to_vec()).filter(|&fact| fact != TRUE).unique().collect()
+        assertions
+            .into_iter()
+            .flat_map(|fact| t.operands(fact, "and").unwrap_or([fact].into()).to_vec())
+            .filter(|&fact| fact != TRUE)
+            .unique()
+            .collect()
     }
 
     /// What the solver's values for a small query stand for.
     pub fn interpret(&self, step: Step, goal: Goal, query: &Query, values: &[i128]) -> Option<Witness> {
-        let values: Vec<i64> = values.iter().map(|&value| value.try_into().ok()).collect::<Option<_>>().filter(|values: &Vec<_>| values.len() == query.asked.len())?;
+        let values: Vec<i64> = values
+            .iter()
+            .map(|&value| value.try_into().ok())
+            .collect::<Option<_>>()
+            .filter(|values: &Vec<_>| values.len() == query.asked.len())?;
         let known: FxHashMap<Term, i64> = query.asked.iter().copied().zip(values.iter().copied()).collect();
         Some(self.witness(step, goal, &mut |term| known.get(&term).copied().unwrap_or(0)))
     }
 
     fn witness(&self, step: Step, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
         let (w, t, model, exec) = (&self.w, &self.w.t, self.w.model, Exec::new(&self.w, self.before.clone()));
-        let choices = self.taken.get(&step).and_then(|taken| taken.as_ref().ok()).into_iter().flat_map(|taken| &taken.choices);
+        let choices =
+            self.taken.get(&step).and_then(|taken| taken.as_ref().ok()).into_iter().flat_map(|taken| &taken.choices);
         let numbers = choices.map(|&term| ask(term)).collect();
         let arguments = match (step, goal) {
-            (Step::Call(id), _) => super::step::parameters(w, id).iter().zip(&model.functions[id].params).map(|(sym, ty)| w.read(sym, ty, ask)).collect(),
-            (_, Goal::Property(id)) => self.arguments.get(&model.properties[id].formula.expr.span).into_iter().flatten().map(|(sym, ty)| w.read(sym, ty, ask)).collect(),
+            (Step::Call(id), _) => super::step::parameters(w, id)
+                .iter()
+                .zip(&model.functions[id].params)
+                .map(|(sym, ty)| w.read(sym, ty, ask))
+                .collect(),
+            (_, Goal::Property(id)) => self
+                .arguments
+                .get(&model.properties[id].formula.expr.span)
+                .into_iter()
+                .flatten()
+                .map(|(sym, ty)| w.read(sym, ty, ask))
+                .collect(),
             _ => Vec::new(),
         };
-        let mut before = system::State { locals: vec![Vec::new(); model.instances.len()], mail: Vec::new(), faults: vec![0; model.faults.len()] };
+        let mut before = system::State {
+            locals: vec![Vec::new(); model.instances.len()],
+            mail: Vec::new(),
+            faults: vec![0; model.faults.len()],
+        };
         if matches!(step, Step::Init | Step::Stay | Step::Call(_)) {
             return Witness { before, numbers, arguments };
         }
         let end = |instance: usize| (model.instances[instance], t.int(model.index_of(instance)));
-        let present = (0..model.instances.len()).map(|instance| ask(w.is_present(&self.before, &model.actor_of(instance).sort, end(instance).1)) != 0).collect_vec();
+        let present = (0..model.instances.len())
+            .map(|instance| ask(w.is_present(&self.before, &model.actor_of(instance).sort, end(instance).1)) != 0)
+            .collect_vec();
         for (instance, local) in before.locals.iter_mut().enumerate() {
             let types = model.actor_of(instance).fields.iter().map(|field| &field.ty);
-            let values = types.clone().enumerate().map(|(field, ty)| w.read(&exec.field(end(instance), field), ty, ask)).collect_vec();
+            let values = types
+                .clone()
+                .enumerate()
+                .map(|(field, ty)| w.read(&exec.field(end(instance), field), ty, ask))
+                .collect_vec();
             *local = if present[instance] { bytes::of(types.zip(&values)) } else { Vec::new() };
         }
         for (receiver, sender) in (0..present.len()).cartesian_product(0..present.len()) {
-            let queue = w.channel(&self.before, end(sender), end(receiver)).map(|channel| w.read(&channel, &Type::seq(model.message.clone()), ask));
+            let queue = w
+                .channel(&self.before, end(sender), end(receiver))
+                .map(|channel| w.read(&channel, &Type::seq(model.message.clone()), ask));
             let queue = queue.iter().flat_map(Value::items).filter(|_| present[receiver] && present[sender]);
-            before.mail.extend(queue.map(|message| Mail { receiver, sender, message: bytes::of([(&model.message, message)]) }));
+            before.mail.extend(queue.map(|message| Mail {
+                receiver,
+                sender,
+                message: bytes::of([(&model.message, message)]),
+            }));
         }
         // Mailboxes are encoded as queues for each pair, so the message that is taken must come first.
         if let (Order::Mailbox, Step::Deliver((actor, ..), _)) = (model.network.order, step) {
-            let index = if model.sorts[actor].written_size.is_some() { ask(t.apply("sender", &[], Sort::Int)) } else { 0 };
+            let index =
+                if model.sorts[actor].written_size.is_some() { ask(t.apply("sender", &[], Sort::Int)) } else { 0 };
             before.mail.sort_by_key(|mail| mail.sender as i64 - model.actors[actor].first_instance as i64 != index);
         }
         before.sort_mail(model.network.order);
@@ -269,12 +410,24 @@ impl Exec<'_, '_> {
             _ if !e.is_temporal() => self.expr(e).map(drop),
             ExprKind::Fold(_, patterns) => {
                 let (outer, body) = e.args.split_at(e.args.len() - 1);
-                let each = |atom: &Expr| Expr::new(ExprKind::Fold(FoldKind::Set, patterns.clone()), [outer, std::slice::from_ref(atom)].concat(), Type::set(Type::Bool), e.span);
+                let each = |atom: &Expr| {
+                    Expr::new(
+                        ExprKind::Fold(FoldKind::Set, patterns.clone()),
+                        [outer, std::slice::from_ref(atom)].concat(),
+                        Type::set(Type::Bool),
+                        e.span,
+                    )
+                };
                 let (mut atoms, mut pending) = (Vec::new(), vec![&body[0]]);
                 while let Some(part) = pending.pop() {
                     match part.kind {
                         _ if !part.is_temporal() => atoms.push(part),
-                        ExprKind::Fold(..) => return Err(Unsupported(part.span, "the faults of a temporal formula with nested quantifiers")),
+                        ExprKind::Fold(..) => {
+                            return Err(Unsupported(
+                                part.span,
+                                "the faults of a temporal formula with nested quantifiers",
+                            ));
+                        }
                         _ => pending.extend(&part.args),
                     }
                 }
@@ -298,7 +451,12 @@ impl Exec<'_, '_> {
         for (id, actor) in model.actors.iter().enumerate() {
             let stops = model.code_of(id).any(|node| matches!(node.stmt(), Some(StmtKind::Stop)));
             let crashes = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == id);
-            let is_fixed = |field: &Field| field.storage == Storage::Let && field.initializer.is_some_and(|function| reads_only_lets(model.functions[function].nodes().collect()));
+            let is_fixed = |field: &Field| {
+                field.storage == Storage::Let
+                    && field
+                        .initializer
+                        .is_some_and(|function| reads_only_lets(model.functions[function].nodes().collect()))
+            };
             let count = self.state.census[id];
             facts.extend([t.le(t.int(0), count), if w.is_small() { t.le(count, w.size(id)) } else { TRUE }]);
             for instance in w.instances(&self.state, id) {
@@ -311,7 +469,11 @@ impl Exec<'_, '_> {
                     }
                     exec.initialize(is_fixed).map(|()| exec.leave(TRUE, &before))
                 })?;
-                let mut own = vec![t.not(t.or(faults)), t.or([(LIVE, true), (STOPPED, stops), (CRASHED, crashes)].map(|(status, can)| t.and([Term(can.into()), self.has_status(this, status)])))];
+                let mut own = vec![
+                    t.not(t.or(faults)),
+                    t.or([(LIVE, true), (STOPPED, stops), (CRASHED, crashes)]
+                        .map(|(status, can)| t.and([Term(can.into()), self.has_status(this, status)]))),
+                ];
                 for (field, declared) in actor.fields.iter().enumerate() {
                     own.push(self.is_valid(&self.field(this, field), &declared.ty, false)?);
                 }
@@ -323,15 +485,28 @@ impl Exec<'_, '_> {
         }
         for (sender, receiver) in w.routes.iter().map(|route| (route.0, route.1)).dedup() {
             let everywhere = State { census: Vec::new(), ..State::default() };
-            for (from, to) in w.instances(&everywhere, sender).into_iter().cartesian_product(w.instances(&everywhere, receiver)) {
+            for (from, to) in
+                w.instances(&everywhere, sender).into_iter().cartesian_product(w.instances(&everywhere, receiver))
+            {
                 let ends = ((sender, from.element.term()), (receiver, to.element.term()));
                 let channel = w.channel(&self.state, ends.0, ends.1)?;
-                let exist = [ends.0, ends.1].map(|(actor, instance)| w.is_present(&self.state, &model.sorts[actor], instance));
-                let is_sent = |message: &Sym| t.and([t.or(w.tags(sender, receiver).map(|tag| t.eq(message.term(), t.int(tag)))), exist[0], exist[1], self.has_status(ends.1, LIVE)]);
-                let mut own = vec![t.all(&channel, is_sent), self.is_valid(&channel, &Type::seq(model.message.clone()), false)?];
+                let exist =
+                    [ends.0, ends.1].map(|(actor, instance)| w.is_present(&self.state, &model.sorts[actor], instance));
+                let is_sent = |message: &Sym| {
+                    t.and([
+                        t.or(w.tags(sender, receiver).map(|tag| t.eq(message.term(), t.int(tag)))),
+                        exist[0],
+                        exist[1],
+                        self.has_status(ends.1, LIVE),
+                    ])
+                };
+                let mut own =
+                    vec![t.all(&channel, is_sent), self.is_valid(&channel, &Type::seq(model.message.clone()), false)?];
                 if model.network.is_set() && w.is_small() {
                     let pairs = t.pieces(&channel).into_iter().tuple_combinations();
-                    own.extend(pairs.map(|(a, b)| t.implies(t.and([b.guard, t.equal(&a.element, &b.element)]), w.is_reliable(&a.element))));
+                    own.extend(pairs.map(|(a, b)| {
+                        t.implies(t.and([b.guard, t.equal(&a.element, &b.element)]), w.is_reliable(&a.element))
+                    }));
                 }
                 facts.push(t.forall(&[&from.vars[..], &to.vars].concat(), t.and([from.guard, to.guard]), t.and(own)));
             }

@@ -23,15 +23,27 @@ impl Terms {
     /// A stand-alone query. `sorts` has the names of the model's sorts. All names are the model's own, and so are ASCII words.
     pub fn script(&self, sorts: &[String], assertions: &[Term], values: &[Term]) -> String {
         let (uses, symbols) = (self.under(assertions.iter().chain(values).copied()), self.symbols.borrow());
-        let sort = |sort: Sort| if let Sort::Named(id) = sort { format!("|{}'s|", sorts[id]) } else { format!("{sort:?}") };
-        let declared = |vars: &[Term]| vars.iter().map(|&var| format!("(x{} {})", var.0, sort(self.sort(var)))).join(" ");
-        let mut out = String::from(if values.is_empty() { "(set-logic ALL)\n" } else { "(set-option :produce-models true)\n(set-logic ALL)\n" });
+        let sort =
+            |sort: Sort| if let Sort::Named(id) = sort { format!("|{}'s|", sorts[id]) } else { format!("{sort:?}") };
+        let declared =
+            |vars: &[Term]| vars.iter().map(|&var| format!("(x{} {})", var.0, sort(self.sort(var)))).join(" ");
+        let mut out = String::from(if values.is_empty() {
+            "(set-logic ALL)\n"
+        } else {
+            "(set-option :produce-models true)\n(set-logic ALL)\n"
+        });
         let used_sorts = uses.keys().map(|&term| self.sort(term)).filter(|used| matches!(used, Sort::Named(_)));
         used_sorts.unique().for_each(|used| _ = writeln!(out, "(declare-sort {} 0)", sort(used)));
-        let used_symbols = uses.keys().filter_map(|&term| if let Head::Symbol(id) = self.parts(term).0 { Some(id) } else { None });
+        let used_symbols =
+            uses.keys().filter_map(|&term| if let Head::Symbol(id) = self.parts(term).0 { Some(id) } else { None });
         for id in used_symbols.unique() {
             let (name, args, result) = &symbols[id];
-            _ = writeln!(out, "(declare-fun |{name}#{id}| ({}) {})", args.iter().map(|&arg| sort(arg)).join(" "), sort(*result));
+            _ = writeln!(
+                out,
+                "(declare-fun |{name}#{id}| ({}) {})",
+                args.iter().map(|&arg| sort(arg)).join(" "),
+                sort(*result)
+            );
         }
         let mut texts: IndexMap<Term, String> = IndexMap::new();
         for (&term, &count) in &uses {
@@ -46,7 +58,9 @@ impl Terms {
                 Head::Symbol(id) => call(format!("|{}#{id}|", symbols[*id].0), operands),
                 Head::Op(op) => call(op.to_string(), operands),
                 Head::Forall(vars) => format!("(forall ({}) {operands})", declared(vars)),
-                Head::Triggered => format!("(! {} :pattern ({}))", texts[&args[0]], args[1..].iter().map(|arg| &texts[arg]).join(" ")),
+                Head::Triggered => {
+                    format!("(! {} :pattern ({}))", texts[&args[0]], args[1..].iter().map(|arg| &texts[arg]).join(" "))
+                }
             };
             // A shared term is written once, as a macro over its free variables.
             if head != Head::Triggered && text.len() > if count > 1 { 120 } else { 4000 } {
@@ -60,7 +74,9 @@ impl Terms {
         out += "(check-sat)\n";
         if !values.is_empty() {
             // By name, so that the answer is easy to read.
-            let names = values.iter().enumerate().map(|(at, value)| format!("(declare-const v{at} {})\n(assert (= v{at} {}))\n", sort(self.sort(*value)), texts[value]));
+            let names = values.iter().enumerate().map(|(at, value)| {
+                format!("(declare-const v{at} {})\n(assert (= v{at} {}))\n", sort(self.sort(*value)), texts[value])
+            });
             out.insert_str(out.len() - "(check-sat)\n".len(), &names.collect::<String>());
             _ = writeln!(out, "(get-value ({}))", (0..values.len()).map(|at| format!("v{at}")).join(" "));
         }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 const Z3_VERSION: &str = "5.5.0.0";
 const MAX_OUTPUT: u64 = 16 << 20;
-const HOW_TO_GET: &str = "install Z3 (`pip install z3-solver`, or your system's `z3` package), or name a solver with --solver";
+const HOW_TO_GET: &str =
+    "install Z3 (`pip install z3-solver`, or your system's `z3` package), or name a solver with --solver";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -26,7 +27,9 @@ impl Solver {
     /// The one that is named, else our own copy of Z3, else the one on PATH, else a newly installed copy.
     pub fn find(named: Option<&Path>, may_install: bool, say: &dyn Fn(&str)) -> Result<Solver, String> {
         if let Some(named) = named {
-            return which::which(named).map(Solver).map_err(|_| format!("the solver {} is not a program that can be run", named.display()));
+            return which::which(named)
+                .map(Solver)
+                .map_err(|_| format!("the solver {} is not a program that can be run", named.display()));
         }
         let home = dirs::cache_dir().map(|cache| cache.join("actproof").join(format!("z3-{Z3_VERSION}")));
         let own = || which::which_in("z3", home.as_ref().map(|home| home.join("bin")), ".").ok();
@@ -37,7 +40,12 @@ impl Solver {
         say(&format!("installing z3-solver {Z3_VERSION} with pip, into {}", home.display()));
         // Another process may have done it meanwhile.
         let installed = install(home);
-        own().map(Solver).ok_or_else(|| format!("Z3 could not be installed ({}): {HOW_TO_GET}", installed.err().map_or("no program in it".into(), |error| error.to_string())))
+        own().map(Solver).ok_or_else(|| {
+            format!(
+                "Z3 could not be installed ({}): {HOW_TO_GET}",
+                installed.err().map_or("no program in it".into(), |error| error.to_string())
+            )
+        })
     }
 
     pub fn ask(&self, script: &str, limit: Duration, stop: &AtomicBool) -> Answer {
@@ -52,7 +60,8 @@ impl Solver {
             Ok(child) => child,
             Err(error) => return Answer::Unknown(format!("the solver did not start: {error}")),
         };
-        let (input, output, script, (sender, receiver)) = (child.stdin.take(), child.stdout.take(), script.to_owned(), mpsc::channel());
+        let (input, output, script, (sender, receiver)) =
+            (child.stdin.take(), child.stdout.take(), script.to_owned(), mpsc::channel());
         std::thread::spawn(move || input.map(|mut input| input.write_all(script.as_bytes())));
         std::thread::spawn(move || {
             let mut text = String::new();
@@ -68,7 +77,9 @@ impl Solver {
             }
             match (&text, child.try_wait()) {
                 (Some(text), Ok(Some(status))) => break parse(text, status.success()),
-                _ if stop.load(Ordering::Relaxed) || started.elapsed() > limit => break Answer::Unknown("the solver ran out of time".into()),
+                _ if stop.load(Ordering::Relaxed) || started.elapsed() > limit => {
+                    break Answer::Unknown("the solver ran out of time".into());
+                }
                 _ => {}
             }
         };
@@ -82,11 +93,23 @@ fn install(home: &Path) -> std::io::Result<()> {
     let parent = home.parent().unwrap_or(home);
     std::fs::create_dir_all(parent)?;
     let folder = tempfile::tempdir_in(parent)?;
-    let python = which::which("python3").or(which::which("python")).map_err(|_| std::io::Error::other("there is no python3"))?;
-    let pip = ["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:", &format!("z3-solver=={Z3_VERSION}"), "--target"];
+    let python =
+        which::which("python3").or(which::which("python")).map_err(|_| std::io::Error::other("there is no python3"))?;
+    let pip = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--only-binary=:all:",
+        &format!("z3-solver=={Z3_VERSION}"),
+        "--target",
+    ];
     let output = Command::new(python).args(pip).arg(folder.path()).stdin(Stdio::null()).output()?;
     if !output.status.success() {
-        return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or("pip failed").to_owned()));
+        return Err(std::io::Error::other(
+            String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or("pip failed").to_owned(),
+        ));
     }
     std::fs::rename(folder.path(), home)
 }
@@ -103,7 +126,11 @@ fn parse(text: &str, succeeded: bool) -> Answer {
                 "true" | "false" => Some((word == "true").into()),
                 _ => word.parse().ok(),
             };
-            let mut next = || words.nth(1).map(|word| if word == "-" { words.next().and_then(value).map(|value: i128| -value) } else { value(word) });
+            let mut next = || {
+                words.nth(1).map(|word| {
+                    if word == "-" { words.next().and_then(value).map(|value: i128| -value) } else { value(word) }
+                })
+            };
             if let Some(values) = std::iter::from_fn(&mut next).collect() {
                 return Answer::Sat(values);
             }

@@ -28,13 +28,24 @@ pub enum Step {
 }
 
 pub fn steps(model: &Model) -> Vec<Step> {
-    let mut steps = (0..model.rules.len()).filter(|&rule| model.rules[rule].fairness().is_some()).map(Step::Action).collect_vec();
+    let mut steps =
+        (0..model.rules.len()).filter(|&rule| model.rules[rule].fairness().is_some()).map(Step::Action).collect_vec();
     for route @ (sender, receiver, tag) in super::network::routes(model) {
         let takes = |&rule: &usize| match &model.rules[rule].trigger {
-            Trigger::Message { reaction, pattern, from } => *reaction != Reaction::Defer && pattern.admits(tag) && from.is_none_or(|from| from.1 == sender),
+            Trigger::Message { reaction, pattern, from } => {
+                *reaction != Reaction::Defer && pattern.admits(tag) && from.is_none_or(|from| from.1 == sender)
+            }
             _ => false,
         };
-        steps.extend(model.actors[receiver].rules.clone().filter(takes).map(Some).chain([None]).map(|rule| Step::Deliver(route, rule)));
+        steps.extend(
+            model.actors[receiver]
+                .rules
+                .clone()
+                .filter(takes)
+                .map(Some)
+                .chain([None])
+                .map(|rule| Step::Deliver(route, rule)),
+        );
         let may_crash = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == sender);
         steps.extend((!model.reliable[tag] && (model.network.lossy || may_crash)).then_some(Step::Drop(route)));
     }
@@ -44,21 +55,35 @@ pub fn steps(model: &Model) -> Vec<Step> {
 /// The arguments of `Step::Call`.
 pub fn parameters(w: &super::world::World, function: usize) -> Vec<Sym> {
     let function = &w.model.functions[function];
-    function.params.iter().zip(function.body.frame.iter()).map(|(ty, name)| w.unknown(&format!("argument.{name}"), &[], ty)).collect()
+    function
+        .params
+        .iter()
+        .zip(function.body.frame.iter())
+        .map(|(ty, name)| w.unknown(&format!("argument.{name}"), &[], ty))
+        .collect()
 }
 
 impl Step {
     pub fn describe(self, model: &Model) -> (String, Option<Span>) {
         let actor = |actor: usize| &model.actors[actor].sort.name;
-        let message = |(sender, receiver, tag): (usize, usize, usize)| format!("{} from {} to {}", model.message.variants()[tag].name, actor(sender), actor(receiver));
+        let message = |(sender, receiver, tag): (usize, usize, usize)| {
+            format!("{} from {} to {}", model.message.variants()[tag].name, actor(sender), actor(receiver))
+        };
         match self {
             Step::Init => ("the initial states".into(), None),
             Step::Action(rule) => (format!("the action {}", model.rules[rule].name), Some(model.rules[rule].span)),
-            Step::Deliver(route, rule) => (format!("the delivery of {}", message(route)), rule.map(|rule| model.rules[rule].span)),
+            Step::Deliver(route, rule) => {
+                (format!("the delivery of {}", message(route)), rule.map(|rule| model.rules[rule].span))
+            }
             Step::Drop(route) => (format!("the loss of {}", message(route)), None),
-            Step::Fault(fault) => (format!("a {:?} of {}", model.faults[fault].kind, actor(model.faults[fault].actor)).to_lowercase(), Some(model.faults[fault].span)),
+            Step::Fault(fault) => (
+                format!("a {:?} of {}", model.faults[fault].kind, actor(model.faults[fault].actor)).to_lowercase(),
+                Some(model.faults[fault].span),
+            ),
             Step::Stay => ("the properties themselves".into(), None),
-            Step::Call(function) => (format!("the function {}", model.functions[function].name), Some(model.functions[function].span)),
+            Step::Call(function) => {
+                (format!("the function {}", model.functions[function].name), Some(model.functions[function].span))
+            }
         }
     }
 }
@@ -70,7 +95,8 @@ impl Exec<'_, '_> {
 
     fn some_instance(&mut self, hint: &str, actor: usize) -> End {
         let sort = &self.w.model.sorts[actor];
-        let instance = if sort.written_size.is_none() { self.w.t.int(0) } else { self.w.t.apply(hint, &[], self.w.sort(sort)) };
+        let instance =
+            if sort.written_size.is_none() { self.w.t.int(0) } else { self.w.t.apply(hint, &[], self.w.sort(sort)) };
         self.assume(self.w.is_present(&self.state, sort, instance));
         (actor, instance)
     }
@@ -81,16 +107,26 @@ impl Exec<'_, '_> {
 
     /// Makes an instance `self`.
     pub fn enter(&mut self, instance: End) {
-        self.fields = (0..self.w.model.actors[instance.0].fields.len()).map(|field| self.field(instance, field)).collect();
+        self.fields =
+            (0..self.w.model.actors[instance.0].fields.len()).map(|field| self.field(instance, field)).collect();
         (self.this, self.old_fields, self.became) = (instance, self.fields.clone(), FALSE);
     }
 
     /// Writes the fields of `self` that differ from `before` back to the state.
     pub fn leave(&mut self, guard: Term, before: &[Sym]) {
         let (t, (actor, instance)) = (&self.w.t, self.this);
-        let fields = std::mem::take(&mut self.fields).into_iter().enumerate().map(|(at, value)| (before.get(at) != Some(&value)).then_some(value)).collect();
+        let fields = std::mem::take(&mut self.fields)
+            .into_iter()
+            .enumerate()
+            .map(|(at, value)| (before.get(at) != Some(&value)).then_some(value))
+            .collect();
         let var = if self.scope.contains(&instance) { instance } else { t.var(t.sort(instance)) };
-        Rc::make_mut(&mut self.state).writes.push(Write { actor, var, guard: t.and([guard, t.eq(var, instance)]), fields });
+        Rc::make_mut(&mut self.state).writes.push(Write {
+            actor,
+            var,
+            guard: t.and([guard, t.eq(var, instance)]),
+            fields,
+        });
     }
 
     /// Runs the initializers of the fields that `is_set`.
@@ -105,7 +141,9 @@ impl Exec<'_, '_> {
     /// Binds a rule's behavior parameters, and says whether `self` is in that behavior.
     fn applies(&mut self, rule: &Rule) -> Encoded<Term> {
         self.frame.clear();
-        let pattern = rule.behavior.as_ref().map_or(Pattern::Wild, |(tag, slots)| Pattern::Variant(*tag, slots.iter().map(|&slot| Pattern::Bind(slot)).collect()));
+        let pattern = rule.behavior.as_ref().map_or(Pattern::Wild, |(tag, slots)| {
+            Pattern::Variant(*tag, slots.iter().map(|&slot| Pattern::Bind(slot)).collect())
+        });
         self.matches(&pattern, &self.fields[BEHAVIOR].clone())
     }
 
@@ -136,18 +174,29 @@ impl Exec<'_, '_> {
     fn pick(&mut self, (sender, receiver, tag): (usize, usize, usize)) -> Encoded<(End, End, Sym, Term)> {
         let (w, t, ty) = (self.w, &self.w.t, &self.w.model.message);
         let (from, to) = (self.some_instance("sender", sender), self.some_instance("self", receiver));
-        let (message, channel, position) = (w.build(ty, tag, w.unknown_payload("taken", &[], ty, tag)), w.channel(&self.state, from, to)?, t.apply("position", &[], Sort::Int));
+        let (message, channel, position) = (
+            w.build(ty, tag, w.unknown_payload("taken", &[], ty, tag)),
+            w.channel(&self.state, from, to)?,
+            t.apply("position", &[], Sort::Int),
+        );
         let is_there = match &channel {
-            Sym::Seq(queue) => t.and([t.below(position, queue.len), t.at(queue, position).map_or(FALSE, |there| t.equal(&there, &message))]),
+            Sym::Seq(queue) => t.and([
+                t.below(position, queue.len),
+                t.at(queue, position).map_or(FALSE, |there| t.equal(&there, &message)),
+            ]),
             _ => t.contains(&channel, &message),
         };
-        self.is_valid(&message, ty, false).map(|is_valid| self.assume(t.and([is_there, is_valid, self.has_status(to, LIVE)])))?;
+        self.is_valid(&message, ty, false)
+            .map(|is_valid| self.assume(t.and([is_there, is_valid, self.has_status(to, LIVE)])))?;
         Ok((from, to, message, position))
     }
 
     fn remove(&mut self, guard: Term, (from, to, message, position): (End, End, Sym, Term)) {
         let (w, t) = (self.w, &self.w.t);
-        let left = t.and([t.apply("another", &[], Sort::Bool), if w.model.network.is_set() { w.is_reliable(&message) } else { TRUE }]);
+        let left = t.and([
+            t.apply("another", &[], Sort::Bool),
+            if w.model.network.is_set() { w.is_reliable(&message) } else { TRUE },
+        ]);
         Rc::make_mut(&mut self.state).changes.push(Change::Remove { guard, from, to, message, position, left });
     }
 
@@ -159,9 +208,15 @@ impl Exec<'_, '_> {
                 Trigger::Message { reaction: Reaction::Defer, pattern, .. } => Some(pattern),
                 _ => None,
             });
-            let tags = (0..model.reliable.len()).filter(|&tag| deferring.clone().any(|pattern| pattern.admits(tag))).collect_vec();
+            let tags = (0..model.reliable.len())
+                .filter(|&tag| deferring.clone().any(|pattern| pattern.admits(tag)))
+                .collect_vec();
             let ahead = t.seq(position, queue.most, |at| t.at(&queue, at));
-            self.assume(if tags.is_empty() { t.eq(position, t.int(0)) } else { t.all(&ahead, |other| t.or(tags.iter().map(|&tag| t.eq(other.term(), t.int(tag))))) });
+            self.assume(if tags.is_empty() {
+                t.eq(position, t.int(0))
+            } else {
+                t.all(&ahead, |other| t.or(tags.iter().map(|&tag| t.eq(other.term(), t.int(tag)))))
+            });
             position = if tags.is_empty() { t.int(0) } else { position };
         }
         let stays = match model.network.duplicating && !model.reliable[route.2] {
@@ -186,9 +241,12 @@ impl Exec<'_, '_> {
     /// How many of an actor's instances are down, and how many crashes its declarations allow.
     pub fn crashes(&mut self, actor: usize) -> Encoded<(Term, Term)> {
         let (w, t) = (self.w, &self.w.t);
-        let down = t.filter(&Sym::Set(w.instances(&self.state, actor)), |instance| self.has_status((actor, instance.term()), CRASHED));
+        let down = t.filter(&Sym::Set(w.instances(&self.state, actor)), |instance| {
+            self.has_status((actor, instance.term()), CRASHED)
+        });
         let declared = w.model.faults.iter().filter(|fault| fault.kind == FaultKind::Crash && fault.actor == actor);
-        let allowed: Vec<Term> = declared.map(|fault| self.constant(&fault.written_most).map(|most| most.term())).try_collect()?;
+        let allowed: Vec<Term> =
+            declared.map(|fault| self.constant(&fault.written_most).map(|most| most.term())).try_collect()?;
         Ok((t.sum(down.iter().map(|piece| w.card(piece))), t.sum(allowed)))
     }
 
@@ -208,8 +266,12 @@ impl Exec<'_, '_> {
                 self.enter(this);
                 let (before, applies) = (self.fields.clone(), self.applies(rule)?);
                 self.assume(t.and([applies, self.has_status(this, LIVE)]));
-                for (pattern, domain) in if let Trigger::Action { params, .. } = &rule.trigger { &params[..] } else { &[] } {
-                    self.choose(domain).and_then(|value| self.matches(pattern, &value)).map(|matches| self.assume(matches))?;
+                for (pattern, domain) in
+                    if let Trigger::Action { params, .. } = &rule.trigger { &params[..] } else { &[] }
+                {
+                    self.choose(domain)
+                        .and_then(|value| self.matches(pattern, &value))
+                        .map(|matches| self.assume(matches))?;
                 }
                 self.test(&rule.guard).map(|guard| self.assume(guard))?;
                 self.execute(rule).and_then(|()| self.finish(&before))
@@ -218,7 +280,11 @@ impl Exec<'_, '_> {
                 let (fault, this) = (&model.faults[id], self.some_instance("self", model.faults[id].actor));
                 let ((down, allowed), most) = (self.crashes(fault.actor)?, self.constant(&fault.written_most)?.term());
                 let is_crash = fault.kind == FaultKind::Crash;
-                let may = if is_crash { t.and([self.has_status(this, LIVE), t.lt(down, allowed)]) } else { t.not(self.has_status(this, STOPPED)) };
+                let may = if is_crash {
+                    t.and([self.has_status(this, LIVE), t.lt(down, allowed)])
+                } else {
+                    t.not(self.has_status(this, STOPPED))
+                };
                 self.assume(t.and([may, t.lt(t.int(0), most)]));
                 self.enter(this);
                 let before = self.fields.clone();
@@ -267,12 +333,22 @@ impl Exec<'_, '_> {
         for actor in (0..w.model.actors.len()).filter(|&actor| !w.model.actors[actor].is_spawned()) {
             for instance in w.instances(&self.state, actor) {
                 let effects = self.effects.len();
-                let (_, fails) = self.within(&instance, |exec| exec.set_up((actor, instance.element.term()), &[]).map(|()| exec.leave(TRUE, &[])))?;
+                let (_, fails) = self.within(&instance, |exec| {
+                    exec.set_up((actor, instance.element.term()), &[]).map(|()| exec.leave(TRUE, &[]))
+                })?;
                 faults.push(fails.map(|fails| t.exists(&instance.vars, t.and([instance.guard, fails]))));
                 for (_, span, effect) in &mut self.effects[effects..] {
                     match effect {
-                        Effect::Send(_, sent) => (sent.vars, sent.guard) = ([&instance.vars[..], &sent.vars].concat(), t.and([instance.guard, sent.guard])),
-                        _ if !instance.vars.is_empty() => return Err(Unsupported(*span, "`emit` or `spawn` in the `init` of a family of unknown size")),
+                        Effect::Send(_, sent) => {
+                            (sent.vars, sent.guard) =
+                                ([&instance.vars[..], &sent.vars].concat(), t.and([instance.guard, sent.guard]))
+                        }
+                        _ if !instance.vars.is_empty() => {
+                            return Err(Unsupported(
+                                *span,
+                                "`emit` or `spawn` in the `init` of a family of unknown size",
+                            ));
+                        }
                         _ => {}
                     }
                 }
@@ -281,17 +357,31 @@ impl Exec<'_, '_> {
         self.may_block = false;
         // The blocks run in every order, so any one that fails can be the first.
         let blocks = std::mem::take(&mut self.stops);
-        self.stop(Stop::Fails(Builtin::Assertion), t.and([t.apply("first", &[], Sort::Bool), t.or(faults.iter().map(|fails| fails[0]))]), Span::default());
+        self.stop(
+            Stop::Fails(Builtin::Assertion),
+            t.and([t.apply("first", &[], Sort::Bool), t.or(faults.iter().map(|fails| fails[0]))]),
+            Span::default(),
+        );
         self.stop(Stop::Fails(Builtin::Runtime), t.or(faults.iter().map(|fails| fails[1])), Span::default());
         self.stop(Stop::Fails(Builtin::Assertion), t.or(faults.iter().map(|fails| fails[0])), Span::default());
         self.stops.extend(blocks);
-        let shares_mailbox = w.model.network.order == Order::Mailbox && w.model.network.lossy && w.model.network.capacity.is_some();
-        let ordered = self.effects.iter().filter(|(.., effect)| shares_mailbox || !matches!(effect, Effect::Send(..))).collect_vec();
-        if let Some((_, span, _)) = ordered.iter().find(|(by, ..)| *by != ordered[0].0 || !t.free(by.1).is_empty()).filter(|_| !w.is_small()) {
+        let shares_mailbox =
+            w.model.network.order == Order::Mailbox && w.model.network.lossy && w.model.network.capacity.is_some();
+        let ordered = self
+            .effects
+            .iter()
+            .filter(|(.., effect)| shares_mailbox || !matches!(effect, Effect::Send(..)))
+            .collect_vec();
+        if let Some((_, span, _)) =
+            ordered.iter().find(|(by, ..)| *by != ordered[0].0 || !t.free(by.1).is_empty()).filter(|_| !w.is_small())
+        {
             return Err(Unsupported(*span, "`init` blocks whose order matters"));
         }
         self.take_effects(None, true)?;
-        w.model.initially.iter().try_for_each(|condition| self.formula(condition).map(|holds| self.assume(holds.term())))
+        w.model
+            .initially
+            .iter()
+            .try_for_each(|condition| self.formula(condition).map(|holds| self.assume(holds.term())))
     }
 
     /// Sets up what was spawned, runs the monitors, and then lets the network take the sends.
@@ -328,22 +418,35 @@ impl Exec<'_, '_> {
                 self.leave(TRUE, &before);
             }
         }
-        effects.into_iter().try_for_each(|(by, span, effect)| if let Effect::Send(to, piece) = effect { self.send((by.0, to), piece, span, may_wait) } else { Ok(()) })
+        effects.into_iter().try_for_each(|(by, span, effect)| {
+            if let Effect::Send(to, piece) = effect { self.send((by.0, to), piece, span, may_wait) } else { Ok(()) }
+        })
     }
 
     fn send(&mut self, actors: (usize, usize), mut piece: Piece, span: Span, may_wait: bool) -> Encoded<()> {
         let (w, t, network) = (self.w, &self.w.t, &self.w.model.network);
-        let (from, to, message) = ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
+        let (from, to, message) =
+            ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
         let is_counted = t.not(w.is_reliable(message));
         piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
         // Sets that are only looked into are the same whether a message is sent again or not.
         if network.is_set() && (w.mode != Mode::Sets || network.capacity.is_some() || w.counts_mail) {
-            piece.guard = t.and([piece.guard, t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)]))]);
+            piece.guard = t.and([
+                piece.guard,
+                t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)])),
+            ]);
         }
         if let Some((_, capacity)) = network.capacity.as_ref().filter(|_| is_counted != FALSE) {
-            let load = w.count_mail(&self.state, Some(from).filter(|_| network.order != Order::Mailbox), to, &|other| t.not(w.is_reliable(other)))?;
+            let load =
+                w.count_mail(&self.state, Some(from).filter(|_| network.order != Order::Mailbox), to, &|other| {
+                    t.not(w.is_reliable(other))
+                })?;
             let is_full = t.and([is_counted, t.le(self.constant(capacity)?.term(), load)]);
-            if !t.narrow(piece.clone(), t.and([t.eq(from.1, t.var(t.sort(from.1))), t.eq(to.1, t.var(t.sort(to.1)))])).vars.is_empty() {
+            if !t
+                .narrow(piece.clone(), t.and([t.eq(from.1, t.var(t.sort(from.1))), t.eq(to.1, t.var(t.sort(to.1)))]))
+                .vars
+                .is_empty()
+            {
                 return Err(Unsupported(span, "how many of these messages fit"));
             } else if network.lossy {
                 piece.guard = t.and([piece.guard, t.not(is_full)]);

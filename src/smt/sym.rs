@@ -63,7 +63,12 @@ impl Terms {
 
     pub fn seq(&self, len: Term, most: Option<usize>, at: impl FnOnce(Term) -> Option<Sym>) -> Sym {
         let var = self.var(Sort::Int);
-        Sym::Seq(Rc::new(Seq { len, var, element: at(var), most: self.number(len).map(|len| len.max(0) as usize).or(most) }))
+        Sym::Seq(Rc::new(Seq {
+            len,
+            var,
+            element: at(var),
+            most: self.number(len).map(|len| len.max(0) as usize).or(most),
+        }))
     }
 
     pub fn at(&self, seq: &Seq, position: Term) -> Option<Sym> {
@@ -72,9 +77,14 @@ impl Terms {
 
     /// The Seq of the elements whose conditions hold.
     pub fn seq_of(&self, items: &[(Term, Sym)]) -> Sym {
-        let positions = items.iter().scan(self.int(0), |len, item| Some(std::mem::replace(len, self.arith("+", *len, self.one_if(item.0))))).collect_vec();
+        let positions = items
+            .iter()
+            .scan(self.int(0), |len, item| Some(std::mem::replace(len, self.arith("+", *len, self.one_if(item.0)))))
+            .collect_vec();
         self.seq(self.sum(items.iter().map(|item| self.one_if(item.0))), Some(items.len()), |at| {
-            items.iter().zip(positions).rev().fold(None, |rest, (item, position)| self.either(self.and([item.0, self.eq(at, position)]), Some(item.1.clone()), rest))
+            items.iter().zip(positions).rev().fold(None, |rest, (item, position)| {
+                self.either(self.and([item.0, self.eq(at, position)]), Some(item.1.clone()), rest)
+            })
         })
     }
 
@@ -88,8 +98,13 @@ impl Terms {
         let all = |syms: &Vec<Sym>| syms.iter().map(|sym| self.instantiate(sym, values)).collect();
         match sym {
             Sym::Scalar(term) => Sym::Scalar(self.substitute(*term, values)),
-            Sym::Data(tag, variants) => Sym::Data(self.substitute(*tag, values), variants.iter().map(|payload| payload.as_ref().map(all)).collect()),
-            Sym::Set(pieces) => Sym::Set(pieces.iter().map(|piece| self.open(piece, values)).filter(|piece| piece.guard != FALSE).collect()),
+            Sym::Data(tag, variants) => Sym::Data(
+                self.substitute(*tag, values),
+                variants.iter().map(|payload| payload.as_ref().map(all)).collect(),
+            ),
+            Sym::Set(pieces) => Sym::Set(
+                pieces.iter().map(|piece| self.open(piece, values)).filter(|piece| piece.guard != FALSE).collect(),
+            ),
             Sym::Seq(seq) => self.seq(self.substitute(seq.len, values), seq.most, |at| {
                 seq.element.as_ref().map(|element| self.instantiate(element, &[values, &[(seq.var, at)]].concat()))
             }),
@@ -100,7 +115,11 @@ impl Terms {
     pub fn open(&self, piece: &Piece, values: &Values) -> Piece {
         let renamed = piece.vars.iter().map(|&var| (var, self.var(self.sort(var)))).collect_vec();
         let values = [&renamed, values].concat();
-        Piece { vars: renamed.iter().map(|pair| pair.1).collect(), guard: self.substitute(piece.guard, &values), element: self.instantiate(&piece.element, &values) }
+        Piece {
+            vars: renamed.iter().map(|pair| pair.1).collect(),
+            guard: self.substitute(piece.guard, &values),
+            element: self.instantiate(&piece.element, &values),
+        }
     }
 
     /// The part of a piece where a condition holds, less the variables that this fixes.
@@ -127,11 +146,16 @@ impl Terms {
     }
 
     pub fn any(&self, collection: &Sym, test: impl Fn(&Sym) -> Term) -> Term {
-        self.or(self.pieces(collection).iter().map(|piece| self.exists(&piece.vars, self.and([test(&piece.element), piece.guard]))))
+        self.or(self
+            .pieces(collection)
+            .iter()
+            .map(|piece| self.exists(&piece.vars, self.and([test(&piece.element), piece.guard]))))
     }
 
     pub fn all(&self, collection: &Sym, test: impl Fn(&Sym) -> Term) -> Term {
-        self.and(self.pieces(collection).iter().map(|piece| self.forall(&piece.vars, piece.guard, test(&piece.element))))
+        self.and(
+            self.pieces(collection).iter().map(|piece| self.forall(&piece.vars, piece.guard, test(&piece.element))),
+        )
     }
 
     pub fn contains(&self, collection: &Sym, item: &Sym) -> Term {
@@ -139,13 +163,21 @@ impl Terms {
     }
 
     pub fn filter(&self, collection: &Sym, keep: impl Fn(&Sym) -> Term) -> Vec<Piece> {
-        let pieces = self.pieces(collection).into_iter().map(|piece| Piece { guard: self.and([piece.guard, keep(&piece.element)]), ..piece });
+        let pieces = self
+            .pieces(collection)
+            .into_iter()
+            .map(|piece| Piece { guard: self.and([piece.guard, keep(&piece.element)]), ..piece });
         pieces.filter(|piece| piece.guard != FALSE).collect()
     }
 
     /// The set of one part of each of a map's entries.
     pub fn column(&self, map: &Sym, at: usize) -> Sym {
-        Sym::Set(self.pieces(map).into_iter().map(|piece| Piece { element: piece.element.part(at).clone(), ..piece }).collect())
+        Sym::Set(
+            self.pieces(map)
+                .into_iter()
+                .map(|piece| Piece { element: piece.element.part(at).clone(), ..piece })
+                .collect(),
+        )
     }
 
     pub fn override_map(&self, a: &Sym, b: &Sym) -> Sym {
@@ -154,20 +186,29 @@ impl Terms {
     }
 
     pub fn is_prefix(&self, a: &Seq, b: &Seq) -> Term {
-        let same = |at: &Sym| self.at(a, at.term()).zip(self.at(b, at.term())).map_or(TRUE, |(a, b)| self.equal(&a, &b));
-        self.and([self.le(a.len, b.len), self.all(&self.seq(a.len, a.most.or(b.most), |at| Some(Sym::Scalar(at))), same)])
+        let same =
+            |at: &Sym| self.at(a, at.term()).zip(self.at(b, at.term())).map_or(TRUE, |(a, b)| self.equal(&a, &b));
+        self.and([
+            self.le(a.len, b.len),
+            self.all(&self.seq(a.len, a.most.or(b.most), |at| Some(Sym::Scalar(at))), same),
+        ])
     }
 
     pub fn equal(&self, a: &Sym, b: &Sym) -> Term {
         match (a, b) {
             _ if a == b => TRUE,
-            (Sym::Set(_), Sym::Set(_)) => self.and([self.all(a, |item| self.contains(b, item)), self.all(b, |item| self.contains(a, item))]),
+            (Sym::Set(_), Sym::Set(_)) => {
+                self.and([self.all(a, |item| self.contains(b, item)), self.all(b, |item| self.contains(a, item))])
+            }
             (Sym::Seq(a), Sym::Seq(b)) => self.and([self.eq(a.len, b.len), self.is_prefix(a, b)]),
             (Sym::Data(tag, variants), Sym::Data(other, _)) => {
                 // With one tag known, the payload's equalities stand alone, where they can fix variables.
                 let tag = if self.number(*other).is_some() { *other } else { *tag };
-                let payloads = (0..variants.len()).filter_map(|at| Some((at, a.payload(at)?.iter().zip(b.payload(at)?))));
-                let same = payloads.map(|(at, fields)| self.implies(self.eq(tag, self.int(at)), self.and(fields.map(|(a, b)| self.equal(a, b)))));
+                let payloads =
+                    (0..variants.len()).filter_map(|at| Some((at, a.payload(at)?.iter().zip(b.payload(at)?))));
+                let same = payloads.map(|(at, fields)| {
+                    self.implies(self.eq(tag, self.int(at)), self.and(fields.map(|(a, b)| self.equal(a, b))))
+                });
                 self.and(same.chain([self.eq(a.term(), *other)]))
             }
             _ if self.sort(a.term()) == self.sort(b.term()) => self.eq(a.term(), b.term()),
@@ -196,19 +237,34 @@ impl Terms {
                 // Pieces of one shape become one, so that a set does not double at each `if`.
                 let mut pieces = left.iter().map(|piece| (piece.clone(), FALSE)).collect_vec();
                 for piece in right {
-                    let renamed = |other: &Piece| piece.vars.iter().copied().zip(other.vars.iter().copied()).collect_vec();
+                    let renamed =
+                        |other: &Piece| piece.vars.iter().copied().zip(other.vars.iter().copied()).collect_vec();
                     let sorts = |piece: &Piece| piece.vars.iter().map(|&var| self.sort(var)).collect_vec();
-                    match pieces.iter_mut().find(|(other, _)| sorts(other) == sorts(piece) && self.instantiate(&piece.element, &renamed(other)) == other.element) {
-                        Some((other, otherwise)) => *otherwise = self.or([*otherwise, self.substitute(piece.guard, &renamed(other))]),
+                    match pieces.iter_mut().find(|(other, _)| {
+                        sorts(other) == sorts(piece)
+                            && self.instantiate(&piece.element, &renamed(other)) == other.element
+                    }) {
+                        Some((other, otherwise)) => {
+                            *otherwise = self.or([*otherwise, self.substitute(piece.guard, &renamed(other))])
+                        }
                         None => pieces.push((Piece { guard: FALSE, ..piece.clone() }, piece.guard)),
                     }
                 }
-                Sym::Set(pieces.into_iter().map(|(piece, otherwise)| Piece { guard: self.ite(condition, piece.guard, otherwise), ..piece }).collect())
+                Sym::Set(
+                    pieces
+                        .into_iter()
+                        .map(|(piece, otherwise)| Piece { guard: self.ite(condition, piece.guard, otherwise), ..piece })
+                        .collect(),
+                )
             }
             (Sym::Seq(a), Sym::Seq(b)) => {
-                self.seq(self.ite(condition, a.len, b.len), a.most.zip(b.most).map(|(a, b)| a.max(b)), |at| self.either(condition, self.at(a, at), self.at(b, at)))
+                self.seq(self.ite(condition, a.len, b.len), a.most.zip(b.most).map(|(a, b)| a.max(b)), |at| {
+                    self.either(condition, self.at(a, at), self.at(b, at))
+                })
             }
-            (Sym::Scalar(a), Sym::Scalar(b)) if self.sort(*a) == self.sort(*b) => Sym::Scalar(self.ite(condition, *a, *b)),
+            (Sym::Scalar(a), Sym::Scalar(b)) if self.sort(*a) == self.sort(*b) => {
+                Sym::Scalar(self.ite(condition, *a, *b))
+            }
             _ if *a == self.nothing() => b.clone(),
             _ => a.clone(),
         }

@@ -123,9 +123,11 @@ impl Terms {
     }
 
     fn join(&self, op: &'static str, unit: Term, parts: impl IntoIterator<Item = Term>) -> Term {
-        let flat = parts.into_iter().flat_map(|part| self.operands(part, op).map_or(vec![part], |inner| inner.to_vec()));
+        let flat =
+            parts.into_iter().flat_map(|part| self.operands(part, op).map_or(vec![part], |inner| inner.to_vec()));
         let parts: IndexSet<Term, FxBuildHasher> = flat.filter(|&part| part != unit).collect();
-        let decides = |&part: &Term| part <= TRUE || self.operands(part, "not").is_some_and(|inner| parts.contains(&inner[0]));
+        let decides =
+            |&part: &Term| part <= TRUE || self.operands(part, "not").is_some_and(|inner| parts.contains(&inner[0]));
         match parts.len() {
             _ if parts.iter().any(decides) => self.not(unit),
             0 => unit,
@@ -151,14 +153,20 @@ impl Terms {
             (TRUE, ..) => a,
             (FALSE, ..) => b,
             _ if a == b => a,
-            (_, TRUE | FALSE, _) | (.., TRUE | FALSE) => self.or([self.and([condition, a]), self.and([self.not(condition), b])]),
+            (_, TRUE | FALSE, _) | (.., TRUE | FALSE) => {
+                self.or([self.and([condition, a]), self.and([self.not(condition), b])])
+            }
             _ => self.node(Head::Op("ite"), &[condition, a, b], self.sort(a)),
         }
     }
 
     pub fn eq(&self, a: Term, b: Term) -> Term {
         let (a, b) = (a.min(b), a.max(b));
-        let choice = |of: Term, other: Term| self.operands(of, "ite").filter(|parts| self.number(other).and(self.number(parts[1])).is_some()).map(|parts| (parts, other));
+        let choice = |of: Term, other: Term| {
+            self.operands(of, "ite")
+                .filter(|parts| self.number(other).and(self.number(parts[1])).is_some())
+                .map(|parts| (parts, other))
+        };
         match (a, choice(a, b).or(choice(b, a))) {
             _ if a == b => TRUE,
             (TRUE, _) => b,
@@ -183,7 +191,10 @@ impl Terms {
             ("mod", Some(a), Some(b)) => a.checked_rem_euclid(b),
             _ => None,
         };
-        folded.map_or_else(|| self.node(Head::Op(op), &[a, b], if op.starts_with('<') { Sort::Bool } else { Sort::Int }), |value| self.int(value))
+        folded.map_or_else(
+            || self.node(Head::Op(op), &[a, b], if op.starts_with('<') { Sort::Bool } else { Sort::Int }),
+            |value| self.int(value),
+        )
     }
 
     pub fn lt(&self, a: Term, b: Term) -> Term {
@@ -216,11 +227,17 @@ impl Terms {
         let mut values: Vec<(Term, Term)> = Vec::new();
         loop {
             let fixes = |part: Term| match (self.operands(part, "="), self.operands(part, "not")) {
-                (Some(sides), _) => [(sides[1], sides[0]), (sides[0], sides[1])].into_iter().find(|(var, value)| vars.contains(var) && !self.free(*value).contains(var)),
+                (Some(sides), _) => [(sides[1], sides[0]), (sides[0], sides[1])]
+                    .into_iter()
+                    .find(|(var, value)| vars.contains(var) && !self.free(*value).contains(var)),
                 (_, Some(inner)) => vars.contains(&inner[0]).then_some((inner[0], FALSE)),
                 _ => vars.contains(&part).then_some((part, TRUE)),
             };
-            let Some(found) = self.operands(condition, "and").unwrap_or([condition].into()).iter().copied().find_map(fixes) else { return values };
+            let Some(found) =
+                self.operands(condition, "and").unwrap_or([condition].into()).iter().copied().find_map(fixes)
+            else {
+                return values;
+            };
             values.iter_mut().for_each(|(_, value)| *value = self.substitute(*value, &[found]));
             values.push(found);
             condition = self.substitute(condition, &[found]);
@@ -238,7 +255,12 @@ impl Terms {
     pub fn forall(&self, vars: &[Term], guard: Term, body: Term) -> Term {
         let values = self.solve(vars, guard);
         let (guard, body) = (self.substitute(guard, &values), self.substitute(body, &values));
-        self.and(self.operands(body, "and").unwrap_or([body].into()).iter().map(|&part| self.quantify(vars, self.implies(guard, part))))
+        self.and(
+            self.operands(body, "and")
+                .unwrap_or([body].into())
+                .iter()
+                .map(|&part| self.quantify(vars, self.implies(guard, part))),
+        )
     }
 
     /// No sort is empty, so a variable that is not used can go.
@@ -257,7 +279,9 @@ impl Terms {
         if !values.iter().any(|(var, _)| free.contains(var)) {
             return term;
         }
-        if let Some(value) = values.iter().find(|(var, _)| *var == term).map(|found| found.1).or(done.get(&term).copied()) {
+        if let Some(value) =
+            values.iter().find(|(var, _)| *var == term).map(|found| found.1).or(done.get(&term).copied())
+        {
             return value;
         }
         let (head, args, sort) = self.parts(term);
@@ -276,6 +300,29 @@ impl Terms {
         result
     }
 
+    /// At most `most` formulas whose disjunction this is.
+    pub fn cases(&self, term: Term, most: usize) -> Vec<Term> {
+        let signed = |term: Term, op, dual| {
+            let negated = self.operands(term, "not").and_then(|inner| self.operands(inner[0], dual));
+            self.operands(term, op)
+                .map(|parts| parts.to_vec())
+                .or(negated.map(|parts| parts.iter().map(|&part| self.not(part)).collect()))
+        };
+        let cases = match (signed(term, "or", "and"), signed(term, "and", "or")) {
+            (Some(parts), _) => parts.iter().flat_map(|&part| self.cases(part, most / parts.len())).collect_vec(),
+            // The goal comes last, after the conditions of the step.
+            (_, Some(parts)) => {
+                let (conditions, goal) = (&parts[..parts.len() - 1], parts[parts.len() - 1]);
+                self.cases(goal, most)
+                    .into_iter()
+                    .map(|case| self.and(conditions.iter().copied().chain([case])))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        if cases.is_empty() || cases.len() > most { vec![term] } else { cases }
+    }
+
     /// A formula that is `value` in some model just if this one is, with constants for its outer existential variables.
     pub fn skolemize(&self, term: Term, value: bool) -> Term {
         let (head, args, _) = self.parts(term);
@@ -285,7 +332,8 @@ impl Terms {
             Head::Op("and") => self.and(each()),
             Head::Op("or") => self.or(each()),
             Head::Forall(vars) if !value => {
-                let constants = vars.iter().map(|&var| (var, self.apply(&self.unique("some"), &[], self.sort(var)))).collect_vec();
+                let constants =
+                    vars.iter().map(|&var| (var, self.apply(&self.unique("some"), &[], self.sort(var)))).collect_vec();
                 self.skolemize(self.substitute(args[0], &constants), value)
             }
             _ => term,

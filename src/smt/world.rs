@@ -86,19 +86,27 @@ impl World<'_> {
         };
         !self.for_all.is_empty()
             && self.model.exprs_under(e).any(|part| match &part.kind {
-                ExprKind::Constant(constant) => self.for_all.contains(&constant.name) || self.varies(&constant.definition.expr),
+                ExprKind::Constant(constant) => {
+                    self.for_all.contains(&constant.name) || self.varies(&constant.definition.expr)
+                }
                 ExprKind::All | ExprKind::Checked | ExprKind::Op(_) => part.ty.holds(&in_type),
                 _ => false,
             })
     }
 
     pub fn sort(&self, sort: &model::Sort) -> Sort {
-        let is_fixed = sort.kind != SortKind::Spawned && sort.size <= MAX_ENUMERATED && sort.written_size.as_ref().is_none_or(|size| !self.varies(size));
+        let is_fixed = sort.kind != SortKind::Spawned
+            && sort.size <= MAX_ENUMERATED
+            && sort.written_size.as_ref().is_none_or(|size| !self.varies(size));
         if is_fixed || self.is_small() { Sort::Int } else { Sort::Named(sort.id) }
     }
 
     pub fn size(&self, sort: usize) -> Term {
-        self.sizes.borrow().get(sort).copied().unwrap_or_else(|| self.t.apply(&format!("{}.size", self.model.sorts[sort].name), &[], Sort::Int))
+        self.sizes
+            .borrow()
+            .get(sort)
+            .copied()
+            .unwrap_or_else(|| self.t.apply(&format!("{}.size", self.model.sorts[sort].name), &[], Sort::Int))
     }
 
     /// Records facts about the symbol at the head of a term, unless it has them already.
@@ -118,8 +126,15 @@ impl World<'_> {
         let index = |of| t.apply(&format!("{}.index", self.model.sorts[id].name), &[of], Sort::Int);
         self.describe(index(instance), || {
             let (x, y, size) = (t.var(sort), t.var(sort), self.size(id));
-            let fits = if self.model.sorts[id].kind == SortKind::Spawned { TRUE } else { t.implies(t.lt(t.int(0), size), t.lt(index(x), size)) };
-            vec![t.quantify(&[x], t.and([t.le(t.int(0), index(x)), fits])), t.quantify(&[x, y], t.implies(t.eq(index(x), index(y)), t.eq(x, y)))]
+            let fits = if self.model.sorts[id].kind == SortKind::Spawned {
+                TRUE
+            } else {
+                t.implies(t.lt(t.int(0), size), t.lt(index(x), size))
+            };
+            vec![
+                t.quantify(&[x], t.and([t.le(t.int(0), index(x)), fits])),
+                t.quantify(&[x, y], t.implies(t.eq(index(x), index(y)), t.eq(x, y))),
+            ]
         })
     }
 
@@ -130,7 +145,14 @@ impl World<'_> {
         self.describe(at(index), || {
             let i = t.var(Sort::Int);
             let exists = if of.kind == SortKind::Spawned { t.le(t.int(0), i) } else { t.below(i, self.size(of.id)) };
-            vec![t.quantify(&[i], t.node(super::term::Head::Triggered, &[t.implies(exists, t.eq(self.index(at(i)), i)), at(i)], Sort::Bool))]
+            vec![t.quantify(
+                &[i],
+                t.node(
+                    super::term::Head::Triggered,
+                    &[t.implies(exists, t.eq(self.index(at(i)), i)), at(i)],
+                    Sort::Bool,
+                ),
+            )]
         })
     }
 
@@ -144,7 +166,9 @@ impl World<'_> {
         if sort == Sort::Int {
             return step(instance);
         }
-        let next = |of_instance| t.apply(&format!("{}.{}", of.name, if forwards { "next" } else { "prev" }), &[of_instance], sort);
+        let next = |of_instance| {
+            t.apply(&format!("{}.{}", of.name, if forwards { "next" } else { "prev" }), &[of_instance], sort)
+        };
         self.describe(next(instance), || {
             let x = t.var(sort);
             let fact = t.implies(t.lt(t.int(0), size), t.eq(self.index(next(x)), step(self.index(x))));
@@ -174,13 +198,16 @@ impl World<'_> {
     pub fn enumerated(&self, ty: &Type) -> Option<Vec<Term>> {
         let numbers = match ty {
             Type::Bool => return Some(vec![FALSE, TRUE]),
-            Type::Ref(sort) if self.sort(sort) == Sort::Int => return Some((0..sort.size).map(|index| self.t.int(index)).collect()),
+            Type::Ref(sort) if self.sort(sort) == Sort::Int => {
+                return Some((0..sort.size).map(|index| self.t.int(index)).collect());
+            }
             Type::Data(data) if data.plain => 0..=data.variants.len() as i64 - 1,
             Type::Range(bounds) if !self.varies(bounds.written.as_ref()?) => bounds.low..=bounds.high?,
             Type::Never => return Some(Vec::new()),
             _ => return None,
         };
-        (numbers.end().abs_diff(*numbers.start()) < MAX_UNROLLED as u64).then(|| numbers.map(|number| self.t.int(number)).collect())
+        (numbers.end().abs_diff(*numbers.start()) < MAX_UNROLLED as u64)
+            .then(|| numbers.map(|number| self.t.int(number)).collect())
     }
 
     /// One piece for each way to choose a type's variants, with a variable for each scalar. `None` if it holds a collection.
@@ -189,7 +216,8 @@ impl World<'_> {
             let var = self.t.var(sort);
             return Some(vec![Piece { vars: vec![var], guard: TRUE, element: Sym::Scalar(var) }]);
         }
-        let shapes: Option<Vec<_>> = (0..ty.data_kind().map(|_| ty.variants().len())?).map(|tag| self.shapes_of(ty, tag)).collect();
+        let shapes: Option<Vec<_>> =
+            (0..ty.data_kind().map(|_| ty.variants().len())?).map(|tag| self.shapes_of(ty, tag)).collect();
         Some(shapes?.concat()).filter(|shapes| shapes.len() <= MAX_SHAPES)
     }
 
@@ -200,7 +228,8 @@ impl World<'_> {
             guard: TRUE,
             element: self.build(ty, tag, parts.into_iter().map(|part| part.element).collect()),
         };
-        Some(fields.into_iter().multi_cartesian_product().take(MAX_SHAPES + 1).map(shape).collect_vec()).filter(|shapes| shapes.len() <= MAX_SHAPES)
+        Some(fields.into_iter().multi_cartesian_product().take(MAX_SHAPES + 1).map(shape).collect_vec())
+            .filter(|shapes| shapes.len() <= MAX_SHAPES)
     }
 
     pub fn build(&self, ty: &Type, tag: usize, payload: Vec<Sym>) -> Sym {
@@ -222,9 +251,15 @@ impl World<'_> {
                 let len = most.map_or(len, |most| t.ite(t.below(len, t.int(most)), len, t.int(most)));
                 t.seq(len, most, |at| Some(self.unknown(&format!("{name}.at"), &[args, &[at]].concat(), element)))
             }
-            Type::Set(element) => Sym::Set(self.members(name, args, element, self.shapes(element), &|name, args| self.unknown(name, args, element))),
+            Type::Set(element) => {
+                Sym::Set(self.members(name, args, element, self.shapes(element), &|name, args| {
+                    self.unknown(name, args, element)
+                }))
+            }
             Type::Map(entry) => {
-                let keys = self.members(name, args, &entry.0, self.shapes(&entry.0), &|name, args| self.unknown(name, args, &entry.0));
+                let keys = self.members(name, args, &entry.0, self.shapes(&entry.0), &|name, args| {
+                    self.unknown(name, args, &entry.0)
+                });
                 let with_value = |(at, key): (usize, Piece)| {
                     let value = self.unknown(&format!("{name}.value{at}"), &[args, &key.vars].concat(), &entry.1);
                     Piece { element: t.variant(0, vec![key.element, value]), ..key }
@@ -234,8 +269,15 @@ impl World<'_> {
             _ => match self.scalar_sort(ty) {
                 Some(sort) => Sym::Scalar(t.apply(name, args, sort)),
                 None => {
-                    let tag = if ty.variants().len() == 1 { t.int(0) } else { t.apply(&format!("{name}.tag"), args, Sort::Int) };
-                    Sym::Data(tag, (0..ty.variants().len()).map(|tag| Some(self.unknown_payload(name, args, ty, tag))).collect())
+                    let tag = if ty.variants().len() == 1 {
+                        t.int(0)
+                    } else {
+                        t.apply(&format!("{name}.tag"), args, Sort::Int)
+                    };
+                    Sym::Data(
+                        tag,
+                        (0..ty.variants().len()).map(|tag| Some(self.unknown_payload(name, args, ty, tag))).collect(),
+                    )
                 }
             },
         }
@@ -243,24 +285,58 @@ impl World<'_> {
 
     pub fn unknown_payload(&self, name: &str, args: &[Term], ty: &Type, tag: usize) -> Vec<Sym> {
         let variant = &ty.variants()[tag];
-        variant.names.iter().zip(&variant.fields).map(|(field, ty)| self.unknown(&format!("{name}.{}.{field}", variant.name), args, ty)).collect()
+        variant
+            .names
+            .iter()
+            .zip(&variant.fields)
+            .map(|(field, ty)| self.unknown(&format!("{name}.{}.{field}", variant.name), args, ty))
+            .collect()
     }
 
     /// The pieces of an unknown set: a predicate for each shape or, with no shapes, a numbered family of elements.
-    pub fn members(&self, name: &str, args: &[Term], element: &Type, shapes: Option<Vec<Piece>>, item: &dyn Fn(&str, &[Term]) -> Sym) -> Vec<Piece> {
-        let (t, has) = (&self.t, |at: usize, vars: &[Term]| self.t.apply(&format!("{name}.has{at}"), &[args, vars].concat(), Sort::Bool));
+    pub fn members(
+        &self,
+        name: &str,
+        args: &[Term],
+        element: &Type,
+        shapes: Option<Vec<Piece>>,
+        item: &dyn Fn(&str, &[Term]) -> Sym,
+    ) -> Vec<Piece> {
+        let (t, has) = (&self.t, |at: usize, vars: &[Term]| {
+            self.t.apply(&format!("{name}.has{at}"), &[args, vars].concat(), Sort::Bool)
+        });
         match (self.mode, shapes) {
             (Mode::Small(most), _) => match self.enumerated(element) {
-                Some(values) => values.into_iter().enumerate().map(|(at, value)| Piece::only(has(at, &[]), Sym::Scalar(value))).collect(),
-                None => (0..most).map(|at| Piece::only(has(at, &[]), item(&format!("{name}.item{at}"), args))).collect(),
+                Some(values) => values
+                    .into_iter()
+                    .enumerate()
+                    .map(|(at, value)| Piece::only(has(at, &[]), Sym::Scalar(value)))
+                    .collect(),
+                None => {
+                    (0..most).map(|at| Piece::only(has(at, &[]), item(&format!("{name}.item{at}"), args))).collect()
+                }
             },
-            (_, Some(shapes)) if shapes.len() == 1 && self.enumerated(element).is_some() && element.sort().is_some() => {
-                self.enumerated(element).into_iter().flatten().map(|value| Piece::only(has(0, &[value]), Sym::Scalar(value))).collect()
+            (_, Some(shapes))
+                if shapes.len() == 1 && self.enumerated(element).is_some() && element.sort().is_some() =>
+            {
+                self.enumerated(element)
+                    .into_iter()
+                    .flatten()
+                    .map(|value| Piece::only(has(0, &[value]), Sym::Scalar(value)))
+                    .collect()
             }
-            (_, Some(shapes)) => shapes.into_iter().enumerate().map(|(at, shape)| Piece { guard: has(at, &shape.vars), ..shape }).collect(),
+            (_, Some(shapes)) => shapes
+                .into_iter()
+                .enumerate()
+                .map(|(at, shape)| Piece { guard: has(at, &shape.vars), ..shape })
+                .collect(),
             (_, None) => {
                 let number = t.var(Sort::Int);
-                vec![Piece { vars: vec![number], guard: has(0, &[number]), element: item(&format!("{name}.item"), &[args, &[number]].concat()) }]
+                vec![Piece {
+                    vars: vec![number],
+                    guard: has(0, &[number]),
+                    element: item(&format!("{name}.item"), &[args, &[number]].concat()),
+                }]
             }
         }
     }
@@ -271,11 +347,24 @@ impl World<'_> {
             (Value::Int(value), Type::Bool) => Sym::Scalar(Term((*value != 0).into())),
             (Value::Int(index), Type::Ref(sort)) => Sym::Scalar(self.instance(sort, t.int(*index))),
             (Value::Int(value), _) => Sym::Scalar(t.int(*value)),
-            (Value::Variant(tag, payload), _) => self.build(ty, *tag, payload.iter().zip(ty.fields(*tag)).map(|(part, ty)| self.literal(part, ty)).collect()),
-            (Value::List(items), Type::Seq(element)) => t.seq_of(&items.iter().map(|item| (TRUE, self.literal(item, element))).collect_vec()),
-            (Value::List(items), _) => Sym::Set(items.iter().map(|item| Piece::only(TRUE, self.literal(item, ty.element().unwrap_or(ty)))).collect()),
+            (Value::Variant(tag, payload), _) => self.build(
+                ty,
+                *tag,
+                payload.iter().zip(ty.fields(*tag)).map(|(part, ty)| self.literal(part, ty)).collect(),
+            ),
+            (Value::List(items), Type::Seq(element)) => {
+                t.seq_of(&items.iter().map(|item| (TRUE, self.literal(item, element))).collect_vec())
+            }
+            (Value::List(items), _) => Sym::Set(
+                items.iter().map(|item| Piece::only(TRUE, self.literal(item, ty.element().unwrap_or(ty)))).collect(),
+            ),
             (Value::Map(entries), _) => {
-                let entry = |(key, value): &(Value, Value)| t.variant(0, [key, value].into_iter().zip(ty.parts()).map(|(part, ty)| self.literal(part, ty)).collect());
+                let entry = |(key, value): &(Value, Value)| {
+                    t.variant(
+                        0,
+                        [key, value].into_iter().zip(ty.parts()).map(|(part, ty)| self.literal(part, ty)).collect(),
+                    )
+                };
                 Sym::Set(entries.iter().map(|pair| Piece::only(TRUE, entry(pair))).collect())
             }
         }
@@ -284,20 +373,36 @@ impl World<'_> {
     /// The value that a model gives something from `Mode::Small`, where `ask` gives each term's.
     pub fn read(&self, sym: &Sym, ty: &Type, ask: &mut dyn FnMut(Term) -> i64) -> Value {
         let mut items = |element: &Type| {
-            let items = self.t.pieces(sym).into_iter().map(|piece| (ask(piece.guard) != 0, self.read(&piece.element, element, ask)));
+            let items = self
+                .t
+                .pieces(sym)
+                .into_iter()
+                .map(|piece| (ask(piece.guard) != 0, self.read(&piece.element, element, ask)));
             items.filter(|item| item.0).map(|item| item.1).collect_vec()
         };
         match ty {
             Type::Seq(element) => Value::List(items(element)),
             Type::Set(element) => Value::List(items(element).into_iter().sorted().dedup().collect()),
             Type::Map(_) => {
-                let entries = items(&Type::tuple(ty.parts().cloned())).into_iter().filter_map(|entry| entry.items().iter().cloned().collect_tuple());
+                let entries = items(&Type::tuple(ty.parts().cloned()))
+                    .into_iter()
+                    .filter_map(|entry| entry.items().iter().cloned().collect_tuple());
                 Value::Map(entries.sorted().dedup_by(|a: &(Value, Value), b| a.0 == b.0).collect())
             }
             Type::Data(data) => {
                 let tag = ask(sym.term()).clamp(0, (data.variants.len() as i64 - 1).max(0)) as usize;
-                let mut payload = |tag| sym.payload(tag).into_iter().flatten().zip(ty.fields(tag)).map(|(part, ty)| self.read(part, ty, ask)).collect_vec();
-                Value::Variant(tag, (0..data.variants.len()).map(&mut payload).collect_vec().into_iter().nth(tag).unwrap_or_default())
+                let mut payload = |tag| {
+                    sym.payload(tag)
+                        .into_iter()
+                        .flatten()
+                        .zip(ty.fields(tag))
+                        .map(|(part, ty)| self.read(part, ty, ask))
+                        .collect_vec()
+                };
+                Value::Variant(
+                    tag,
+                    (0..data.variants.len()).map(&mut payload).collect_vec().into_iter().nth(tag).unwrap_or_default(),
+                )
             }
             _ => Value::Int(ask(sym.term())),
         }

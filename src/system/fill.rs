@@ -119,7 +119,12 @@ impl System<'_> {
             };
             for (miss, outcomes) in batch.iter().zip(outcomes) {
                 // Entering can take much memory too.
-                self.enter(miss, outcomes.and_then(|outcomes| if self.stop.load(Ordering::Relaxed) { Err(GaveUp::Stopped) } else { Ok(outcomes) })?);
+                self.enter(
+                    miss,
+                    outcomes.and_then(|outcomes| {
+                        if self.stop.load(Ordering::Relaxed) { Err(GaveUp::Stopped) } else { Ok(outcomes) }
+                    })?,
+                );
             }
         }
         Ok(())

@@ -63,16 +63,16 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
     }
 
     fn poll(&self) -> Flow {
-if self.system.stop.load(Ordering::Relaxed) { Err(Some(GaveUp::Stopped)) } else { Ok(()) }
-}
+        if self.system.stop.load(Ordering::Relaxed) { Err(Some(GaveUp::Stopped)) } else { Ok(()) }
+    }
 
-fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
+    fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
         self.poll()?;
         let (key, mut moves) = (self.system.layout.pack(fields), Moves::new(&self.system, Wanted::ALL));
         self.system.expand_filling(&key, &mut moves, |system, key, out| {
-system.expand_column(key, instance, column, out);
-Ok(())
-})?;
+            system.expand_column(key, instance, column, out);
+            Ok(())
+        })?;
         Ok(moves)
     }
 
@@ -117,7 +117,7 @@ Ok(())
         let (mut fields, mut chosen, mut next) = (vec![0; model.instances.len()], Vec::new(), 0);
         loop {
             self.poll()?;
-if chosen.len() == present.len() {
+            if chosen.len() == present.len() {
                 self.run_inits(&fields, &with_init)?;
             } else if let Some(choice) = choices[chosen.len()].get(next) {
                 let instance = present[chosen.len()];

@@ -284,8 +284,13 @@ impl Scope<'_, '_> {
         if self.is_type(e) {
             let ty = self.ty(e)?;
             if is_any && ty.is_int() && !ty.is_finite() && !self.numbers.is_empty() {
-                let numbers: std::collections::BTreeSet<_> = self.numbers.iter().filter(|&&number| number >= 0 || matches!(ty, Type::Int)).collect();
-                return Ok(Expr::literal(Value::List(numbers.into_iter().map(|&number| Value::Int(number)).collect()), Type::set(ty), e.span));
+                let numbers: std::collections::BTreeSet<_> =
+                    self.numbers.iter().filter(|&&number| number >= 0 || matches!(ty, Type::Int)).collect();
+                return Ok(Expr::literal(
+                    Value::List(numbers.into_iter().map(|&number| Value::Int(number)).collect()),
+                    Type::set(ty),
+                    e.span,
+                ));
             }
             let may_be_infinite = self.property == Some(PropertyKind::Law) || is_any && ty.is_int();
             return self.all_values(ty, e.span, may_be_infinite);

@@ -83,7 +83,7 @@ struct ActorEntry<'a> {
 #[derive(Default)]
 struct Checker<'a> {
     overrides: &'a [(ast::Name, ast::Expr)],
-numbers: &'a [i64],
+    numbers: &'a [i64],
     globals: IndexMap<&'a str, Global<'a>>,
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a str>>,
@@ -99,7 +99,11 @@ numbers: &'a [i64],
 
 /// The model, unless there are errors, and all errors and warnings in source order.
 /// If there are `numbers`, `any int` chooses among them.
-pub fn check(declarations: &[Decl], overrides: &[(ast::Name, ast::Expr)], numbers: &[i64]) -> (Option<Model>, Vec<Diagnostic>) {
+pub fn check(
+    declarations: &[Decl],
+    overrides: &[(ast::Name, ast::Expr)],
+    numbers: &[i64],
+) -> (Option<Model>, Vec<Diagnostic>) {
     let mut checker = Checker { overrides, numbers, ..Checker::default() };
     let model = with_stack(|| {
         checker.declare(declarations);

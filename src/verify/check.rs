@@ -55,8 +55,7 @@ impl Model {
             let pool = crate::limits::thread_pool(options.threads)?;
             Watchdog::guard(&options.control, options.max_time, options.max_memory, |watchdog| {
                 pool.install(|| {
-                    let mut choice =
-                        Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
+                    let mut choice = Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
                     loop {
                         let plan = Plan::new(&self.typed, &options.properties, &choice.symmetry.pinned)?;
                         match Attempt::new(self, options, &plan, &mut choice, watchdog).run() {
@@ -72,7 +71,9 @@ impl Model {
         Ok(self.report(Some(search), properties, warnings, started))
     }
 
-    pub(crate) fn report(&self, search: Option<Statistics>,
+    pub(crate) fn report(
+        &self,
+        search: Option<Statistics>,
         properties: Vec<PropertyReport>,
         warnings: Vec<Warning>,
         started: Instant,
@@ -104,7 +105,9 @@ impl Model {
             params: params.collect(),
             network: typed.network.to_string(),
             faults: faults.collect(),
-            search, proof: None, seconds: started.elapsed().as_micros() as f64 / 1e6,
+            search,
+            proof: None,
+            seconds: started.elapsed().as_micros() as f64 / 1e6,
             properties,
             warnings: before.chain(warnings).collect(),
         }

@@ -34,7 +34,16 @@ impl Judgement {
     }
 
     pub fn report(self, name: &str, kind: &'static str, description: Option<String>) -> PropertyReport {
-        PropertyReport { name: name.into(), kind, verdict: self.0, description, reason: self.1, holds_for: None, seconds: None, trace: self.2 }
+        PropertyReport {
+            name: name.into(),
+            kind,
+            verdict: self.0,
+            description,
+            reason: self.1,
+            holds_for: None,
+            seconds: None,
+            trace: self.2,
+        }
     }
 }
 

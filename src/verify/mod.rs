@@ -12,8 +12,8 @@ mod plan;
 mod replay;
 
 pub use check::{Options, Reduce};
-pub use outcome::*;
 pub use describe::Run;
 pub use judge::Judgement;
+pub use outcome::*;
 pub use plan::select;
 pub use replay::Replayer;
