@@ -28,16 +28,19 @@ mod reduce;
 mod report;
 mod smt;
 mod source;
+mod spec;
 mod syntax;
 mod system;
 mod temporal;
 mod typecheck;
 mod verify;
+mod yaml;
 
 pub use limits::{Control, Progress};
 pub use load::{Diagnostics, Model, Settings};
 pub use prove::ProveOptions;
 pub use source::Location;
+pub use spec::{Command, Run};
 pub use verify::{
     Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict,
     Warning,

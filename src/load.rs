@@ -4,7 +4,8 @@ use crate::model;
 use crate::source::{self, Diagnostic, FileId, Location, Sources, Span};
 use crate::syntax::Text;
 use crate::syntax::ast::{self, Decl, DeclKind};
-use crate::typecheck;
+use crate::{typecheck, yaml};
+use itertools::Itertools;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -71,25 +72,23 @@ pub struct Model {
     pub(crate) typed: model::Model,
     pub(crate) sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
+    /// Properties, each with the verdict that a spec expects. The last for a name counts.
+    pub(crate) expect: Vec<(ast::Name, ast::Name)>,
     declarations: Vec<Decl>,
     overrides: Vec<(ast::Name, ast::Expr)>,
 }
 
 impl Model {
-    /// Reads a `.act` file.
+    /// Reads a model (`.act`), or a spec (`.yaml`, `.yml`) without its `runs`: see [`crate::Run`] for those.
     pub fn load(path: impl AsRef<Path>, settings: &Settings) -> Result<Model, Diagnostics> {
-        let path = path.as_ref();
-        let text =
-            source::read(path, None).map_err(|error| Diagnostics { list: vec![error], sources: Arc::default() })?;
-        Model::parse(path, &text, settings)
+        Loader::read(path.as_ref())?.finish(path.as_ref(), &yaml::Run::default(), settings)
     }
 
-    /// Reads a model from text. `path` names it in messages, and its imports are relative to that.
+    /// The same, from text. `path` names it in messages and says which kind it is, and its imports are relative to that.
     pub fn parse(path: impl AsRef<Path>, text: &str, settings: &Settings) -> Result<Model, Diagnostics> {
         let mut loader = Loader::default();
         loader.add(path.as_ref(), text);
-        loader.apply(settings);
-        loader.finish(path.as_ref())
+        loader.finish(path.as_ref(), &yaml::Run::default(), settings)
     }
 
     /// What looks wrong before any search.
@@ -124,6 +123,7 @@ impl Model {
             typed,
             sources: self.sources.clone(),
             warnings: Vec::new(),
+            expect: Vec::new(),
             declarations,
             overrides,
         })
@@ -134,8 +134,11 @@ impl Model {
     }
 }
 
-#[derive(Default)]
-struct Loader {
+#[derive(Clone, Default)]
+pub struct Loader {
+    /// What the outermost file says about how to check.
+    pub top: yaml::Run,
+    pub runs: Vec<yaml::Run>,
     sources: Sources,
     errors: Vec<Diagnostic>,
     declarations: Vec<Decl>,
@@ -150,17 +153,68 @@ fn identity(path: &Path) -> PathBuf {
 }
 
 impl Loader {
+    pub fn read(path: &Path) -> Result<Loader, Diagnostics> {
+        let (mut loader, text) = (
+            Loader::default(),
+            source::read(path, None).map_err(|error| Diagnostics { list: vec![error], sources: Arc::default() })?,
+        );
+        loader.add(path, &text);
+        Ok(loader)
+    }
+
     fn add(&mut self, path: &Path, text: &str) {
         let file = self.sources.add(path.display().to_string(), text);
         self.imported.push(identity(path));
         self.open.push(identity(path));
-        for decl in Text::whole(self.sources.text(file), file).declarations(&mut self.errors) {
+        let spec = match path.extension().and_then(|extension| extension.to_str()).map(str::to_lowercase).as_deref() {
+            Some("yaml" | "yml") => yaml::lower(self.sources.text(file), file, &mut self.errors),
+            _ => yaml::Spec {
+                declarations: Text::whole(self.sources.text(file), file).declarations(&mut self.errors),
+                ..yaml::Spec::default()
+            },
+        };
+        for decl in spec.declarations {
             match &decl.kind {
                 DeclKind::Import(name) => self.import(&path.with_file_name("").join(name), decl.span),
                 _ => self.declarations.push(decl),
             }
         }
+        // A param that the model lacks is a new one if the spec uses it, and otherwise a slip of the pen.
+        let words = self.sources.text(file).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').counts();
+        let as_keys = |name: &str| {
+            spec.runs
+                .iter()
+                .chain([&spec.top])
+                .flat_map(|run| &run.params)
+                .filter(|param| param.name.text == name)
+                .count()
+        };
+        for param in &spec.top.params {
+            let is_declared = self
+                .declarations
+                .iter()
+                .any(|decl| matches!(&decl.kind, DeclKind::Constant(known) if known.name.text == param.name.text));
+            if !spec.has_model
+                || !is_declared
+                    && words.get(param.name.text.as_str()).is_some_and(|&count| count > as_keys(&param.name.text))
+            {
+                self.declarations.push(Decl {
+                    kind: DeclKind::Constant(param.clone()),
+                    doc: None,
+                    span: param.name.span,
+                });
+            } else {
+                self.overrides.push((param.name.clone(), param.value.clone()));
+            }
+        }
+        self.set_network(spec.top.network.clone());
+        (self.top, self.runs) = if self.open.len() == 1 { (spec.top, spec.runs) } else { Default::default() };
         self.open.pop();
+    }
+
+    fn set_network(&mut self, network: Option<Decl>) {
+        self.declarations.retain(|decl| network.is_none() || !matches!(decl.kind, DeclKind::Network(_)));
+        self.declarations.extend(network);
     }
 
     fn import(&mut self, path: &Path, at: Span) {
@@ -192,8 +246,7 @@ impl Loader {
         if let Some(network) = &settings.network {
             let (file, span) = self.setting("--network", network);
             let network = Text::whole(self.sources.text(file), file).network(&mut self.errors);
-            self.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Network(_)));
-            self.declarations.extend(network.map(|network| Decl { kind: DeclKind::Network(network), doc: None, span }));
+            self.set_network(network.map(|network| Decl { kind: DeclKind::Network(network), doc: None, span }));
         }
         for bound in &settings.bounds {
             let (file, span) = self.setting("--bound", bound);
@@ -202,23 +255,27 @@ impl Loader {
         }
     }
 
-    fn finish(self, path: &Path) -> Result<Model, Diagnostics> {
+    pub fn finish(mut self, path: &Path, run: &yaml::Run, settings: &Settings) -> Result<Model, Diagnostics> {
+        self.overrides.extend(run.params.iter().map(|param| (param.name.clone(), param.value.clone())));
+        self.set_network(run.network.clone());
+        self.apply(settings);
         let (typed, list) = if self.errors.is_empty() {
             typecheck::check(&self.declarations, &self.overrides, &[])
         } else {
             (None, self.errors)
         };
         let sources = Arc::new(self.sources);
-        match typed {
-            Some(typed) => Ok(Model {
-                name: path.display().to_string(),
-                typed,
-                sources,
-                warnings: list,
-                declarations: self.declarations,
-                overrides: self.overrides,
-            }),
-            None => Err(Diagnostics { list, sources }),
-        }
+        let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
+        let (name, expect) = (path.display().to_string(), [&self.top.expect[..], &run.expect].concat());
+        let model = Model {
+            name,
+            typed,
+            sources,
+            warnings: list,
+            expect,
+            declarations: self.declarations,
+            overrides: self.overrides,
+        };
+        model.check_expectations().map_err(|error| model.diagnostics(vec![error])).map(|()| model)
     }
 }

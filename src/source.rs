@@ -76,10 +76,6 @@ impl Sources {
         &self.files[file.0 as usize].text
     }
 
-    pub fn name(&self, file: FileId) -> &str {
-        &self.files[file.0 as usize].name
-    }
-
     /// The text under a span, on one line.
     pub fn quote(&self, span: Span) -> String {
         let text = &self.text(span.file)[span.start as usize..span.end as usize];

@@ -25,12 +25,22 @@ pub enum Command {
     #[command(after_help = "Examples:
   actproof check models/two_phase.act -p N=5
   actproof check model.act --network \"unordered lossy\" --property agreement --keep-going")]
-    Check(Check),
+    Check {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        checking: Checking,
+    },
     /// Prove by induction that the invariants hold, with no bounds
     #[command(after_help = "Examples:
   actproof prove models/two_phase.act --for-all N
   actproof prove model.act --depth 10")]
-    Prove(Prove),
+    Prove {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        proving: Proving,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -43,7 +53,7 @@ pub enum Format {
 /// What every command on models takes.
 #[derive(Args)]
 pub struct Input {
-    /// Models (.act)
+    /// Models (.act), specs (.yaml, .yml), or folders of them
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Give a param another value
@@ -65,10 +75,8 @@ pub struct Input {
     pub format: Format,
 }
 
-#[derive(Args)]
-pub struct Check {
-    #[command(flatten)]
-    pub input: Input,
+#[derive(Args, Default)]
+pub struct Checking {
     /// Add a bound
     #[arg(long = "bound", value_name = "EXPR", allow_hyphen_values = true)]
     pub bounds: Vec<String>,
@@ -92,16 +100,14 @@ pub struct Check {
     pub max_memory: Option<u64>,
 }
 
-#[derive(Args)]
-pub struct Prove {
-    #[command(flatten)]
-    pub input: Input,
+#[derive(Args, Default)]
+pub struct Proving {
     /// Prove it for every value of this param that its `where` allows
     #[arg(long, value_name = "PARAM")]
     pub for_all: Vec<String>,
     /// Search for a real trace of up to K steps to whatever is not proved
-    #[arg(long, value_name = "K", default_value_t = 0)]
-    pub depth: u32,
+    #[arg(long, value_name = "K")]
+    pub depth: Option<u32>,
     /// Z3 or cvc5 [default: our own copy of Z3, else `z3` on PATH, else a new copy from pip]
     #[arg(long, value_name = "PATH")]
     pub solver: Option<PathBuf>,

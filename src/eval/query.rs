@@ -148,10 +148,6 @@ impl<'m> Evaluator<'m> {
         self.evaluate(query, &[], |_, value| value != 0)
     }
 
-    pub fn value(&mut self, query: &Query) -> Answer<Value> {
-        self.evaluate(query, &[], |heap, value| heap.value(&query.ty, value))
-    }
-
     /// Appends the value to `bytes`, with scalars `given` for some variables, and `self` bound to an instance.
     pub fn write(&mut self, query: &Query, given: &[(usize, Word)], this: usize, bytes: &mut Vec<u8>) -> Answer<()> {
         self.machine.this = (self.model.instances[this] as u32, self.model.index_of(this) as u32);

@@ -91,7 +91,9 @@ impl<'m> Space<'m> {
     ) -> Self {
         let (model, roles): (_, Vec<Role>) = (system.model, formulas.iter().map(|(role, _)| *role).collect());
 
-        if !is_temporal && !symmetry.applies(model) && !(uses(Reduction::Cone) && roles.contains(&Role::Quiescent)) {
+        let needs_steps =
+            is_temporal || symmetry.applies(model) || uses(Reduction::Cone) && roles.contains(&Role::Quiescent);
+        if !needs_steps {
             system.prefer_inline();
         }
         let group = |role| match role {

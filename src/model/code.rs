@@ -20,7 +20,7 @@ pub struct Expr {
 #[derive(Debug)]
 pub struct Constant {
     pub name: String,
-    pub is_param: bool,
+
     pub definition: Formula,
     pub value: Value,
 }

@@ -64,11 +64,14 @@ pub struct Probe {
     version: u32,
 }
 
+/// A probe, and one of its watches.
+type WatchId = (usize, usize);
+
 pub struct Observer<'m> {
     pub probes: Vec<Probe>,
     evaluator: Evaluator<'m>,
     /// For each field: the probe and watch of those that look at it, and each group's distinct combinations of views.
-    watchers: Vec<(Vec<(usize, usize)>, [Pool; 2])>,
+    watchers: Vec<(Vec<WatchId>, [Pool; 2])>,
     channels_seen: usize,
     steps_seen: usize,
 }

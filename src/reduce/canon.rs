@@ -98,7 +98,7 @@ impl Canon {
         let model = system.model;
         let reference =
             |instance| (Value::Int(model.index_of(instance) as i64), Type::Ref(model.actor_of(instance).sort.clone()));
-        self.mentions.resize_with(system.layout.places.len(), || vec![0..0]);
+        self.mentions.resize_with(system.layout.places.len(), || vec![Range::default()]);
         let fields = (0..system.instances.len()).map(|field| (field, system.instances[field].locals.len()));
         for (field, count) in fields.chain(system.channels.iter().map(|channel| (channel.field, channel.queues.len())))
         {

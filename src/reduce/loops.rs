@@ -70,7 +70,8 @@ pub fn commutes(model: &Model, faults: &Faults, pattern: &Pattern, body: &[Stmt]
             StmtKind::Send(_, target) => {
                 let is_bag = model.network.order == Order::Unordered
                     && !(model.network.lossy && model.network.capacity.is_some());
-                if !is_bag && !(matches!(target.kind, ExprKind::Collection) && target.args.iter().all(is_element)) {
+                let is_own = matches!(target.kind, ExprKind::Collection) && target.args.iter().all(is_element);
+                if !is_bag && !is_own {
                     return false;
                 }
                 sends = true;

@@ -87,6 +87,11 @@ impl Report {
                 _ => property.description.clone().unwrap_or_default(),
             };
             let (style, verdict) = (colour(property.verdict), property.verdict.to_string());
+            let remark = match property.expected {
+                Some(_) if property.is_as_expected() => format!("as expected  {remark}").trim_end().into(),
+                Some(expected) => format!("{WARNING}but {expected} is expected{WARNING:#}"),
+                None => remark,
+            };
             let remark = if remark.is_empty() {
                 remark
             } else {

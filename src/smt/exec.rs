@@ -355,14 +355,19 @@ impl<'w, 'm> Exec<'w, 'm> {
 
     fn assign(&mut self, place: &Expr, value: Sym) -> Encoded<()> {
         let t = &self.w.t;
-        let whole = match place.kind {
-            ExprKind::State(field) => return Ok(self.set_field(field, TRUE, &value)),
+        match place.kind {
+            ExprKind::State(field) => self.set_field(field, TRUE, &value),
             ExprKind::Var(slot) => {
                 let merged = t.either(self.path, Some(value), self.frame.remove(&slot));
-                return Ok(self.frame.extend(merged.map(|merged| (slot, merged))));
+                self.frame.extend(merged.map(|merged| (slot, merged)));
             }
-            _ => self.expr(&place.args[0])?,
-        };
+            _ => self.assign_part(place, value)?,
+        }
+        Ok(())
+    }
+
+    fn assign_part(&mut self, place: &Expr, value: Sym) -> Encoded<()> {
+        let (t, whole) = (&self.w.t, self.expr(&place.args[0])?);
         let updated = match (&place.kind, &whole) {
             (&ExprKind::Part(at), _) => t.variant(
                 0,

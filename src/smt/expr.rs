@@ -1,9 +1,10 @@
 //! Expressions, symbolically. Each gives its value, and records the conditions under which it faults.
 
 use super::exec::{Exec, Stop};
+use super::network::End;
 use super::sym::{MAX_UNROLLED, Piece, Seq, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
-use super::world::{Encoded, Unsupported};
+use super::world::{Encoded, State, Unsupported};
 use crate::eval::Builtin;
 use crate::model::{Expr, ExprKind, FoldKind, Formula, Op, Pattern, SortKind, Type};
 use crate::source::Span;
@@ -113,7 +114,7 @@ impl Exec<'_, '_> {
     }
 
     /// An instance that is read, and so must exist.
-    pub fn end(&mut self, e: &Expr) -> Encoded<(usize, Term)> {
+    pub fn end(&mut self, e: &Expr) -> Encoded<End> {
         let (instance, sort) = (self.test(e)?, &self.w.model.sorts[e.actor()]);
         if sort.kind == SortKind::Spawned {
             self.require(self.w.is_present(&self.state, sort, instance), e.span);
@@ -122,8 +123,7 @@ impl Exec<'_, '_> {
     }
 
     /// The state that an inbox is read in, its sender if it has one, and its receiver.
-    #[allow(clippy::type_complexity)]
-    pub fn mail(&mut self, e: &Expr) -> Encoded<(Rc<super::world::State>, Option<(usize, Term)>, (usize, Term))> {
+    pub fn mail(&mut self, e: &Expr) -> Encoded<(Rc<State>, Option<End>, End)> {
         match e.kind {
             ExprKind::Old => self.in_old(|exec| exec.mail(&e.args[0])),
             _ => Ok((
@@ -389,7 +389,9 @@ impl Exec<'_, '_> {
             (Op::Add, ..) if is_map => return Ok(t.override_map(a, b)),
             (Op::Add | Op::ToSet, ..) => return Ok(Sym::Set(args.iter().flat_map(|arg| t.pieces(arg)).collect())),
             (Op::Sub, ..) => {
-                return Ok(Sym::Set(t.filter(a, |item| t.not(t.contains(b, if is_map { item.part(0) } else { item })))));
+                return Ok(Sym::Set(
+                    t.filter(a, |item| t.not(t.contains(b, if is_map { item.part(0) } else { item }))),
+                ));
             }
             (Op::Intersect, ..) => return Ok(Sym::Set(t.filter(a, |item| t.contains(b, item)))),
             (Op::Keys | Op::Values, ..) => return Ok(t.column(a, (op == Op::Values).into())),

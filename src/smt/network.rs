@@ -133,7 +133,10 @@ impl World<'_> {
                             })
                         }
                         _ => {
-                            return Err(Unsupported(*span, "the order of the messages that this sends to one receiver"));
+                            return Err(Unsupported(
+                                *span,
+                                "the order of the messages that this sends to one receiver",
+                            ));
                         }
                     }
                 }

@@ -503,8 +503,8 @@ impl Exec<'_, '_> {
                 let mut own =
                     vec![t.all(&channel, is_sent), self.is_valid(&channel, &Type::seq(model.message.clone()), false)?];
                 if model.network.is_set() && w.is_small() {
-                    let pairs = t.pieces(&channel).into_iter().tuple_combinations();
-                    own.extend(pairs.map(|(a, b)| {
+                    let pairs = t.pieces(&channel).into_iter().array_combinations();
+                    own.extend(pairs.map(|[a, b]| {
                         t.implies(t.and([b.guard, t.equal(&a.element, &b.element)]), w.is_reliable(&a.element))
                     }));
                 }

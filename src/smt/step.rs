@@ -259,7 +259,8 @@ impl Exec<'_, '_> {
             Step::Drop(route) => {
                 let picked = self.pick(route)?;
                 self.assume(if model.network.lossy { TRUE } else { self.has_status(picked.0, CRASHED) });
-                Ok(self.remove(TRUE, picked))
+                self.remove(TRUE, picked);
+                Ok(())
             }
             Step::Action(id) => {
                 let (rule, this) = (&model.rules[id], self.some_instance("self", model.rules[id].actor));
@@ -454,6 +455,7 @@ impl Exec<'_, '_> {
                 self.stop(Stop::Blocks, t.exists(&piece.vars, t.and([piece.guard, is_full])), span);
             }
         }
-        Ok(Rc::make_mut(&mut self.state).changes.push(Change::Send { actors, piece, span }))
+        Rc::make_mut(&mut self.state).changes.push(Change::Send { actors, piece, span });
+        Ok(())
     }
 }

@@ -34,13 +34,18 @@ pub enum Head {
     Triggered,
 }
 
+type Parts = (Head, Rc<[Term]>, Sort);
+
+/// A symbol's name, the sorts of its arguments, and that of its result.
+type Signature = (String, Vec<Sort>, Sort);
+
 pub type Values = [(Term, Term)];
 
 #[derive(Default)]
 pub struct Terms {
     /// Each with its free variables.
-    nodes: RefCell<IndexMap<(Head, Rc<[Term]>, Sort), Rc<[Term]>, FxBuildHasher>>,
-    pub symbols: RefCell<IndexSet<(String, Vec<Sort>, Sort), FxBuildHasher>>,
+    nodes: RefCell<IndexMap<Parts, Rc<[Term]>, FxBuildHasher>>,
+    pub symbols: RefCell<IndexSet<Signature, FxBuildHasher>>,
 }
 
 impl Terms {
@@ -68,7 +73,7 @@ impl Terms {
         term
     }
 
-    pub fn parts(&self, term: Term) -> (Head, Rc<[Term]>, Sort) {
+    pub fn parts(&self, term: Term) -> Parts {
         self.nodes.borrow().get_index(term.0 as usize).expect("a term comes from its store").0.clone()
     }
 

@@ -149,7 +149,7 @@ fn param(input: Input) -> Parsed<Param> {
         .parse(input)
 }
 
-fn variant(input: Input) -> Parsed<Variant> {
+pub fn variant(input: Input) -> Parsed<Variant> {
     (upper_name, optional_list(param)).map(|(name, fields)| Variant { name, fields }).parse(input)
 }
 
@@ -215,14 +215,18 @@ fn hook(input: Input, hook: Hook) -> Parsed<DeclKind> {
     body(input, false).map(|(rest, body)| (rest, DeclKind::Hook(hook, body)))
 }
 
+pub fn sender(input: Input) -> Parsed<(Name, Option<Name>)> {
+    (lower_name, clause(":", upper_name)).parse(input)
+}
+
 fn handler(input: Input) -> Parsed<DeclKind> {
-    let from = clause("from", (lower_name, clause(":", upper_name)));
+    let from = clause("from", sender);
     let (rest, (pattern, from, guard, body)) =
         (pattern, from, clause("when", expr), |i| body(i, false)).parse(input)?;
     Ok((rest, DeclKind::Handler(Handler { reaction: Reaction::Handle, patterns: vec![pattern], from, guard, body })))
 }
 
-fn pass_over(input: Input, reaction: Reaction) -> Parsed<DeclKind> {
+pub fn pass_over(input: Input, reaction: Reaction) -> Parsed<DeclKind> {
     let (mut input, mut patterns) = pattern.map(|first| vec![first]).parse(input)?;
     while input.at(",") {
         input = input.next();
@@ -236,7 +240,7 @@ fn pass_over(input: Input, reaction: Reaction) -> Parsed<DeclKind> {
     Ok((rest, DeclKind::Handler(Handler { reaction, patterns, from: None, guard, body: Body::default() })))
 }
 
-fn action_params(input: Input) -> Parsed<Vec<Binder>> {
+pub fn action_params(input: Input) -> Parsed<Vec<Binder>> {
     match input.at("(") {
         true if input.next().at(")") => Ok((input.next().next(), Vec::new())),
         true if input.next().next().at(":") => {

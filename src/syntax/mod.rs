@@ -8,7 +8,9 @@ mod lexer;
 mod stmt;
 
 use crate::source::{Diagnostic, FileId, Span, with_stack};
-use input::{Context, Input, Parsed};
+use input::{Context, Input, Parsed, clause, word};
+use nom::Parser;
+use nom::combinator::opt;
 
 /// A text to parse, with the place in its file that each byte came from.
 #[derive(Clone, Copy)]
@@ -40,6 +42,71 @@ impl<'a> Text<'a> {
     /// What follows the word `network`.
     pub fn network(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Network> {
         self.parse(errors, decl::network)
+    }
+
+    pub fn statements(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Block> {
+        self.parse(errors, stmt::statements)
+    }
+
+    pub fn functions(self, errors: &mut Vec<Diagnostic>) -> Option<Vec<ast::Decl>> {
+        let functions = self.declarations(errors);
+        let others = functions.iter().filter(|decl| !matches!(decl.kind, ast::DeclKind::Function(_)));
+        errors.extend(others.map(|decl| Diagnostic::error(decl.span, "only `fn` can stand under `functions`")));
+        Some(functions)
+    }
+
+    pub fn name(self, upper: bool, errors: &mut Vec<Diagnostic>) -> Option<ast::Name> {
+        self.parse(errors, if upper { input::upper_name } else { input::lower_name })
+    }
+
+    pub fn pattern(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Pattern> {
+        self.parse(errors, expr::pattern)
+    }
+
+    /// `Name(field: Type, …)`.
+    pub fn variant(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Variant> {
+        self.parse(errors, decl::variant)
+    }
+
+    /// A variant, and whether `reliable` stands before it.
+    pub fn message(self, errors: &mut Vec<Diagnostic>) -> Option<(bool, ast::Variant)> {
+        self.parse(errors, |input| (opt(word("reliable")).map(|word| word.is_some()), decl::variant).parse(input))
+    }
+
+    /// A size after `opaque`, or else a type.
+    pub fn opaque_or_type(self, errors: &mut Vec<Diagnostic>) -> Option<(bool, ast::Expr)> {
+        self.parse(errors, |input| (opt(word("opaque")).map(|word| word.is_some()), expr::expr).parse(input))
+    }
+
+    /// `value` or `Type = value`, and then for a param perhaps `where condition`.
+    pub fn definition(
+        self,
+        is_param: bool,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Option<(Option<ast::Expr>, ast::Expr, Option<ast::Expr>)> {
+        self.parse(errors, |input| {
+            let (rest, (first, second)) = (expr::expr, clause("=", expr::expr)).parse(input)?;
+            let (rest, condition) = if is_param { clause("where", expr::expr).parse(rest)? } else { (rest, None) };
+            Ok((
+                rest,
+                if let Some(value) = second { (Some(first), value, condition) } else { (None, first, condition) },
+            ))
+        })
+    }
+
+    /// What follows `action`, up to its guard.
+    pub fn action_head(self, errors: &mut Vec<Diagnostic>) -> Option<(ast::Name, Vec<ast::Binder>)> {
+        self.parse(errors, |input| (input::lower_name, decl::action_params).parse(input))
+    }
+
+    /// What follows `from`.
+    pub fn sender(self, errors: &mut Vec<Diagnostic>) -> Option<(ast::Name, Option<ast::Name>)> {
+        self.parse(errors, decl::sender)
+    }
+
+    /// What follows `ignore` or `defer`.
+    pub fn pass_over(self, reaction: ast::Reaction, errors: &mut Vec<Diagnostic>) -> Option<ast::DeclKind> {
+        self.parse(errors, |input| decl::pass_over(input, reaction))
     }
 
     fn parse<T>(

@@ -11,6 +11,11 @@ pub fn block(input: Input) -> Parsed<Block> {
     braced(input, statement, starts_statement)
 }
 
+/// A block without its braces.
+pub fn statements(input: Input) -> Parsed<Block> {
+    super::input::items(input, statement, starts_statement)
+}
+
 fn starts_statement(input: Input) -> bool {
     input.token().kind == super::lexer::Kind::Word && !input.at("else")
 }

@@ -123,11 +123,6 @@ impl Moves {
         &self.keys[at * self.words..][..self.words]
     }
 
-    #[inline(always)]
-    pub fn target_mut(&mut self, at: usize) -> &mut [u64] {
-        &mut self.keys[at * self.words..][..self.words]
-    }
-
     pub fn retain(&mut self, keep: impl Fn(&Move) -> bool) {
         let mut kept = 0;
         for at in 0..self.list.len() {

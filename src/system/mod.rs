@@ -232,10 +232,6 @@ impl<'m> System<'m> {
         &self.instances[instance].locals[self.id(key, instance) as usize]
     }
 
-    pub fn census(&self, key: &[u64]) -> &[u32] {
-        &self.censuses[self.id(key, self.census_field()) as usize]
-    }
-
     /// The value of a message that an instance has been sent.
     pub fn message(&self, receiver: usize, letter: u32) -> &[u8] {
         let mut bytes = self.instances[receiver].letter_pool.get(letter);

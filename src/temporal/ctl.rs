@@ -257,9 +257,10 @@ impl<'a> Labeller<'a> {
                 self.show(&children[0], value, out)?;
             }
             Shape::And => {
-                let settling = children.iter().filter(|child| child.known[usize::from(value)].contains(here as usize));
+                let mut settling =
+                    children.iter().filter(|child| child.known[usize::from(value)].contains(here as usize));
                 // The first false part is to blame. Of true parts, the last is the conclusion of an implication.
-                if let Some(child) = if value { settling.last() } else { settling.into_iter().next() } {
+                if let Some(child) = if value { settling.next_back() } else { settling.next() } {
                     self.show(child, value, out)?;
                 }
             }

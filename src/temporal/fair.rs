@@ -219,13 +219,14 @@ impl<A: Acceptor> Product<'_, A> {
             set.iter().zip(1..).for_each(|(&point, place)| places[point] = place);
             (0..set.len()).for_each(|place| components.start(local(place)));
             let successors = |point: Point, out: &mut Vec<Point>| {
-                Ok(out.extend(
+                out.extend(
                     unfolded
                         .arcs(set[point.node as usize])
                         .iter()
                         .filter_map(|arc| usize::checked_sub(places[arc.target], 1))
                         .map(local),
-                ))
+                );
+                Ok(())
             };
             let parts: Vec<Vec<Point>> =
                 std::iter::from_fn(|| components.next(successors).transpose()).collect::<Result<_, _>>()?;

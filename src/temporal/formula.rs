@@ -8,6 +8,9 @@ use indexmap::IndexMap;
 /// The most operators and atoms in one property, once its quantifiers are written out.
 const MAX_PARTS: usize = 100_000;
 
+/// Names with their values, as text.
+type Names = Vec<(String, String)>;
+
 #[derive(Clone, Debug)]
 pub enum Formula {
     Const(bool),
@@ -18,7 +21,7 @@ pub enum Formula {
     Iff(Box<[Formula; 2]>),
     Op(Temporal, Vec<Formula>, Span),
     /// One case of a quantifier, with the values of its names.
-    Case(Vec<(String, String)>, Box<Formula>),
+    Case(Names, Box<Formula>),
 }
 
 impl Formula {
@@ -104,7 +107,7 @@ impl<'m> Grounder<'m> {
         e: &Expr,
         patterns: &[model::Pattern],
         outer: &Values,
-    ) -> Result<Vec<(Vec<(String, String)>, Values)>, Diagnostic> {
+    ) -> Result<Vec<(Names, Values)>, Diagnostic> {
         let names = e.bindings();
         let tuple = Type::tuple(names.iter().map(|(_, ty)| (*ty).clone()));
         let head = Expr::new(

@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
         }
         let definition = Formula { expr: Expr { ty, ..expr }, frame: scope.frame() };
         let value = self.evaluate(&definition)?;
-        Ok(Arc::new(Constant { name: decl.name.text.clone(), is_param: decl.is_param, definition, value }))
+        Ok(Arc::new(Constant { name: decl.name.text.clone(), definition, value }))
     }
 
     /// Each param, tested against its `where`.

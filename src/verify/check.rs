@@ -74,10 +74,11 @@ impl Model {
     pub(crate) fn report(
         &self,
         search: Option<Statistics>,
-        properties: Vec<PropertyReport>,
+        mut properties: Vec<PropertyReport>,
         warnings: Vec<Warning>,
         started: Instant,
     ) -> Report {
+        properties.iter_mut().for_each(|property| property.expected = self.expected(&property.name));
         let (typed, before) = (&self.typed, self.warnings());
         let params = typed.params.iter().map(|(param, _)| {
             let value = match (&param.definition.expr.ty, param.value.as_int()) {

@@ -38,6 +38,7 @@ impl Judgement {
             name: name.into(),
             kind,
             verdict: self.0,
+            expected: None,
             description,
             reason: self.1,
             holds_for: None,
@@ -107,10 +108,32 @@ impl<'a> Judge<'a> {
         if let Goal::Probe(probe) = goal { self.plan.formulas[probe].0 } else { Role::Invariant }
     }
 
+    /// Whether the search may stop: at a violation that is not expected or, failing that, once all that is expected is settled.
     pub fn has_violation(&self, search: &Search) -> bool {
-        let is_violation = |goal| !matches!(self.role(goal), Role::Reachable | Role::Premise);
-        search.tally.findings.iter().any(|(&goal, finding)| is_violation(goal) && search.is_settled(finding))
-            || self.decided.values().any(|judgement| judgement.0 == Verdict::Violated)
+        if search.tally.findings.is_empty() && self.decided.is_empty() {
+            return false;
+        }
+        let is_found = |goal| search.tally.findings.get(&goal).is_some_and(|finding| search.is_settled(finding));
+        let declared = self.plan.items.iter().enumerate().map(|(item, (property, method))| match method {
+            &Method::Probe(probe) if is_found(Goal::Probe(probe)) => (
+                property.name.as_str(),
+                Some(if self.role(Goal::Probe(probe)) == Role::Reachable { Verdict::Holds } else { Verdict::Violated }),
+            ),
+            _ => (property.name.as_str(), self.decided.get(&item).map(|judgement| judgement.0)),
+        });
+        let so_far = declared.chain(
+            Builtin::ALL.map(|check| (check.name(), is_found(Goal::Builtin(check)).then_some(Verdict::Violated))),
+        );
+        let (mut is_violated, mut is_awaited) = (false, false);
+        for (name, verdict) in so_far {
+            match (verdict, self.model.expected(name)) {
+                (Some(Verdict::Violated), Some(Verdict::Violated)) => is_violated = true,
+                (Some(Verdict::Violated), _) => return true,
+                (None, Some(_)) => is_awaited = true,
+                _ => {}
+            }
+        }
+        is_violated && !is_awaited
     }
 
     /// The goals whose traces may not be the shortest.

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use std::fmt;
 
 /// What was found out about a property.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -117,6 +117,9 @@ pub struct PropertyReport {
     pub kind: &'static str,
     /// The verdict.
     pub verdict: Verdict,
+    /// The verdict that the spec expects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Verdict>,
     /// Its `///` comment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
@@ -257,13 +260,29 @@ impl Report {
         self.properties.iter().find(|property| property.name == name)
     }
 
-    /// The command's exit code: 1 if something is violated or not inductive, else 3 if something is unknown (or, if `strict`, bounded), else 0.
+    /// The command's exit code: 1 if something is violated, not inductive or not as the spec expects; else 3 if
+    /// something is unknown (or, if `strict`, bounded); else 0.
     pub fn exit_code(&self, strict: bool) -> u8 {
-        let any = |verdict| self.properties.iter().any(|property| property.verdict == verdict);
-        match () {
-            () if any(Verdict::Violated) || any(Verdict::NotInductive) => 1,
-            () if any(Verdict::Unknown) || strict && any(Verdict::Bounded) => 3,
-            () => 0,
+        // After a violation that was expected, the search may stop with the rest open.
+        let is_excused = self.search.as_ref().is_some_and(|search| !search.complete && search.stopped.is_none());
+        let codes = self.properties.iter().map(|property| match (property.verdict, property.expected) {
+            _ if property.is_as_expected() => 0,
+            (Verdict::Unknown, None) if is_excused => 0,
+            (Verdict::Unknown, _) => 3,
+            (Verdict::Violated | Verdict::NotInductive, _) | (_, Some(_)) => 1,
+            (Verdict::Bounded, None) if strict => 3,
+            _ => 0,
+        });
+        codes.max_by_key(|&code| (code == 1, code)).unwrap_or(0)
+    }
+}
+
+impl PropertyReport {
+    /// Whether the spec expects a verdict, and this is it. A proof meets `holds` and `bounded` too, and what a command cannot judge meets anything.
+    pub fn is_as_expected(&self) -> bool {
+        match (self.verdict, self.expected) {
+            (Verdict::Proved, Some(Verdict::Holds | Verdict::Bounded)) | (Verdict::Skipped, Some(_)) => true,
+            (verdict, expected) => Some(verdict) == expected,
         }
     }
 }

@@ -1,0 +1,67 @@
+//! What a file asks for: its runs, and the verdicts that it expects.
+
+use crate::load::{Diagnostics, Loader, Model, Settings};
+use crate::source::Diagnostic;
+use crate::verify::Verdict;
+use std::path::Path;
+
+/// Which engine a run is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// [`Model::check`]
+    Check,
+    /// [`Model::prove`]
+    Prove,
+}
+
+/// One of a spec's `runs`. A file with none has one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// With the run's params, network and expected verdicts.
+    pub model: Model,
+    /// The run's `description`.
+    pub description: Option<String>,
+    /// `None` leaves it to the caller.
+    pub command: Option<Command>,
+    /// For `prove`: the params that stand for any value.
+    pub for_all: Vec<String>,
+    /// For `prove`: how far to search for real traces.
+    pub depth: u32,
+}
+
+impl Run {
+    /// Reads a model or a spec. The settings go on top of each run's own.
+    pub fn load_all(path: impl AsRef<Path>, settings: &Settings) -> Result<Vec<Run>, Diagnostics> {
+        let loader = Loader::read(path.as_ref())?;
+        let runs = if loader.runs.is_empty() { vec![Default::default()] } else { loader.runs.clone() };
+        let run = |own: crate::yaml::Run| {
+            let (top, model) = (&loader.top, loader.clone().finish(path.as_ref(), &own, settings)?);
+            let command = own
+                .command
+                .as_ref()
+                .or(top.command.as_ref())
+                .map(|word| if word.text == "prove" { Command::Prove } else { Command::Check });
+            let for_all = own.for_all.or(top.for_all.clone()).unwrap_or_default();
+            Ok(Run { model, description: own.name, command, for_all, depth: own.depth.or(top.depth).unwrap_or(0) })
+        };
+        runs.into_iter().map(run).collect()
+    }
+}
+
+impl Model {
+    /// The verdict that the spec expects of a property.
+    pub(crate) fn expected(&self, property: &str) -> Option<Verdict> {
+        let (_, word) = self.expect.iter().rfind(|(name, _)| name.text == property)?;
+        serde_json::from_value(word.text.as_str().into()).ok()
+    }
+
+    /// Refuses an expectation of a property that the model does not have.
+    pub(crate) fn check_expectations(&self) -> Result<(), Diagnostic> {
+        self.expect.iter().try_for_each(|(name, _)| {
+            crate::verify::select(&self.typed, std::slice::from_ref(&name.text))
+                .map(drop)
+                .map_err(|error| Diagnostic { span: Some(name.span), ..error })
+        })
+    }
+}

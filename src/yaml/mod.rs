@@ -1,0 +1,101 @@
+//! YAML specs, lowered to the same syntax tree as `.act` files.
+
+mod read;
+mod system;
+mod tree;
+
+use crate::source::{Diagnostic, FileId};
+use crate::syntax::ast::{Constant, Decl, DeclKind, Name};
+use read::Reader;
+use tree::Node;
+
+/// What the top level of a spec, or one of its `runs`, says about how to check.
+#[derive(Clone, Default)]
+pub struct Run {
+    pub name: Option<String>,
+    pub params: Vec<Constant>,
+    pub network: Option<Decl>,
+    /// Properties, each with its verdict.
+    pub expect: Vec<(Name, Name)>,
+    pub command: Option<Name>,
+    pub for_all: Option<Vec<String>>,
+    pub depth: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Spec {
+    /// The `model`, as an import, comes first.
+    pub declarations: Vec<Decl>,
+    pub has_model: bool,
+    pub top: Run,
+    pub runs: Vec<Run>,
+}
+
+pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
+    let mut spec = Spec::default();
+    let Ok(root) = tree::parse(text, file).map_err(|error| errors.push(error)) else { return spec };
+    let mut reader = Reader { source: text, errors };
+    for (key, value) in reader.entries(&root) {
+        match key.word() {
+            "model" => {
+                spec.has_model = true;
+                spec.declarations.splice(
+                    ..0,
+                    reader.name(value).map(|path| Decl {
+                        kind: DeclKind::Import(path.text),
+                        doc: None,
+                        span: value.span,
+                    }),
+                );
+            }
+            "runs" => {
+                for node in reader.items(value) {
+                    let mut run = Run::default();
+                    for (key, value) in reader.entries(node) {
+                        match key.word() {
+                            "description" => run.name = reader.name(value).map(|name| name.text),
+                            _ if reader.setting(key, value, &mut run) => {}
+                            _ => reader.unknown(key, "run"),
+                        }
+                    }
+                    spec.runs.push(run);
+                }
+            }
+            _ if reader.setting(key, value, &mut spec.top) || reader.top_level(key, value, &mut spec.declarations) => {}
+            _ => reader.unknown(key, "spec"),
+        }
+    }
+    spec
+}
+
+impl Reader<'_> {
+    /// Reads an entry about how to check, if it is one.
+    fn setting(&mut self, key: &Node, value: &Node, run: &mut Run) -> bool {
+        match key.word() {
+            "params" => run.params = self.constants(value, true),
+            "network" => {
+                run.network = self.parse(value, |text, errors| text.network(errors)).map(|network| Decl {
+                    kind: DeclKind::Network(network),
+                    doc: None,
+                    span: value.span,
+                })
+            }
+            "expect" => {
+                let verdicts = ["holds", "violated", "bounded", "unknown", "skipped", "proved", "not-inductive"];
+                run.expect = self
+                    .entries(value)
+                    .filter_map(|(property, verdict)| self.name(property).zip(self.one_of(verdict, &verdicts)))
+                    .collect();
+            }
+            "command" => run.command = self.one_of(value, &["check", "prove"]),
+            "for_all" => {
+                run.for_all = Some(self.items(value).filter_map(|param| Some(self.name(param)?.text)).collect())
+            }
+            "depth" => {
+                run.depth = value.word().parse().map_err(|_| self.error(value, "expected a number of steps", None)).ok()
+            }
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,261 @@
+//! The keys of a spec that describe a system.
+
+use super::read::Reader;
+use super::tree::{Kind, Node};
+use crate::syntax::ast::*;
+
+fn decl(kind: DeclKind, at: &Node) -> Decl {
+    Decl { kind, doc: None, span: at.span }
+}
+
+/// What an action's or a handler's map says.
+#[derive(Default)]
+struct Rule {
+    doc: Option<String>,
+    guard: Option<Expr>,
+    from: Option<(Name, Option<Name>)>,
+    fairness: Option<Fairness>,
+    body: Body,
+}
+
+impl Reader<'_> {
+    /// Reads an entry of the top level, if it is about the system.
+    pub fn top_level(&mut self, key: &Node, value: &Node, out: &mut Vec<Decl>) -> bool {
+        let kind = match key.word() {
+            "invariants" => PropertyKind::Invariant,
+            "steps" => PropertyKind::Step,
+            "quiescent" => PropertyKind::Quiescent,
+            "reachable" => PropertyKind::Reachable,
+            "ltl" => PropertyKind::Ltl,
+            "ctl" => PropertyKind::Ctl,
+            "laws" => PropertyKind::Law,
+            _ => return self.declarations(key, value, out),
+        };
+        self.properties(kind, value, out);
+        true
+    }
+
+    fn declarations(&mut self, key: &Node, value: &Node, out: &mut Vec<Decl>) -> bool {
+        match key.word() {
+            "consts" => out.extend(
+                self.constants(value, false).into_iter().map(|constant| decl(DeclKind::Constant(constant), key)),
+            ),
+            "types" => out.extend(
+                self.entries(value).filter_map(|(name, ty)| Some(decl(self.type_declaration(name, ty)?, name))),
+            ),
+            "messages" => out.extend(self.entries(value).filter_map(|(name, fields)| {
+                let (reliable, mut variant) = self.parse(name, |text, errors| text.message(errors))?;
+                variant.fields.extend(self.fields(fields));
+                Some(decl(DeclKind::Message { variant, reliable }, name))
+            })),
+            "actors" | "monitors" => {
+                self.entries(value).for_each(|(name, actor)| _ = self.actor(name, actor, key.word() == "monitors", out))
+            }
+            "initially" => out.extend(self.expressions(value).into_iter().map(|e| decl(DeclKind::Initially(e), key))),
+            "bounds" => out.extend(self.expressions(value).into_iter().map(|e| decl(DeclKind::Bound(e), key))),
+            "allow_deadlock" => out.extend(self.flag(value).then(|| decl(DeclKind::AllowDeadlock, key))),
+            "description" | "functions" | "lets" | "vars" | "init" | "actions" => return self.member(key, value, out),
+            _ => return false,
+        }
+        true
+    }
+
+    fn upper_name(&mut self, node: &Node) -> Option<Name> {
+        self.parse(node, |text, errors| text.name(true, errors))
+    }
+
+    fn lower_name(&mut self, node: &Node) -> Option<Name> {
+        self.parse(node, |text, errors| text.name(false, errors))
+    }
+
+    fn properties(&mut self, kind: PropertyKind, node: &Node, out: &mut Vec<Decl>) {
+        out.extend(self.entries(node).filter_map(|(name, formula)| {
+            let (own, formula) = self.lower_name(name).zip(self.expression(formula))?;
+            Some(decl(DeclKind::Property(kind, own, formula), name))
+        }));
+    }
+
+    pub fn constants(&mut self, node: &Node, is_param: bool) -> Vec<Constant> {
+        let entries = self.entries(node).filter_map(|(name, value)| {
+            self.upper_name(name).zip(self.parse(value, |text, errors| text.definition(is_param, errors)))
+        });
+        entries.map(|(name, (ty, value, condition))| Constant { is_param, name, ty, value, condition }).collect()
+    }
+
+    fn fields(&mut self, node: &Node) -> Vec<Param> {
+        self.entries(node)
+            .filter_map(|(name, ty)| self.lower_name(name).zip(self.expression(ty)))
+            .map(|(name, ty)| Param { name, ty, default: None })
+            .collect()
+    }
+
+    fn type_declaration(&mut self, name: &Node, ty: &Node) -> Option<DeclKind> {
+        let name = self.upper_name(name)?;
+        Some(match ty.kind {
+            Kind::List(_) => DeclKind::Enum(
+                name,
+                self.items(ty).filter_map(|variant| self.parse(variant, |text, errors| text.variant(errors))).collect(),
+            ),
+            Kind::Map(_) => DeclKind::Struct(Variant { name, fields: self.fields(ty) }),
+            _ => match self.parse(ty, |text, errors| text.opaque_or_type(errors))? {
+                (true, size) => DeclKind::Opaque(name, size),
+                (false, ty) => DeclKind::Alias(name, ty),
+            },
+        })
+    }
+
+    fn actor(&mut self, key: &Node, node: &Node, is_monitor: bool, out: &mut Vec<Decl>) -> Option<()> {
+        let Variant { name, fields: params } = self.parse(key, |text, errors| text.variant(errors))?;
+        let mut actor = Actor {
+            name,
+            population: if is_monitor { Population::Monitor } else { Population::Single },
+            params,
+            members: Vec::new(),
+        };
+        for (key, value) in self.entries(node) {
+            match key.word() {
+                "count" | "at_most" if !matches!(actor.population, Population::Single) => {
+                    self.error(key, "only an actor has `count` or `at_most`, and not both", None)
+                }
+                "count" => actor.population = Population::Family(self.expression(value)?),
+                "at_most" => actor.population = Population::Spawned(self.expression(value)?),
+                "args" => actor.params.extend(self.fields(value)),
+                "crashes" | "restarts" => {
+                    let kind = if key.word() == "crashes" { FaultKind::Crash } else { FaultKind::Restart };
+                    out.push(decl(
+                        DeclKind::Fault { kind, actor: actor.name.clone(), most: self.expression(value)? },
+                        key,
+                    ));
+                }
+                "invariants" => self.properties(PropertyKind::Invariant, value, &mut actor.members),
+                "behaviors" => actor.members.extend(self.entries(value).filter_map(|(name, behavior)| {
+                    Some(decl(DeclKind::Behavior(self.behavior(name, behavior)?), name))
+                })),
+                _ if self.member(key, value, &mut actor.members) => {}
+                _ => self.unknown(key, "actor"),
+            }
+        }
+        out.push(decl(DeclKind::Actor(actor), key));
+        Some(())
+    }
+
+    fn behavior(&mut self, key: &Node, node: &Node) -> Option<Behavior> {
+        let Variant { name, fields: params } = self.parse(key, |text, errors| text.variant(errors))?;
+        let mut behavior = Behavior { name, waiting: false, params, members: Vec::new() };
+        for (key, value) in self.entries(node) {
+            match key.word() {
+                "waiting" => behavior.waiting = self.flag(value),
+                _ if self.member(key, value, &mut behavior.members) => {}
+                _ => self.unknown(key, "behavior"),
+            }
+        }
+        Some(behavior)
+    }
+
+    /// Reads an entry that stands for members, if it is one. The type checker says where each may stand.
+    fn member(&mut self, key: &Node, value: &Node, out: &mut Vec<Decl>) -> bool {
+        match key.word() {
+            "description" => _ = self.name(value),
+            "lets" => self.variables(Storage::Let, value, out),
+            "vars" => self.variables(Storage::Var, value, out),
+            "durable" => self.variables(Storage::Durable, value, out),
+            "init" => out.push(self.hook(Hook::Init, key, value)),
+            "on_crash" => out.push(self.hook(Hook::Crash, key, value)),
+            "on_restart" => out.push(self.hook(Hook::Restart, key, value)),
+            "functions" => out.extend(
+                self.items(value).filter_map(|item| self.parse(item, |text, errors| text.functions(errors))).flatten(),
+            ),
+            "ignore" | "defer" => {
+                let reaction = if key.word() == "ignore" { Reaction::Ignore } else { Reaction::Defer };
+                out.extend(self.items(value).filter_map(|line| {
+                    Some(decl(self.parse(line, |text, errors| text.pass_over(reaction, errors))?, line))
+                }));
+            }
+            "on" => {
+                for (key, handlers) in self.entries(value) {
+                    let Some(pattern) = self.parse(key, |text, errors| text.pattern(errors)) else { continue };
+                    let is_several = self.items(handlers).any(|handler| matches!(handler.kind, Kind::Map(_)));
+                    for handler in if is_several { self.items(handlers).collect() } else { vec![handlers] } {
+                        let Rule { doc, guard, from, body, .. } = self.rule(handler, "handler");
+                        let kind = DeclKind::Handler(Handler {
+                            reaction: Reaction::Handle,
+                            patterns: vec![pattern.clone()],
+                            from,
+                            guard,
+                            body,
+                        });
+                        out.push(Decl {
+                            doc,
+                            ..decl(kind, if let Kind::List(_) = handlers.kind { handler } else { key })
+                        });
+                    }
+                }
+            }
+            "actions" => out.extend(self.entries(value).filter_map(|(key, action)| {
+                let ((name, params), Rule { doc, guard, fairness, body, .. }) =
+                    (self.parse(key, |text, errors| text.action_head(errors))?, self.rule(action, "action"));
+                Some(Decl {
+                    doc,
+                    ..decl(
+                        DeclKind::Action(Action {
+                            fairness: fairness.unwrap_or(Fairness::Plain),
+                            name,
+                            params,
+                            guard,
+                            body,
+                        }),
+                        key,
+                    )
+                })
+            })),
+            _ => return false,
+        }
+        true
+    }
+
+    fn variables(&mut self, storage: Storage, node: &Node, out: &mut Vec<Decl>) {
+        out.extend(self.entries(node).filter_map(|(key, value)| {
+            let (name, (ty, value, _)) =
+                self.lower_name(key).zip(self.parse(value, |text, errors| text.definition(false, errors)))?;
+            Some(decl(DeclKind::Variable(Variable { storage, name, ty, value }), key))
+        }));
+    }
+
+    fn hook(&mut self, hook: Hook, key: &Node, value: &Node) -> Decl {
+        decl(DeclKind::Hook(hook, Body { block: self.statements(value), ..Body::default() }), key)
+    }
+
+    /// Text alone is the `do`.
+    fn rule(&mut self, node: &Node, definition: &str) -> Rule {
+        let mut rule = Rule::default();
+        if !matches!(node.kind, Kind::Map(_)) {
+            rule.body.block = self.statements(node);
+            return rule;
+        }
+        for (key, value) in self.entries(node) {
+            match key.word() {
+                "description" => rule.doc = self.name(value).map(|doc| doc.text),
+                "when" => rule.guard = self.expression(value),
+                "do" => rule.body.block = self.statements(value),
+                "requires" => rule.body.requires = self.expressions(value),
+                "ensures" => rule.body.ensures = self.expressions(value),
+                "from" if definition == "handler" => rule.from = self.parse(value, |text, errors| text.sender(errors)),
+                "fair" if definition == "action" => {
+                    let kinds = [
+                        ("false", Fairness::Plain),
+                        ("true", Fairness::Weak),
+                        ("strong", Fairness::Strong),
+                        ("idle", Fairness::Idle),
+                    ];
+                    let word = self.one_of(value, &kinds.map(|kind| kind.0));
+                    rule.fairness = kinds
+                        .iter()
+                        .find(|kind| word.as_ref().is_some_and(|word| word.text == kind.0))
+                        .map(|kind| kind.1);
+                }
+                _ => self.unknown(key, definition),
+            }
+        }
+        rule
+    }
+}

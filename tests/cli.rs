@@ -1,0 +1,189 @@
+//! The command as users meet it: errors, reports, limits, and the examples in the docs.
+
+use std::process::Command;
+
+/// The exit code and all output of a command on a model, without the times.
+fn run(model: impl AsRef<[u8]>, arguments: &str) -> (i32, String) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("model.act"), model).unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_actproof"))
+        .current_dir(&folder)
+        .args(shlex::split(arguments).unwrap())
+        .arg("model.act")
+        .output()
+        .unwrap();
+    let text = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+    (
+        output.status.code().unwrap(),
+        text.lines()
+            .filter(|line| !line.contains(" transition") && !line.contains(" queries to "))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
+}
+
+fn refused(model: impl AsRef<[u8]>, arguments: &str) -> String {
+    let (code, text) = run(model, arguments);
+    assert_eq!(code, 2, "{text}");
+    text
+}
+
+#[test]
+fn several_syntax_errors_in_one_run() {
+    insta::assert_snapshot!(refused(
+        "actr A {}\nactor B {\n  var x = (1 +\n  action up when x = 1 { x += 1 }\n  action Down { sned M to A }\n}\ninvariant B.x < 2\n",
+        "check"
+    ));
+}
+
+#[test]
+fn several_type_errors_in_one_run() {
+    let model = "message Vote(term: int)
+actor A[2] {
+  let id = 1
+  var seen: Set<A> = {}
+  var empty = {}
+  action go when any bool { send Vot(1) to others; id = 2 }
+  on Vote(t, u) from a { seen += a }
+}
+invariant few: forall a in A: a.sen.len() < count && a.id
+";
+    insta::assert_snapshot!(
+        refused(model, "check")
+            + "\n"
+            + &refused("actor A { action go when B.up {} }\nactor B { var up = true }", "check")
+    );
+}
+
+#[test]
+fn warnings_before_and_after_the_search() {
+    let model = "message Ask
+message Unused
+enum Light { Red, Green }
+monitor Watch { on Ask {} }
+actor A {
+  var light = Red
+  init { send Ask to self }
+  behavior Awake { on Ask { match light { Red => {} } } on Ask {} action turn when light == Green {} }
+  behavior Asleep {}
+}
+invariant safe: A.light == Green ==> A is Asleep
+";
+    insta::assert_snapshot!(run(model, "check --reduce none").1);
+}
+
+#[test]
+fn reports_explain_their_traces() {
+    let case = |name: &str, arguments| run(std::fs::read(name).unwrap(), arguments).1;
+    let reports = [
+        case("models/counter.act", "check --keep-going --network 'fifo lossy'"),
+        case("tests/cases/fair_weak_strong.act", "check --property weak_done"),
+        case("tests/cases/unhandled.act", "check"),
+        case("tests/cases/symmetry_broken_by_loop.act", "check --property picks_the_other"),
+    ];
+    insta::assert_snapshot!(reports.join("\n\n"));
+}
+
+#[test]
+fn a_file_gives_the_same_result_however_it_is_saved() {
+    let text = std::fs::read_to_string("models/two_phase.act").unwrap();
+    for saved in [
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        text.replace('\n', "\r"),
+        text.replace("  ", "\t").trim_end().into(),
+    ] {
+        assert_eq!(run(saved, "check --property consistent"), run(&text, "check --property consistent"));
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let doubling: String = (1..40).map(|n| format!("struct S{n} {{ a: S{0}, b: S{0} }}\n", n - 1)).collect();
+    let cases: [(Vec<u8>, &str); 10] = [
+        (format!("const A = {}1", "(".repeat(100_000)).into(), "nested more than 500"),
+        (format!("const A = 1{}", " + 1".repeat(100_000)).into(), "nested more than 500"),
+        (b"var x = 1\n\xff\xfe\x00".into(), "line 2 is not UTF-8"),
+        (b"v\0a\0r\0".into(), "not a text file"),
+        ("import \"model.act\"".into(), "in a cycle"),
+        ("actor A[1000000000] {}".into(), "from 0 to 10000"),
+        (vec![b' '; 9 << 20], "larger than the limit"),
+        (format!("struct S0 {{ a: int }}\n{doubling}").into(), "more than 20000 parts"),
+        ("const A = count(i in 0..1000000000000)".into(), "takes too long"),
+        ("var x = any int".into(), "use `prove`"),
+    ];
+    for (model, message) in cases {
+        assert!(refused(model, "check").contains(message), "{message}");
+    }
+}
+
+#[test]
+fn a_limit_ends_in_a_report_of_what_grows() {
+    let counter =
+        "var n = 0\nvar m = 0\naction up { n += 1 }\naction on_ { m += 1 }\ninvariant natural: n >= 0 && m >= 0";
+    for (limit, reason) in [
+        ("--max-states 100", "limit of 100 states"),
+        ("--max-time 200ms", "time limit"),
+        ("--max-memory 40M", "memory limit"),
+        ("--max-depth 5", "limit of 5 steps"),
+    ] {
+        let (code, text) = run(counter, &format!("check {limit}"));
+        assert!(code == 3 && text.contains(reason) && text.contains("distinct values"), "{text}");
+    }
+    let many_starts =
+        run("actor N[16] { var x = any 0..4 }\ninvariant natural: forall n in N: n.x >= 0", "check --max-time 200ms");
+    let many_ways = run("var x = any 0..1000000000000", "check");
+    assert!(
+        many_starts.0 == 3 && many_ways.0 == 3 && many_ways.1.contains("model.act:1:9: this chooses among"),
+        "{many_starts:?} {many_ways:?}"
+    );
+}
+
+#[test]
+fn a_short_liveness_violation_is_found_in_an_infinite_model() {
+    let (code, text) = run("var n = 0\naction up { n += 1 }\nltl grows: eventually(n > 5)", "check --max-time 60s");
+    assert!(code == 1 && text.contains("for ever"), "{text}");
+}
+
+#[test]
+fn long_cycles_and_many_fairness_conditions_are_no_trouble() {
+    let ring = "var n = 0\nfair action up { n = (n + 1) % 100000 }\nltl returns: always(eventually(n == 0))\nltl stays: eventually(always(n == 0))";
+    assert!(run(ring, "check --keep-going").1.contains("in 100,000 steps"));
+    let lock = "message Go\nactor Lock { var free = true; strong fair action grant(c in Client) when free { free = false; send Go to c } on Go { free = true } }
+                actor Client[10] { var runs = false; on Go { runs = true } fair action done when runs { runs = false; send Go to Lock } }
+                ltl served: forall c in Client: leadsto(!c.runs, c.runs)";
+    assert_eq!(
+        [run(lock, "check").0, run(lock, "check --reduce none").0, run(lock.replace("strong ", ""), "check").0],
+        [0, 0, 1]
+    );
+}
+
+#[test]
+fn every_spec_is_as_it_expects() {
+    let output = Command::new(env!("CARGO_BIN_EXE_actproof")).args(["check", "specs"]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+/// A property in an `act` block of the docs ends with its verdict, as a comment.
+#[test]
+fn the_examples_in_the_docs_get_the_verdicts_that_they_say() {
+    for (page, command) in [
+        ("README.md", "check --keep-going"),
+        ("docs/properties.md", "check --keep-going"),
+        ("docs/proving.md", "prove"),
+    ] {
+        let text = std::fs::read_to_string(page).unwrap();
+        let models: Vec<&str> =
+            text.split("```act\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+        assert!(!models.is_empty());
+        for model in models {
+            let report = run(model, command).1;
+            for (declaration, verdict) in model.lines().filter_map(|line| line.split_once("  // ")) {
+                let (kind, name) = declaration.split(':').next().unwrap().split_once(' ').unwrap();
+                assert!(
+                    report.lines().any(|line| line.split_whitespace().take(3).eq([name, kind, verdict])),
+                    "{page}: {name} is not {verdict}\n{report}"
+                );
+            }
+        }
+    }
+}
