@@ -26,6 +26,7 @@ mod observe;
 mod prove;
 mod reduce;
 mod report;
+mod runs;
 mod smt;
 mod source;
 mod spec;
@@ -39,9 +40,11 @@ mod yaml;
 pub use limits::{Control, Progress};
 pub use load::{Diagnostics, Model, Settings};
 pub use prove::ProveOptions;
+pub use report::{Drawing, html};
+pub use runs::{ByHand, Recording};
 pub use source::Location;
 pub use spec::{Command, Run};
 pub use verify::{
-    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Statistics, Step, Trace, Verdict,
-    Warning,
+    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation, Statistics, Step,
+    Trace, Verdict, Warning,
 };

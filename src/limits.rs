@@ -16,6 +16,7 @@ struct Shared {
     depth: AtomicU64,
     memory: AtomicU64,
     queries: AtomicU64,
+    runs: AtomicU64,
 }
 
 /// How far a search has come.
@@ -30,6 +31,8 @@ pub struct Progress {
     pub memory: u64,
     /// Queries that the solver has answered.
     pub queries: u64,
+    /// Random runs made.
+    pub runs: u64,
 }
 
 impl Control {
@@ -50,11 +53,16 @@ impl Control {
             depth: self.0.depth.load(Relaxed),
             memory: self.0.memory.load(Relaxed),
             queries: self.0.queries.load(Relaxed),
+            runs: self.0.runs.load(Relaxed),
         }
     }
 
     pub(crate) fn count_query(&self) {
         self.0.queries.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn count_runs(&self, runs: u64) {
+        self.0.runs.store(runs, Relaxed);
     }
 
     pub(crate) fn advance(&self, states: u64, depth: u64) {
@@ -84,12 +92,13 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// Runs `work` under the limits. With no `max_memory`, it is what the machine or the cgroup has free.
-    pub fn guard<T>(
+    /// Runs `work` on the pool, under the limits. With no `max_memory`, it is what the machine or the cgroup has free.
+    pub fn guard<T: Send>(
+        pool: &rayon::ThreadPool,
         control: &Control,
         max_time: Option<Duration>,
         max_memory: Option<u64>,
-        work: impl FnOnce(&Watchdog) -> T,
+        work: impl FnOnce(&Watchdog) -> T + Send,
     ) -> T {
         let max_memory = AtomicU64::new(max_memory.unwrap_or(u64::MAX));
         let watchdog = Watchdog {
@@ -99,19 +108,23 @@ impl Watchdog {
             reason: Mutex::default(),
             max_memory,
         };
-        let (working, done) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
+        let (working, done) = mpsc::channel();
+        // A new thread waits for the pool: one from a pool of the caller's would meanwhile nest that pool's jobs without end.
+        let result = std::thread::scope(|scope| {
             let watchdog = &watchdog;
-            scope.spawn(move || watchdog.watch(max_time, &done));
-            let result = work(watchdog);
-            drop(working);
-            result
-        })
+            scope.spawn(move || _ = working.send(pool.install(|| work(watchdog))));
+            watchdog.watch(max_time, &done)
+        });
+        result.expect("work that ends without a result has panicked, and so has the scope")
     }
 
-    fn watch(&self, max_time: Option<Duration>, done: &mpsc::Receiver<()>) {
+    fn watch<T>(&self, max_time: Option<Duration>, done: &mpsc::Receiver<T>) -> Option<T> {
         let mut system = sysinfo::System::new();
-        while done.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
+        loop {
+            match done.recv_timeout(POLL) {
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                ended => return ended.ok(),
+            }
             let own = sysinfo::get_current_pid().ok();
             system.refresh_processes_specifics(
                 ProcessesToUpdate::Some(own.as_slice()),

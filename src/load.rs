@@ -63,19 +63,28 @@ impl fmt::Display for Diagnostics {
     }
 }
 
+impl From<Diagnostic> for Diagnostics {
+    /// For one that has no place.
+    fn from(diagnostic: Diagnostic) -> Self {
+        Diagnostics { list: vec![diagnostic], sources: Arc::default() }
+    }
+}
+
 impl std::error::Error for Diagnostics {}
 
 /// A model that has been parsed and type-checked.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) name: String,
-    pub(crate) typed: model::Model,
+    pub(crate) typed: Arc<model::Model>,
     pub(crate) sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
     /// Properties, each with the verdict that a spec expects. The last for a name counts.
     pub(crate) expect: Vec<(ast::Name, ast::Name)>,
-    declarations: Vec<Decl>,
+    declarations: Arc<[Decl]>,
     overrides: Vec<(ast::Name, ast::Expr)>,
+    /// What a run or the caller has put in place of the file's own network, and added to its bounds.
+    changed: Settings,
 }
 
 impl Model {
@@ -117,16 +126,47 @@ impl Model {
             Some((ast::Name { text: name.clone(), span: declared.span }, ast::Expr { kind, span: declared.span }))
         });
         let overrides: Vec<_> = self.overrides.iter().cloned().chain(changed).collect();
-        let typed = typecheck::check(&declarations, &overrides, numbers).0?;
+        let typed = Arc::new(typecheck::check(&declarations, &overrides, numbers).0?);
         Some(Model {
-            name: self.name.clone(),
             typed,
-            sources: self.sources.clone(),
             warnings: Vec::new(),
             expect: Vec::new(),
-            declarations,
+            declarations: declarations.into(),
             overrides,
+            ..self.clone()
         })
+    }
+
+    /// The settings that make this model of its file.
+    pub(crate) fn settings(&self) -> Settings {
+        let set = self
+            .typed
+            .params
+            .iter()
+            .filter(|(param, _)| self.overrides.iter().any(|(name, _)| name.text == param.name));
+        let params = set.map(|(param, _)| (param.name.clone(), param.value.show(&param.definition.expr.ty)));
+        Settings { params: params.collect(), ..self.changed.clone() }
+    }
+
+    /// The model with more declarations, as text. `name` names that in messages.
+    pub(crate) fn with(
+        &self,
+        name: &str,
+        declarations: impl FnOnce(Text, &mut Vec<Diagnostic>) -> Vec<Decl>,
+        text: &str,
+    ) -> Result<Model, Diagnostics> {
+        let (mut sources, mut errors) = (Sources::clone(&self.sources), Vec::new());
+        let file = sources.add(name, text);
+        let declarations =
+            [&self.declarations[..], &declarations(Text::whole(sources.text(file), file), &mut errors)].concat();
+        let (typed, list) =
+            if errors.is_empty() { typecheck::check(&declarations, &self.overrides, &[]) } else { (None, errors) };
+        match (typed.map(Arc::new), Arc::new(sources)) {
+            (Some(typed), sources) => Ok(Model { typed, sources, declarations: declarations.into(), ..self.clone() }),
+            (None, sources) => {
+                Err(Diagnostics { list: list.into_iter().filter(|found| found.is_error).dedup().collect(), sources })
+            }
+        }
     }
 
     pub(crate) fn diagnostics(&self, list: Vec<Diagnostic>) -> Diagnostics {
@@ -154,10 +194,7 @@ fn identity(path: &Path) -> PathBuf {
 
 impl Loader {
     pub fn read(path: &Path) -> Result<Loader, Diagnostics> {
-        let (mut loader, text) = (
-            Loader::default(),
-            source::read(path, None).map_err(|error| Diagnostics { list: vec![error], sources: Arc::default() })?,
-        );
+        let (mut loader, text) = (Loader::default(), source::read(path, None)?);
         loader.add(path, &text);
         Ok(loader)
     }
@@ -190,10 +227,7 @@ impl Loader {
                 .count()
         };
         for param in &spec.top.params {
-            let is_declared = self
-                .declarations
-                .iter()
-                .any(|decl| matches!(&decl.kind, DeclKind::Constant(known) if known.name.text == param.name.text));
+            let is_declared = self.declares(&param.name.text);
             if !spec.has_model
                 || !is_declared
                     && words.get(param.name.text.as_str()).is_some_and(|&count| count > as_keys(&param.name.text))
@@ -210,6 +244,10 @@ impl Loader {
         self.set_network(spec.top.network.clone());
         (self.top, self.runs) = if self.open.len() == 1 { (spec.top, spec.runs) } else { Default::default() };
         self.open.pop();
+    }
+
+    pub fn declares(&self, param: &str) -> bool {
+        self.declarations.iter().any(|decl| matches!(&decl.kind, DeclKind::Constant(known) if known.name.text == param))
     }
 
     fn set_network(&mut self, network: Option<Decl>) {
@@ -267,14 +305,16 @@ impl Loader {
         let sources = Arc::new(self.sources);
         let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
         let (name, expect) = (path.display().to_string(), [&self.top.expect[..], &run.expect].concat());
+        let network = (settings.network.is_some() || run.network.is_some()).then(|| typed.network.to_string());
         let model = Model {
             name,
-            typed,
+            typed: Arc::new(typed),
             sources,
             warnings: list,
             expect,
-            declarations: self.declarations,
+            declarations: self.declarations.into(),
             overrides: self.overrides,
+            changed: Settings { network, ..settings.clone() },
         };
         model.check_expectations().map_err(|error| model.diagnostics(vec![error])).map(|()| model)
     }

@@ -76,6 +76,21 @@ impl Sources {
         &self.files[file.0 as usize].text
     }
 
+    /// Each file's name, and the span of all its text.
+    pub fn files(&self) -> impl Iterator<Item = (&str, Span)> {
+        self.files
+            .iter()
+            .zip(0..)
+            .map(|(file, id)| (file.name.as_str(), Span { file: FileId(id), start: 0, end: file.text.len() as u32 }))
+    }
+
+    /// The character that a byte is part of.
+    pub fn point(&self, file: FileId, offset: usize) -> Span {
+        let text = self.text(file);
+        let start = (0..=offset.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        Span { file, start: start as u32, end: (start + text[start..].chars().next().map_or(0, char::len_utf8)) as u32 }
+    }
+
     /// The text under a span, on one line.
     pub fn quote(&self, span: Span) -> String {
         let text = &self.text(span.file)[span.start as usize..span.end as usize];
@@ -107,13 +122,17 @@ impl Sources {
 
 /// Reads a text file. `cited` is where another file names it.
 pub fn read(path: &Path, cited: Option<Span>) -> Result<String, Diagnostic> {
+    read_up_to(MAX_FILE_BYTES, path, cited)
+}
+
+pub fn read_up_to(limit: u64, path: &Path, cited: Option<Span>) -> Result<String, Diagnostic> {
     let failure = |why: String| Diagnostic::error(cited, format!("cannot read {}: {why}", path.display()));
     let mut bytes = Vec::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| failure(error.to_string()))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(failure(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+    if bytes.len() as u64 > limit {
+        return Err(failure(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
     String::from_utf8(bytes).map_err(|error| {
         let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];

@@ -1,25 +1,12 @@
 //! The command as users meet it: errors, reports, limits, and the examples in the docs.
 
+mod common;
+
 use std::process::Command;
 
 /// The exit code and all output of a command on a model, without the times.
 fn run(model: impl AsRef<[u8]>, arguments: &str) -> (i32, String) {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("model.act"), model).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_actproof"))
-        .current_dir(&folder)
-        .args(shlex::split(arguments).unwrap())
-        .arg("model.act")
-        .output()
-        .unwrap();
-    let text = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
-    (
-        output.status.code().unwrap(),
-        text.lines()
-            .filter(|line| !line.contains(" transition") && !line.contains(" queries to "))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    common::Folder::with(model).run(&format!("{arguments} model.act"))
 }
 
 fn refused(model: impl AsRef<[u8]>, arguments: &str) -> String {

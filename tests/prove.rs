@@ -1,7 +1,8 @@
 //! `prove` against `check` and the evaluator, and against solvers that misbehave.
 
-#[path = "common/generator.rs"]
-mod generator;
+mod common;
+
+use common::generator;
 
 use actproof::{Model, Options, ProveOptions, Report, Settings, Verdict};
 use fastrand::Rng;

@@ -1,7 +1,8 @@
 //! No reduction may change a verdict or the length of a shortest trace.
 
-#[path = "common/generator.rs"]
-mod generator;
+mod common;
+
+use common::generator;
 
 use actproof::{Model, Options, Reduce, Report, Settings, Verdict};
 use std::collections::BTreeMap;

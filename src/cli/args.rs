@@ -1,6 +1,6 @@
 //! The command line.
 
-use actproof::{Reduce, Settings};
+use actproof::{Control, Drawing, Options, Reduce, Settings};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -41,6 +41,38 @@ pub enum Command {
         #[command(flatten)]
         proving: Proving,
     },
+    /// Test the safety properties on random runs, or step through a run by hand
+    #[command(after_help = "Examples:
+  actproof simulate model.act -p N=7 --max-time 1m --seed 2
+  actproof simulate model.act --interactive")]
+    Simulate {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        checking: Checking,
+        #[command(flatten)]
+        simulating: Simulating,
+    },
+    /// Run saved traces, or an implementation's log, against the model as it now is
+    #[command(after_help = "Examples:
+  actproof check model.act --trace bug.json
+  actproof replay model.act bug.json
+  actproof replay model.act service.jsonl --max-gap 0")]
+    Replay(Replaying),
+    /// Draw a model as DOT, for Graphviz
+    #[command(after_help = "Examples:
+  actproof graph models/counter.act | dot -Tsvg > states.svg
+  actproof graph models/two_phase.act --kind messages")]
+    Graph(Graphing),
+    /// Find a few runs that cover every reachable handler and branch
+    #[command(after_help = "Examples:
+  actproof tests model.act --trace tests.json")]
+    Tests {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        checking: Checking,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -56,6 +88,14 @@ pub struct Input {
     /// Models (.act), specs (.yaml, .yml), or folders of them
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Setup {
     /// Give a param another value
     #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
@@ -71,8 +111,66 @@ pub struct Input {
     /// [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct Output {
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
+    /// Save the traces: for `replay` as OUT.json, as Mermaid in OUT.mmd, or as ITF in OUT.itf.json
+    #[arg(long = "trace", value_name = "OUT")]
+    pub traces: Vec<PathBuf>,
+    /// Write a page with the verdicts, a diagram of each trace, and coverage
+    #[arg(long, value_name = "OUT.html")]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Simulating {
+    /// The same seed gives the same runs
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// How many runs to make, each of up to --max-depth steps [default: 20000 of up to 500, or as many as fit in --max-time]
+    #[arg(long, value_name = "N")]
+    pub runs: Option<u64>,
+    /// Pick each step yourself
+    #[arg(long, short, conflicts_with_all = ["runs", "seed"])]
+    pub interactive: bool,
+}
+
+#[derive(Args)]
+pub struct Replaying {
+    /// A model or a spec
+    pub model: PathBuf,
+    /// A file from --trace, or a log with one JSON object on each line
+    #[arg(value_name = "TRACE")]
+    pub recording: PathBuf,
+    /// A log leaves out at most this many steps in a row [default: any number]
+    #[arg(long, value_name = "K")]
+    pub max_gap: Option<u32>,
+    /// Give up after this many states [default: 5000000]
+    #[arg(long, value_name = "N")]
+    pub max_states: Option<u64>,
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Graphing {
+    /// A model or a spec
+    pub model: PathBuf,
+    #[arg(long, value_enum, default_value_t = Drawing::States)]
+    pub kind: Drawing,
+    /// Add a bound
+    #[arg(long = "bound", value_name = "EXPR", allow_hyphen_values = true)]
+    pub bounds: Vec<String>,
+    /// Refuse a state graph larger than this [default: 500]
+    #[arg(long, value_name = "N")]
+    pub max_states: Option<u64>,
+    #[command(flatten)]
+    pub setup: Setup,
 }
 
 #[derive(Args, Default)]
@@ -119,7 +217,12 @@ pub struct Proving {
     pub emit_smt: Option<PathBuf>,
 }
 
-impl Input {
+impl Setup {
+    pub fn options(&self, control: &Control) -> Options {
+        let (properties, threads) = (self.properties.clone(), self.threads.map(usize::from));
+        Options { properties, threads, max_time: self.max_time, control: control.clone(), ..Options::default() }
+    }
+
     pub fn settings(&self, bounds: &[String]) -> Settings {
         Settings { params: self.params.clone(), network: self.network.clone(), bounds: bounds.into() }
     }

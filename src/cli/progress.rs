@@ -19,6 +19,7 @@ pub fn showing<T>(control: &Control, work: impl FnOnce() -> T) -> T {
                 let now = control.progress();
                 let rate = HumanCount((now.states as f64 / started.elapsed().as_secs_f64()) as u64);
                 line.set_message(match now.queries {
+                    0 if now.runs > 0 => format!("{} runs", HumanCount(now.runs)),
                     0 => format!(
                         "{} states, {rate} a second, depth {}, {}",
                         HumanCount(now.states),

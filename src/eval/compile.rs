@@ -206,6 +206,7 @@ impl Compiler<'_> {
             }
             ExprKind::If => {
                 let [condition, then, otherwise] = [0, 1, 2].map(|at| self.expr(&e.args[at]));
+                let (then, otherwise) = (self.arm(&e.args[0], 0, then), self.arm(&e.args[0], 1, otherwise));
                 Code::new(move |m| if condition.holds(m)? { then.run(m) } else { otherwise.run(m) })
             }
             ExprKind::Match(patterns) => {
@@ -230,12 +231,26 @@ impl Compiler<'_> {
         }
     }
 
+    /// One arm of a branch on `subject`. If it is a site, it notes that it runs.
+    pub fn arm(&self, subject: &Expr, arm: usize, code: Code) -> Code {
+        let Some(site) = self.machine.sites.find((subject.span, arm)) else { return code };
+        Code::new(move |m| {
+            if !m.effects.arms.contains(&site) {
+                m.effects.arms.push(site);
+            }
+            code.run(m)
+        })
+    }
+
     /// A `match`, as an expression or a statement.
     pub fn choice(&mut self, subject: &Expr, arms: Vec<(&Pattern, &Expr, Code)>) -> Code {
         let (ty, span) = (subject.ty.clone(), subject.span);
         let arms: Vec<_> = arms
             .into_iter()
-            .map(|(pattern, guard, body)| (self.pattern(pattern, &ty), self.expr(guard), body))
+            .enumerate()
+            .map(|(at, (pattern, guard, body))| {
+                (self.pattern(pattern, &ty), self.expr(guard), self.arm(subject, at, body))
+            })
             .collect();
         let subject = self.expr(subject);
         Code::new(move |m| {

@@ -97,6 +97,8 @@ pub struct Effects {
     /// The arguments of each new instance and, once it is set up, its state.
     pub spawns: Vec<(Address, Range<usize>)>,
     pub became: bool,
+    /// The sites of the arms that have run.
+    pub arms: Vec<u32>,
 }
 
 impl Effects {
@@ -106,6 +108,7 @@ impl Effects {
         self.sends.clear();
         self.emits.clear();
         self.spawns.clear();
+        self.arms.clear();
         self.became = false;
     }
 }
@@ -126,6 +129,8 @@ pub struct Machine {
     pub snapshots: [Snapshot; 2],
     pub era: usize,
     pub effects: Effects,
+    /// The arms that are noted when they run.
+    pub sites: crate::model::Sites,
     pub functions: Vec<Option<Arc<super::call::Callee>>>,
     /// The `decreases` value of each call in progress, with its function.
     pub measures: Vec<(usize, Vec<Word>)>,

@@ -87,6 +87,7 @@ struct Turn<'a, 'm, F> {
 impl<'m> Stepper<'m> {
     pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
         let mut machine = Machine::new(stop);
+        machine.sites = model.sites.clone();
         let rules = Compiler::run(&mut machine, &model.functions, |compiler| {
             compiler
                 .wanted
@@ -317,6 +318,8 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
         step: impl Fn(&mut Machine) -> Run<()>,
     ) -> Result<(), GaveUp> {
         let (heap, stack, frame) = (m.heap.words.len(), m.stack.len(), m.frame);
+        // A guard is no part of the step.
+        m.effects.arms.clear();
         loop {
             let mut run = step(m);
             if run.is_ok() && !m.effects.spawns.is_empty() {

@@ -110,6 +110,11 @@ impl Compiler<'_> {
         }
     }
 
+    fn branch(&mut self, subject: &Expr, arm: usize, block: &[Stmt]) -> Code {
+        let code = self.block(block);
+        self.arm(subject, arm, code)
+    }
+
     fn stmt(&mut self, stmt: &Stmt) -> Code {
         let span = stmt.span;
         match &stmt.kind {
@@ -124,7 +129,8 @@ impl Compiler<'_> {
             }
             StmtKind::Assign(place, value) => self.assign(place, value),
             StmtKind::If(condition, then, otherwise) => {
-                let (condition, then, otherwise) = (self.expr(condition), self.block(then), self.block(otherwise));
+                let (then, otherwise, condition) =
+                    (self.branch(condition, 0, then), self.branch(condition, 1, otherwise), self.expr(condition));
                 Code::new(move |m| if condition.holds(m)? { then.run(m) } else { otherwise.run(m) })
             }
             StmtKind::Match(subject, arms) => {
@@ -133,7 +139,7 @@ impl Compiler<'_> {
             }
             StmtKind::For(pattern, domain, body) => {
                 let ((matcher, domain), collector, body) =
-                    (self.binder(pattern, domain), self.collector(body), self.block(body));
+                    (self.binder(pattern, domain), self.collector(body), self.branch(domain, 0, body));
                 Code::new(move |m| {
                     let items = domain.items(m)?;
                     let mut region = Collector::begin(m);
@@ -148,9 +154,9 @@ impl Compiler<'_> {
                 })
             }
             StmtKind::While { condition, invariants, decreases, body } => {
+                let (collector, body) = (self.collector(body), self.branch(condition, 0, body));
                 let (condition, invariants) = (self.expr(condition), self.clauses(invariants, "invariant"));
-                let (measure, collector, body) =
-                    (decreases.as_ref().map(|e| self.measure(e)), self.collector(body), self.block(body));
+                let measure = decreases.as_ref().map(|e| self.measure(e));
                 Code::new(move |m| {
                     let mut region = Collector::begin(m);
                     invariants.check(m)?;

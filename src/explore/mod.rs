@@ -7,8 +7,10 @@ mod skip;
 mod space;
 mod store;
 mod visit;
+mod walk;
 
 pub use graph::Concrete;
 pub use search::Search;
 pub use space::{Role, Space};
 pub use visit::{Finding, Goal, Tally};
+pub use walk::{Cue, Guide, Record, Walker};

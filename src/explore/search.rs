@@ -2,14 +2,15 @@
 //! Batches and parcels have fixed sizes and a fixed order, so the result is the same on any number of threads.
 
 use super::skip::tag;
-use super::space::{Fate, Role, Space, Worker};
+use super::space::{Fate, Space, Worker};
 use super::store::{Parcel, StateId, Store};
-use super::visit::{Agenda, Finding, Goal, Tally, Visitor};
+use super::visit::{Agenda, Finding, Tally, Visitor};
 use crate::eval::GaveUp;
 use crate::limits::Watchdog;
 use crate::reduce::{Gap, Validity};
-use crate::system::{Miss, Moves, State, Target, initial_states};
+use crate::system::{Miss, Moves, State, Target, Wanted, initial_states};
 use fixedbitset::FixedBitSet;
+
 use rayon::prelude::*;
 use std::cell::RefCell;
 use std::ops::ControlFlow;
@@ -105,12 +106,11 @@ impl<'m, 'w> Search<'m, 'w> {
         finding.length <= self.depth || self.is_done() || self.has_reordered()
     }
 
-    /// Whether each rule has been seen to run.
+    /// Whether each site has been seen to run.
     pub fn ran(&mut self) -> Vec<bool> {
-        let none = vec![false; self.space.system.model.rules.len()];
-        self.workers
-            .iter_mut()
-            .fold(none, |ran, worker| ran.iter().zip(&worker.get_mut().0.moves.ran).map(|(a, b)| a | b).collect())
+        let mut ran = vec![false; self.space.system.model.sites.len()];
+        self.workers.iter_mut().for_each(|worker| self.space.system.mark_sites(&worker.get_mut().0.moves, &mut ran));
+        ran
     }
 
     fn insert(&mut self, parcels: &[&Parcel]) -> Result<(), GaveUp> {
@@ -135,25 +135,9 @@ impl<'m, 'w> Search<'m, 'w> {
     }
 
     fn start_from(&mut self, start: Target, worker: &mut Worker, parcel: &mut Parcel) -> Result<(), GaveUp> {
-        let place = Finding { length: 0, state: None, by_step: false };
-        let key = match start {
-            Target::State(state) => self.key_for(&state, worker)?,
-            Target::Cut(span) => {
-                self.tally.cut(Some(span));
-                return Ok(());
-            }
-            Target::Failure(failure) => {
-                self.tally.find(Goal::Builtin(failure.check), place);
-                self.tally.cut(None);
-                return Ok(());
-            }
-        };
-        if let Fate::Cut(bound, truth) = self.space.bound(&mut worker.tester, &key)? {
-            self.tally.judge(bound as usize, Role::Bound, truth, place);
-            self.tally.cut(Some(self.space.system.model.bounds[bound as usize].expr.span));
-            for probe in (0..self.space.roles.len()).filter(|&probe| self.space.roles[probe] == Role::Invariant) {
-                self.tally.judge(probe, Role::Invariant, self.space.test(&mut worker.tester, probe, &[&key])?, place);
-            }
+        let Some(state) = self.tally.admit(start) else { return Ok(()) };
+        let key = self.key_for(&state, worker)?;
+        if !self.tally.is_within_bounds(&self.space, worker, &key)? {
             return Ok(());
         }
         parcel.clear();
@@ -244,8 +228,12 @@ impl<'m, 'w> Search<'m, 'w> {
         let (space, store, agenda, depth, workers, tasks) =
             (&self.space, &self.store, &self.agenda, self.depth, &self.workers, &mut tasks[..count]);
         let run = |(task, states): (&mut Task, &[(StateId, u32)])| {
-            let scratch =
-                workers.get_or(|| RefCell::new((space.worker(space.reducer.reorders), space.worker(false).moves)));
+            let scratch = workers.get_or(|| {
+                RefCell::new((
+                    space.worker(space.reducer.reorders),
+                    Moves::new(&space.system, Wanted { loops: false, drops: false }),
+                ))
+            });
             let (worker, sleepers) = &mut *scratch.borrow_mut();
             let mut visitor = Visitor {
                 space,

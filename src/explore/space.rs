@@ -53,6 +53,8 @@ pub struct Space<'m> {
     pub skips: bool,
     /// Whether some reduction passes over steps that change nothing that the formulas read.
     pub hides_steps: bool,
+    /// The sites to find a step for.
+    pub sought: fixedbitset::FixedBitSet,
     drops: bool,
 }
 
@@ -86,13 +88,16 @@ impl<'m> Space<'m> {
         mut system: System<'m>,
         formulas: &[(Role, Formula)],
         is_temporal: bool,
+        sought: fixedbitset::FixedBitSet,
         symmetry: &Symmetry,
         uses: impl Fn(Reduction) -> bool,
     ) -> Self {
         let (model, roles): (_, Vec<Role>) = (system.model, formulas.iter().map(|(role, _)| *role).collect());
 
-        let needs_steps =
-            is_temporal || symmetry.applies(model) || uses(Reduction::Cone) && roles.contains(&Role::Quiescent);
+        let needs_steps = is_temporal
+            || !sought.is_clear()
+            || symmetry.applies(model)
+            || uses(Reduction::Cone) && roles.contains(&Role::Quiescent);
         if !needs_steps {
             system.prefer_inline();
         }
@@ -111,8 +116,16 @@ impl<'m> Space<'m> {
         );
         let hides_steps =
             Reduction::ALL.into_iter().any(|reduction| reduction != Reduction::Symmetry && uses(reduction));
-        let mut space =
-            Space { system, observer, reducer, roles, skips: false, hides_steps, drops: !uses(Reduction::Drops) };
+        let mut space = Space {
+            system,
+            observer,
+            reducer,
+            roles,
+            skips: false,
+            hides_steps,
+            sought,
+            drops: !uses(Reduction::Drops),
+        };
         space.set_reordering(false);
         space
     }
@@ -128,7 +141,7 @@ impl<'m> Space<'m> {
 
     pub fn worker(&self, loops: bool) -> Worker<'m> {
         Worker {
-            moves: Moves::new(&self.system, Wanted { loops, drops: self.drops }),
+            moves: Moves::new(&self.system, Wanted { loops: loops || !self.sought.is_empty(), drops: self.drops }),
             fates: Vec::new(),
             put_off: 0,
             deleted: 0,
@@ -164,7 +177,7 @@ impl<'m> Space<'m> {
     /// Finds a state's moves and their fates. Returns false if the tables must be filled first.
     #[inline]
     pub fn expand(&self, worker: &mut Worker, key: &[u64], tag: u32) -> Result<bool, GaveUp> {
-        let Worker { moves, fates, tester, .. } = worker;
+        let moves = &mut worker.moves;
         let misses = moves.misses.len();
         if skip::tag::instance(tag) > 0 {
             skip::expand(&self.system, key, tag, moves);
@@ -174,6 +187,12 @@ impl<'m> Space<'m> {
         if moves.misses.len() > misses {
             return Ok(false);
         }
+        self.decide_fates(worker).map(|()| true)
+    }
+
+    #[inline]
+    pub(super) fn decide_fates(&self, worker: &mut Worker) -> Result<(), GaveUp> {
+        let Worker { moves, fates, tester, .. } = worker;
         fates.clear();
         for (at, made) in moves.list.iter().enumerate() {
             fates.push(match made.seen & Group::Bounds.bits() {
@@ -182,7 +201,7 @@ impl<'m> Space<'m> {
                 _ => self.bound(tester, moves.target(at))?,
             });
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Puts off the moves that can wait, and finds where the others are stored. Returns false if the tables must be filled first.

@@ -6,7 +6,8 @@ use super::store::{Parcel, StateId, Store};
 use crate::eval::{Builtin, GaveUp};
 use crate::observe::{Group, Truth};
 use crate::source::Span;
-use crate::system::{Move, Moves};
+use crate::system::{Move, Moves, State, Target};
+use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
 
 /// In an infinite model the cycle condition never gets its turn, so one level in this many puts nothing off.
@@ -18,6 +19,8 @@ pub enum Goal {
     /// A formula that is false or, if it should be reached, true.
     Probe(usize),
     Builtin(Builtin),
+    /// A step that runs this site, and does not fail.
+    Site(u32),
 }
 
 /// Where a goal is met.
@@ -31,12 +34,18 @@ pub struct Finding {
     pub by_step: bool,
 }
 
+impl Finding {
+    pub const START: Finding = Finding { length: 0, state: None, by_step: false };
+}
+
 /// What has been seen so far.
 #[derive(Clone, Default)]
 pub struct Tally {
     /// The first of the shortest findings for each goal.
     pub findings: BTreeMap<Goal, Finding>,
     pub transitions: u64,
+    /// The starts that were within the bounds.
+    pub starts: u64,
     /// The steps cut by each bound or `spawn`, and those that failed.
     pub cuts: BTreeMap<Option<Span>, u64>,
     /// The steps of each rule that waited for room.
@@ -59,6 +68,33 @@ impl Tally {
 
     pub fn cut(&mut self, by: Option<Span>) {
         *self.cuts.entry(by).or_default() += 1;
+    }
+
+    /// The state that a start gives. If there is none, the failure or cut is noted.
+    pub fn admit(&mut self, start: Target) -> Option<State> {
+        match start {
+            Target::State(state) => return Some(state),
+            Target::Cut(span) => self.cut(Some(span)),
+            Target::Failure(failure) => {
+                self.find(Goal::Builtin(failure.check), Finding::START);
+                self.cut(None);
+            }
+        }
+        None
+    }
+
+    /// Whether an initial state counts. One that does not is tested here.
+    pub(super) fn is_within_bounds(&mut self, space: &Space, worker: &mut Worker, key: &[u64]) -> Result<bool, GaveUp> {
+        let Fate::Cut(bound, truth) = space.bound(&mut worker.tester, key)? else {
+            self.starts += 1;
+            return Ok(true);
+        };
+        self.judge(bound as usize, Role::Bound, truth, Finding::START);
+        self.cut(Some(space.system.model.bounds[bound as usize].expr.span));
+        for probe in (0..space.roles.len()).filter(|&probe| space.roles[probe] == Role::Invariant) {
+            self.judge(probe, Role::Invariant, space.test(&mut worker.tester, probe, &[key])?, Finding::START);
+        }
+        Ok(false)
     }
 
     /// Moves all of a later tally into this one.
@@ -99,11 +135,13 @@ impl Tally {
 /// The probes to test, by when.
 #[derive(Default)]
 pub struct Agenda {
-    in_states: Vec<usize>,
+    pub(super) in_states: Vec<usize>,
     in_cut_states: Vec<usize>,
-    at_rest: Vec<usize>,
-    on_steps: Vec<usize>,
-    deadlock: bool,
+    pub(super) at_rest: Vec<usize>,
+    pub(super) on_steps: Vec<usize>,
+    pub(super) deadlock: bool,
+    /// The sites that still want a step.
+    sites: FixedBitSet,
 }
 
 impl Agenda {
@@ -118,6 +156,7 @@ impl Agenda {
             in_cut_states: with(&[Role::Invariant]),
             at_rest: with(&[Role::Quiescent]),
             on_steps: with(&[Role::Step]),
+            sites: space.sought.ones().filter(|&site| !tally.findings.contains_key(&Goal::Site(site as u32))).collect(),
             deadlock: !space.system.model.allow_deadlock
                 && !tally.findings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
         }
@@ -209,8 +248,16 @@ impl Visitor<'_, '_> {
         }
         self.tally.put_off += worker.put_off;
         self.tally.deleted += worker.deleted;
-        if (!all_taken || !agenda.on_steps.is_empty() || !worker.moves.blocked.is_empty()) && tag & tag::AGAIN == 0 {
-            self.test_steps(key, Finding { length: self.depth + 1, by_step: true, ..here })?;
+        let has_more_to_test =
+            !all_taken || !agenda.on_steps.is_empty() || !worker.moves.blocked.is_empty() || !agenda.sites.is_empty();
+        if has_more_to_test && tag & tag::AGAIN == 0 {
+            agenda.test_steps(
+                space,
+                self.worker,
+                self.tally,
+                key,
+                Finding { length: self.depth + 1, by_step: true, ..here },
+            )?;
         }
         Ok(true)
     }
@@ -239,10 +286,20 @@ impl Visitor<'_, '_> {
         }
         Some(true)
     }
+}
 
-    fn test_steps(&mut self, key: &[u64], place: Finding) -> Result<(), GaveUp> {
-        let (space, Worker { moves, fates, tester, .. }, tally) = (self.space, &mut *self.worker, &mut *self.tally);
-        for &probe in self.agenda.on_steps.iter().filter(|_| space.hides_steps) {
+impl Agenda {
+    /// Tests the worker's moves from `key`, and the states that they are cut at.
+    pub(super) fn test_steps(
+        &self,
+        space: &Space,
+        worker: &mut Worker,
+        tally: &mut Tally,
+        key: &[u64],
+        place: Finding,
+    ) -> Result<(), GaveUp> {
+        let Worker { moves, fates, tester, .. } = worker;
+        for &probe in self.on_steps.iter().filter(|_| space.hides_steps) {
             if space.test(tester, probe, &[key, key])? != Truth::True {
                 tally.sees_stutter.get_or_insert(probe);
             }
@@ -252,6 +309,14 @@ impl Visitor<'_, '_> {
         }
         for (at, (made, &fate)) in moves.list.iter().zip(fates.iter()).enumerate() {
             let target = moves.target(at);
+            if !self.sites.is_empty()
+                && fate != Fate::DeadEnd
+                && let Some(step) = space.system.steps.get(made.step as usize)
+            {
+                let sites =
+                    space.system.paths[step.path as usize].iter().filter(|&&site| self.sites.contains(site as usize));
+                sites.for_each(|&site| tally.find(Goal::Site(site), place));
+            }
             match (fate, made.fails) {
                 (Fate::DeadEnd, Some(check)) => {
                     tally.find(Goal::Builtin(check), place);
@@ -263,13 +328,13 @@ impl Visitor<'_, '_> {
                 (Fate::Cut(bound, truth), _) => {
                     tally.judge(bound as usize, Role::Bound, truth, place);
                     tally.cut(Some(space.system.model.bounds[bound as usize].expr.span));
-                    for &probe in self.agenda.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
+                    for &probe in self.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
                         tally.judge(probe, Role::Invariant, space.test(tester, probe, &[target])?, place);
                     }
                 }
                 _ => {}
             }
-            for &probe in self.agenda.on_steps.iter().filter(|_| fate != Fate::DeadEnd && !made.is_loop) {
+            for &probe in self.on_steps.iter().filter(|_| fate != Fate::DeadEnd && !made.is_loop) {
                 tally.judge(probe, Role::Step, space.test(tester, probe, &[target, key])?, place);
             }
         }

@@ -1,6 +1,7 @@
 //! The typed model: the only thing that the evaluator and the engines read.
 
 mod code;
+mod sites;
 mod types;
 mod value;
 mod walk;
@@ -8,6 +9,7 @@ mod walk;
 use crate::source::Span;
 pub use crate::syntax::ast::{Fairness, FaultKind, Hook, Order, PropertyKind, Reaction, Storage};
 pub use code::*;
+pub use sites::Sites;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,6 +38,7 @@ pub struct Model {
     /// The actor of each instance. All instances, spawnable ones too, are numbered in one sequence.
     pub instances: Vec<usize>,
     pub rules: Vec<Rule>,
+    pub sites: Sites,
     /// The enum `Message`, and which of its variants are `reliable`.
     pub message: Type,
     pub reliable: Vec<bool>,

@@ -71,7 +71,7 @@ impl Model {
             let solver = Solver::find(options.solver.as_deref(), !options.offline, &say)
                 .map_err(|message| Diagnostic::error(None, message))?;
             let pool = crate::limits::thread_pool(options.threads)?;
-            Watchdog::guard(&options.control, options.max_time, None, |watchdog| {
+            Watchdog::guard(&pool, &options.control, options.max_time, None, |watchdog| {
                 let (failed, seconds) = Default::default();
                 let mut prover = Prover {
                     model: self,
@@ -84,13 +84,13 @@ impl Model {
                     queries: 0,
                     cannot_write: None,
                 };
-                pool.install(|| prover.run())?;
+                prover.run()?;
                 prover.cannot_write.take().map_or(Ok(()), Err)?;
                 Ok((prover.verdicts(), Proof { solver: solver.0.display().to_string(), queries: prover.queries }))
             })
         };
         let (properties, proof) = run().map_err(|error| self.diagnostics(vec![error]))?;
-        let mut report = Report { proof: Some(proof), ..self.report(None, properties, Vec::new(), started) };
+        let mut report = Report { proof: Some(proof), ..self.report(properties, Vec::new(), started) };
         report.params.retain(|name, _| !options.for_all.contains(name));
         Ok(report)
     }

@@ -85,7 +85,7 @@ impl Prover<'_> {
         assumed: &[usize],
     ) -> Option<(Verdict, Trace)> {
         let property = if let Goal::Property(id) = goal { Some(&model.typed.properties[id]) } else { None };
-        let only = |note: Note| model.trace(&Run::starting(None), true, vec![note]);
+        let only = |note: Note| model.trace(Run::starting(None), true, vec![note]);
         match (step, property) {
             (Step::Init, _) => self
                 .real_traces(model, 0)
@@ -179,7 +179,7 @@ impl Prover<'_> {
             Some(Trace {
                 after,
                 ..model.trace(
-                    &Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
+                    Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
                     true,
                     notes,
                 )

@@ -1,3 +1,11 @@
-//! Reports as text.
+//! Reports, traces and models for people and for other tools: as text, HTML, Mermaid, ITF and DOT.
 
+mod diagram;
+mod dot;
+mod html;
+mod itf;
+mod mermaid;
 mod text;
+
+pub use dot::Drawing;
+pub use html::html;

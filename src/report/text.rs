@@ -1,6 +1,6 @@
 //! A report for the terminal.
 
-use crate::verify::{Note, PropertyReport, Report, Statistics, Step, Trace, Verdict};
+use crate::verify::{Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict};
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -15,8 +15,8 @@ const MAX_STEPS: usize = 400;
 
 fn colour(verdict: Verdict) -> Style {
     match verdict {
-        Verdict::Holds | Verdict::Proved => AnsiColor::Green.on_default(),
-        Verdict::Violated | Verdict::NotInductive => AnsiColor::Red.on_default().bold(),
+        Verdict::Holds | Verdict::Proved | Verdict::Allowed | Verdict::Prevented => AnsiColor::Green.on_default(),
+        Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed => AnsiColor::Red.on_default().bold(),
         Verdict::Bounded | Verdict::Unknown => AnsiColor::Yellow.on_default(),
         Verdict::Skipped => DIM,
     }
@@ -40,12 +40,30 @@ impl Report {
         text
     }
 
-    fn write(&self, out: &mut String) -> fmt::Result {
+    /// Each param as `NAME=VALUE`, after `gap`.
+    pub fn assignments(&self, gap: &str) -> String {
         let plain = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), String::from);
-        let params: String = self.params.iter().map(|(name, value)| format!("  {name}={}", plain(value))).collect();
-        writeln!(out, "{BOLD}{}{BOLD:#}{params}", self.file)?;
+        self.params.iter().map(|(name, value)| format!("{gap}{name}={}", plain(value))).collect()
+    }
+
+    fn assumptions(&self) -> String {
         let faults = if self.faults.is_empty() { "no crashes".into() } else { self.faults.join(", ") };
-        writeln!(out, "network {}; {faults}\n", self.network)?;
+        format!("network {}; {faults}", self.network)
+    }
+
+    pub(super) fn setup(&self) -> String {
+        format!("{}\n{}", self.assignments(" "), self.assumptions()).trim().into()
+    }
+
+    /// How much work it was.
+    pub(super) fn summary(&self) -> String {
+        let mut text = String::new();
+        self.write_summary(&mut text).expect("a String takes any text");
+        text
+    }
+
+    fn write(&self, out: &mut String) -> fmt::Result {
+        writeln!(out, "{BOLD}{}{BOLD:#}{}\n{}\n", self.file, self.assignments("  "), self.assumptions())?;
         self.write_table(out)?;
         for property in &self.properties {
             property.trace.iter().try_for_each(|trace| write_trace(out, property, trace))?;
@@ -53,6 +71,19 @@ impl Report {
         let warnings = self.warnings.iter().filter(|warning| warning.from_search).collect_vec();
         out.push_str(if warnings.is_empty() { "" } else { "\n" });
         warnings.iter().try_for_each(|warning| writeln!(out, "{WARNING}warning{WARNING:#}: {warning}"))?;
+        self.write_summary(out)
+    }
+
+    fn write_summary(&self, out: &mut String) -> fmt::Result {
+        if let Some(Sample { seed, runs, steps }) = self.sample {
+            writeln!(
+                out,
+                "\n{}, {}, seed {seed}, {:.2} s",
+                counted(runs, "run"),
+                counted(steps, "step"),
+                self.seconds
+            )?;
+        }
         if let Some(proof) = &self.proof {
             writeln!(
                 out,
@@ -74,18 +105,8 @@ impl Report {
         let mut previous = None;
         for property in &self.properties {
             let repeated = std::mem::replace(&mut previous, property.reason.as_ref()) == property.reason.as_ref();
-            let remark = match (&property.reason, &property.trace) {
-                (Some(reason), _) if !repeated || property.trace.is_some() => reason.clone(),
-                _ if property.verdict == Verdict::NotInductive => String::new(),
-                _ if property.verdict == Verdict::Proved => {
-                    let scope = property.holds_for.as_ref().map_or(String::new(), |scope| format!("for {scope}  "));
-                    format!("{scope}{:.2} s", property.seconds.unwrap_or_default())
-                }
-                (_, Some(trace)) if !trace.steps.is_empty() => {
-                    format!("in {}", counted(trace.steps.len() as u64, "step"))
-                }
-                _ => property.description.clone().unwrap_or_default(),
-            };
+            let is_said = repeated && property.reason.is_some() && property.trace.is_none();
+            let remark = if is_said { property.description.clone().unwrap_or_default() } else { property.remark() };
             let (style, verdict) = (colour(property.verdict), property.verdict.to_string());
             let remark = match property.expected {
                 Some(_) if property.is_as_expected() => format!("as expected  {remark}").trim_end().into(),
@@ -104,6 +125,22 @@ impl Report {
             )?;
         }
         Ok(())
+    }
+}
+
+impl PropertyReport {
+    /// What stands beside the verdict.
+    pub(super) fn remark(&self) -> String {
+        match (&self.reason, &self.trace) {
+            (Some(reason), _) => reason.clone(),
+            _ if self.verdict == Verdict::NotInductive => String::new(),
+            _ if self.verdict == Verdict::Proved => {
+                let scope = self.holds_for.as_ref().map_or(String::new(), |scope| format!("for {scope}  "));
+                format!("{scope}{:.2} s", self.seconds.unwrap_or_default())
+            }
+            (_, Some(trace)) if !trace.steps.is_empty() => format!("in {}", counted(trace.steps.len() as u64, "step")),
+            _ => self.description.clone().unwrap_or_default(),
+        }
     }
 }
 
@@ -134,6 +171,19 @@ fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt:
 }
 
 impl Step {
+    /// The name, with any arguments.
+    pub(super) fn call(&self) -> String {
+        let arguments = self.arguments.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
+        if arguments.is_empty() { self.name.clone() } else { format!("{}({arguments})", self.name) }
+    }
+
+    /// The step and its effects as a trace shows them, in ANSI colours.
+    pub fn styled(&self, number: usize) -> String {
+        let mut text = String::new();
+        write_step(&mut text, number, self).expect("a String takes any text");
+        text
+    }
+
     /// Who does what, as in `Node[1] receives Vote(2) from Node[0]`.
     pub fn headline(&self) -> String {
         let mail = format!(
@@ -141,8 +191,7 @@ impl Step {
             self.message.as_deref().unwrap_or_default(),
             self.from.as_deref().unwrap_or_default()
         );
-        let arguments = self.arguments.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
-        let call = if arguments.is_empty() { self.name.clone() } else { format!("{}({arguments})", self.name) };
+        let call = self.call();
         match (self.kind, &self.actor) {
             ("action", actor) if actor == "self" => call,
             ("action", actor) => format!("{actor} does {call}"),
@@ -167,6 +216,14 @@ fn write_step(out: &mut String, number: usize, step: &Step) -> fmt::Result {
     step.emits.iter().try_for_each(|message| writeln!(out, "        emits {message}"))
 }
 
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = String::new();
+        write_note(&mut text, self)?;
+        write!(f, "{}", anstream::adapter::strip_str(&text))
+    }
+}
+
 fn write_note(out: &mut String, note: &Note) -> fmt::Result {
     let place = note.location.as_ref().map_or(String::new(), |location| format!("  {DIM}{location}{DIM:#}"));
     writeln!(out, "  {}{place}", note.text)?;
@@ -178,7 +235,14 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
         colour(property.verdict),
         if property.verdict == Verdict::Holds { "reached".into() } else { property.verdict.to_string() },
     );
-    let caveat = if trace.shortest || trace.loop_start.is_some() { "" } else { " (there may be a shorter trace)" };
+    let caveat = if trace.shortest
+        || trace.loop_start.is_some()
+        || !matches!(property.verdict, Verdict::Holds | Verdict::Violated)
+    {
+        ""
+    } else {
+        " (there may be a shorter trace)"
+    };
     writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
     property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
     if !trace.initial.is_empty() || !trace.in_flight.is_empty() {

@@ -78,6 +78,11 @@ impl Channel {
         Some(rest).filter(|&rest| rest != MISSING)
     }
 
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        self.contents.size() + size_of_val(&self.runs[..]) + 64 * self.queues.len()
+    }
+
     /// Every letter, in order, with repeats.
     pub fn letters(&self, queue: u32) -> impl Iterator<Item = Letter> {
         self.runs(queue).iter().flat_map(|run| std::iter::repeat_n(run.letter, run.count as usize))

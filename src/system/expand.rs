@@ -19,6 +19,14 @@ pub enum Kind {
     Start,
 }
 
+impl Kind {
+    pub const NAMES: [&str; 7] = ["action", "deliver", "duplicate", "drop", "crash", "restart", "init"];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
 /// One step from a global state.
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
@@ -102,12 +110,13 @@ pub struct Moves {
     pub blocked: Vec<(u32, u32)>,
     /// These two gather over many states.
     pub misses: Vec<Miss>,
+    /// Which of `System::paths` have run.
     pub ran: Vec<bool>,
 }
 
 impl Moves {
     pub fn new(system: &System, wanted: Wanted) -> Moves {
-        let ran = vec![false; system.model.rules.len()];
+        let ran = vec![false; system.paths.len()];
         Moves { wanted, list: Vec::new(), keys: Vec::new(), words: 1, blocked: Vec::new(), misses: Vec::new(), ran }
     }
 
@@ -303,10 +312,11 @@ impl System<'_> {
         }
         for (step, id) in self.steps[first as usize..].iter().zip(first..) {
             let is_loop = step.is_idle && matches!(cost, Cost::Nothing);
-            if (is_loop && !out.wanted.loops || self.apply(key, step, Move { step: id, ..blank }, cost, out))
-                && let Some(ran) = out.ran.get_mut(step.rule as usize)
-            {
-                *ran = true;
+            if is_loop && !out.wanted.loops || self.apply(key, step, Move { step: id, ..blank }, cost, out) {
+                if out.ran.len() <= step.path as usize {
+                    out.ran.resize(self.paths.len(), false);
+                }
+                out.ran[step.path as usize] = true;
             }
             if step.is_last {
                 return;

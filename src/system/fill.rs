@@ -46,8 +46,8 @@ struct Outcome {
     sends: Vec<(usize, usize, Range<usize>)>,
     emits: Vec<(usize, Vec<u8>)>,
     born: Vec<(usize, Range<usize>)>,
-    /// For a monitor: the rules that ran.
-    watched_by: Vec<usize>,
+    /// The sites that ran.
+    sites: Vec<u32>,
 }
 
 impl Outcome {
@@ -61,13 +61,14 @@ impl Outcome {
             sends: Vec::new(),
             emits: Vec::new(),
             born: Vec::new(),
-            watched_by: Vec::new(),
+            sites: Vec::new(),
         }
     }
 
     fn of(system: &System, instance: usize, branch: Branch) -> Outcome {
         let model = system.model;
         let mut outcome = Outcome::new(branch.rule, branch.ending, Vec::new());
+        outcome.sites.extend(branch.rule.map(|rule| rule as u32).iter().chain(&branch.effects.arms));
         if let Some((rule, frame)) = branch.rule.map(|rule| &model.rules[rule]).zip(branch.frame) {
             outcome.arguments =
                 rule.arguments().into_iter().map(|(slot, ty)| branch.heap.value(ty, frame[slot])).collect();
@@ -211,8 +212,8 @@ impl System<'_> {
             let (state, stimulus) =
                 (outcome.bytes[outcome.state.clone()].to_vec(), Stimulus::Message { sender: *sender, bytes });
             let report = |branch: Branch| {
-                let watched_by = outcome.watched_by.iter().copied().chain(branch.rule).collect();
-                outcome = Outcome { watched_by, ..Outcome::of(self, monitor, branch) };
+                let earlier = std::mem::replace(&mut outcome, Outcome::of(self, monitor, branch));
+                outcome.sites.extend(earlier.sites);
             };
             self.with_stepper(|stepper| stepper.run(monitor, self.read(monitor, &state), &[], stimulus, report))?;
             if outcome.ending != Ending::Done {
@@ -274,7 +275,7 @@ impl System<'_> {
     fn step(&mut self, instance: usize, from: u32, census: u32, column: u32, outcome: Outcome) -> Step {
         let model = self.model;
         let mut rare = Rare::default();
-        self.watched_by.extend(outcome.watched_by);
+        let path = self.paths.insert_full(outcome.sites).0 as u32;
         let to = match outcome.ending {
             Ending::Done => self.intern_local(instance, &outcome.bytes[outcome.state]),
             Ending::Cut(span) => (rare.cut = Some(span), from).1,
@@ -330,6 +331,7 @@ impl System<'_> {
             from,
             to,
             rule: outcome.rule.map_or(NONE, |rule| rule as u32),
+            path,
             class,
             is_fair: action.is_some_and(|(_, fairness)| fairness != Fairness::Plain),
             is_idle: from == to && letters.is_empty() && !is_rare,

@@ -19,6 +19,10 @@ struct Walk<'m, F> {
     evaluator: Evaluator<'m>,
     initially: Vec<Query>,
     found: F,
+    /// For a sample: the choices are shuffled, again after each state that they give.
+    shuffler: Option<fastrand::Rng>,
+    /// How many states have been given.
+    given: usize,
 }
 
 /// Gives each initial state, perhaps more than once, and each failure or cut on the way. Bounds are not applied.
@@ -27,9 +31,37 @@ pub fn initial_states(
     stop: &Arc<AtomicBool>,
     found: impl FnMut(Target) -> ControlFlow<()>,
 ) -> Result<(), GaveUp> {
+    walk(model, stop, None, found)
+}
+
+/// All the starts if there are at most `count`, and otherwise that many at random.
+pub fn some_initial_states(
+    model: &Model,
+    stop: &Arc<AtomicBool>,
+    count: usize,
+    seed: u64,
+) -> Result<Vec<Target>, GaveUp> {
+    let first = |shuffler, count| {
+        let mut starts = Vec::new();
+        walk(model, stop, shuffler, |start| {
+            starts.push(start);
+            if starts.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })
+        .map(|()| starts)
+    };
+    let starts = first(None, count + 1)?;
+    if starts.len() <= count { Ok(starts) } else { first(Some(fastrand::Rng::with_seed(seed)), count) }
+}
+
+fn walk(
+    model: &Model,
+    stop: &Arc<AtomicBool>,
+    shuffler: Option<fastrand::Rng>,
+    found: impl FnMut(Target) -> ControlFlow<()>,
+) -> Result<(), GaveUp> {
     let mut evaluator = Evaluator::new(model, stop.clone());
     let initially = model.initially.iter().map(|condition| evaluator.compile(condition)).collect();
-    Walk { system: System::new(model, stop.clone()), evaluator, initially, found }
+    Walk { system: System::new(model, stop.clone()), evaluator, initially, found, shuffler, given: 0 }
         .run()
         .or_else(|ended| ended.map_or(Ok(()), Err))
 }
@@ -59,6 +91,7 @@ fn filters_early(model: &Model) -> bool {
 
 impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
     fn report(&mut self, start: Target) -> Flow {
+        self.given += usize::from(matches!(start, Target::State(_)));
         if (self.found)(start).is_break() { Err(None) } else { Ok(()) }
     }
 
@@ -118,7 +151,13 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
         loop {
             self.poll()?;
             if chosen.len() == present.len() {
+                let given = self.given;
                 self.run_inits(&fields, &with_init)?;
+                if let Some(shuffler) = self.shuffler.as_mut().filter(|_| self.given > given) {
+                    choices.iter_mut().for_each(|set_up| shuffler.shuffle(set_up));
+                    (fields, chosen, next) = (vec![0; fields.len()], Vec::new(), 0);
+                    continue;
+                }
             } else if let Some(choice) = choices[chosen.len()].get(next) {
                 let instance = present[chosen.len()];
                 fields[instance] = choice[instance];

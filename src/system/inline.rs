@@ -70,6 +70,7 @@ impl System<'_> {
             let mut made = Move { is_fair, seen: u64::MAX, ..Move::new(Kind::Action, 0, NONE) };
             let next = Moves::draft(&mut out.keys, out.list.len(), key);
             out.ran[rule] = true;
+            branch.effects.arms.iter().for_each(|&site| out.ran[site as usize] = true);
             if let Ending::Failed(failure) = branch.ending {
                 return out.list.push(Move { is_dead_end: true, fails: Some(failure.check), ..made });
             }

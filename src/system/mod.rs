@@ -16,7 +16,7 @@ mod tables;
 pub use channel::{Channel, Letter};
 pub use expand::{Kind, Move, Moves, Stuck, Wanted};
 pub use fill::Miss;
-pub use initial::initial_states;
+pub use initial::{initial_states, some_initial_states};
 pub use layout::{Layout, Place};
 pub use state::{Label, Mail, State, Target, Transition};
 pub use tables::{Grid, MISSING, Pool};
@@ -95,6 +95,8 @@ pub struct Step {
     pub from: u32,
     pub to: u32,
     pub rule: u32,
+    /// In `System::paths`.
+    pub path: u32,
     /// For an action: which one, with which arguments.
     pub class: u32,
     pub is_fair: bool,
@@ -144,8 +146,8 @@ pub struct System<'m> {
     pub failures: Vec<Failure>,
     /// What single steps emit: emitters and messages.
     pub emissions: IndexSet<Vec<(usize, Vec<u8>)>, FxBuildHasher>,
-    /// The monitors' rules that have run.
-    pub watched_by: IndexSet<usize, FxBuildHasher>,
+    /// The sites that single steps run. Path `i` is site `i` alone, as far as there are sites.
+    pub paths: IndexSet<Vec<u32>, FxBuildHasher>,
     /// How many instances each actor has, for each census so far.
     pub censuses: IndexSet<Vec<u32>, FxBuildHasher>,
     pub census_marks: Vec<u64>,
@@ -157,7 +159,7 @@ pub struct System<'m> {
     has_dead: bool,
     /// Whether some message has had to wait, or some instance has. Until then no state can be deadlocked.
     pub may_deadlock: bool,
-    has_idle: bool,
+    pub has_idle: bool,
     /// For a plain state machine: the fields that hold each variable. See `inline`.
     inline: Option<Vec<Vec<usize>>>,
     pub stop: Arc<AtomicBool>,
@@ -195,7 +197,7 @@ impl<'m> System<'m> {
             classes: IndexSet::default(),
             failures: Vec::new(),
             emissions: IndexSet::default(),
-            watched_by: IndexSet::default(),
+            paths: (0..model.sites.len() as u32).map(|site| vec![site]).collect(),
             censuses: [census].into_iter().collect(),
             census_marks: vec![0],
             first_monitor: model.instances.partition_point(|&actor| !model.actors[actor].is_monitor()),
@@ -237,6 +239,22 @@ impl<'m> System<'m> {
         let mut bytes = self.instances[receiver].letter_pool.get(letter);
         crate::eval::bytes::take(&mut bytes);
         bytes
+    }
+
+    /// A letter's sender and value, which are the same in every system.
+    pub fn letter_bytes(&self, receiver: usize, letter: u32) -> &[u8] {
+        self.instances[receiver].letter_pool.get(letter)
+    }
+
+    /// Marks the sites that these moves have run, and those of the monitors, whose steps are worked out only when taken.
+    pub fn mark_sites(&self, moves: &Moves, ran: &mut [bool]) {
+        let watched = self
+            .steps
+            .iter()
+            .filter(|step| step.instance as usize >= self.first_monitor)
+            .map(|step| step.path as usize);
+        let paths = (0..moves.ran.len()).filter(|&path| moves.ran[path]).chain(watched);
+        paths.flat_map(|path| &self.paths[path]).for_each(|&site| ran[site as usize] = true);
     }
 
     /// Gives the fields of a local state in turn.
@@ -282,6 +300,15 @@ impl<'m> System<'m> {
 
     fn with_stepper<T>(&self, work: impl FnOnce(&mut Stepper<'m>) -> T) -> T {
         work(&mut self.steppers.get_or(|| RefCell::new(Stepper::new(self.model, self.stop.clone()))).borrow_mut())
+    }
+
+    /// About how much memory the tables take.
+    pub fn size(&self) -> usize {
+        let instances = self
+            .instances
+            .iter()
+            .map(|tables| tables.pool.size() + tables.letter_pool.size() + 64 * tables.locals.len());
+        instances.chain(self.channels.iter().map(Channel::size)).sum::<usize>() + 128 * self.steps.len()
     }
 
     /// Makes room in the keys for every id handed out so far.

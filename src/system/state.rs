@@ -84,6 +84,8 @@ pub enum Target {
 pub struct Transition {
     pub label: Label,
     pub made: Move,
+    /// The sites that it runs.
+    pub sites: Vec<u32>,
     pub sends: Vec<Mail>,
     /// Emitters and messages.
     pub emits: Vec<(usize, Vec<u8>)>,
@@ -231,6 +233,7 @@ impl System<'_> {
             (None, None) => Target::State(self.decode(moves.target(at))),
         };
         let emits = rare.and_then(|rare| rare.emits).map_or(Vec::new(), |emits| self.emissions[emits as usize].clone());
-        Transition { label: self.label(&made), made, sends: sends.collect(), emits, target }
+        let sites = step.map_or(Vec::new(), |step| self.paths[step.path as usize].clone());
+        Transition { label: self.label(&made), made, sites, sends: sends.collect(), emits, target }
     }
 }

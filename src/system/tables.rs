@@ -29,6 +29,11 @@ impl Pool {
         self.ends.len()
     }
 
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        self.bytes.len() + 24 * self.len()
+    }
+
     #[inline]
     pub fn get(&self, id: u32) -> &[u8] {
         &self.bytes[id.checked_sub(1).map_or(0, |before| self.ends[before as usize])..self.ends[id as usize]]

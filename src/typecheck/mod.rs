@@ -209,6 +209,7 @@ impl<'a> Checker<'a> {
         let sorts: Vec<Arc<Sort>> = actors.iter().map(|actor| actor.sort.clone()).chain(opaque).collect();
         Ok(Model {
             params: params?,
+            sites: crate::model::Sites::of(&rules, &self.functions),
             functions: std::mem::take(&mut self.functions),
             sorts,
             actors,

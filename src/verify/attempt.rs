@@ -3,7 +3,7 @@
 use super::Options;
 use super::choice::Choice;
 use super::judge::{End, Judge};
-use super::outcome::{PropertyReport, Statistics, Verdict, Warning};
+use super::outcome::{Report, Statistics, Verdict};
 use super::plan::Plan;
 use crate::eval::GaveUp;
 use crate::explore::{Goal, Search, Space};
@@ -70,15 +70,19 @@ impl<'a, 'm> Attempt<'a, 'm> {
         Attempt { model, options, plan, choice, watchdog, judge: Judge::new(model, plan, watchdog) }
     }
 
-    pub fn run(mut self) -> Result<(Statistics, Vec<PropertyReport>, Vec<Warning>), Abandoned> {
+    pub fn run(mut self) -> Result<Report, Abandoned> {
         let mut system = System::new(&self.model.typed, self.watchdog.stop.clone());
         if self.choice.uses(Reduction::Cone) {
             system.omit(self.choice.omitted.clone());
         }
-        let mut space =
-            Space::new(system, &self.plan.formulas, self.plan.is_temporal(), &self.choice.symmetry, |reduction| {
-                self.choice.uses(reduction)
-            });
+        let mut space = Space::new(
+            system,
+            &self.plan.formulas,
+            self.plan.is_temporal(),
+            self.plan.sought.clone(),
+            &self.choice.symmetry,
+            |reduction| self.choice.uses(reduction),
+        );
         let (mut is_warming_up, max_states) =
             (space.reducer.can_reorder(), self.options.max_states.unwrap_or(u64::MAX));
         let (mut search, end) = loop {
@@ -115,8 +119,9 @@ impl<'a, 'm> Attempt<'a, 'm> {
             growth: if let End::Limit(_) = end { self.model.growth(&search) } else { Default::default() },
         };
         let mut warnings = self.model.cut_warnings(&search);
+        let ran = search.ran();
         if statistics.complete {
-            warnings.extend(self.model.unused_warnings(&mut search));
+            warnings.extend(self.model.unused_warnings(&search, &ran));
         }
         let tally = search.tally.clone();
         if search.has_reordered() && !matches!(end, End::Limit(_)) {
@@ -131,15 +136,11 @@ impl<'a, 'm> Attempt<'a, 'm> {
                 );
             }
         }
-        Ok((statistics, properties, warnings))
-    }
-
-    fn no_start(&self, search: &Search) -> Diagnostic {
-        match search.tally.cuts.keys().next() {
-            Some(&span) => Diagnostic::error(span, "no initial state is within the bounds").help("loosen this, or change the initial values"),
-            None => Diagnostic::error(self.model.typed.initially.first().map(|condition| condition.expr.span), "the model has no initial state")
-                .help("look at `initially`, at any `any` over an empty set, and at `assume` and sends past the capacity in `init`"),
-        }
+        Ok(Report {
+            search: Some(statistics),
+            ran: Some(ran),
+            ..self.model.report(properties, warnings, self.watchdog.started)
+        })
     }
 
     fn explore(&mut self, search: &mut Search, is_warming_up: bool) -> Result<End, Interruption> {
@@ -149,7 +150,7 @@ impl<'a, 'm> Attempt<'a, 'm> {
         };
         search.start().map_err(|gave_up| ended(search, gave_up))?;
         if search.initial.is_empty() && !search.tally.findings.keys().any(|goal| matches!(goal, Goal::Builtin(_))) {
-            return Err(Interruption::Abandoned(Abandoned::BadInput(self.no_start(search))));
+            return Err(Interruption::Abandoned(Abandoned::BadInput(self.model.no_start(&search.tally))));
         }
         let (mut next_review, mut next_look) = (WARM_UP_STATES, FIRST_LOOK_STATES);
         loop {

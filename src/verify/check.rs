@@ -2,11 +2,14 @@
 
 use super::attempt::{Abandoned, Attempt};
 use super::choice::Choice;
-use super::outcome::{PropertyReport, Report, Statistics, Warning};
+use super::outcome::{PropertyReport, Report, Warning};
 use super::plan::{Plan, select};
 use crate::limits::{Control, Watchdog};
 use crate::load::{Diagnostics, Model};
 use crate::model::{FaultKind, Type};
+use crate::reduce::{Reason, Reduction};
+use crate::source::Diagnostic;
+use fixedbitset::FixedBitSet;
 
 use std::time::{Duration, Instant};
 
@@ -50,30 +53,42 @@ pub struct Options {
 impl Model {
     /// Explores every interleaving, and judges the properties. It fails only if the model or the options are wrong.
     pub fn check(&self, options: &Options) -> Result<Report, Diagnostics> {
-        let started = Instant::now();
-        let run = || {
-            let pool = crate::limits::thread_pool(options.threads)?;
-            Watchdog::guard(&options.control, options.max_time, options.max_memory, |watchdog| {
-                pool.install(|| {
-                    let mut choice = Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
-                    loop {
-                        let plan = Plan::new(&self.typed, &options.properties, &choice.symmetry.pinned)?;
-                        match Attempt::new(self, options, &plan, &mut choice, watchdog).run() {
-                            Ok(result) => return Ok(result),
-                            Err(Abandoned::BadInput(error)) => return Err(error),
-                            Err(Abandoned::Unsuitable(reduction, reason)) => choice.rule_out(reduction, reason),
-                        }
-                    }
-                })
-            })
-        };
-        let (search, properties, warnings) = run().map_err(|error| self.diagnostics(vec![error]))?;
-        Ok(self.report(Some(search), properties, warnings, started))
+        self.search(options, &FixedBitSet::new())
+    }
+
+    /// A check that also looks for a run to each of some sites, and reports those last.
+    pub(super) fn search(&self, options: &Options, sought: &FixedBitSet) -> Result<Report, Diagnostics> {
+        self.within_limits(options, |watchdog| {
+            let mut choice = Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
+            for reduction in [Reduction::DeadMessages, Reduction::Cone].into_iter().filter(|_| !sought.is_clear()) {
+                choice.rule_out(reduction, Reason::plain("it would hide some code"));
+            }
+            loop {
+                let plan = Plan {
+                    sought: sought.clone(),
+                    ..Plan::new(&self.typed, &options.properties, &choice.symmetry.pinned)?
+                };
+                match Attempt::new(self, options, &plan, &mut choice, watchdog).run() {
+                    Ok(report) => return Ok(report),
+                    Err(Abandoned::BadInput(error)) => return Err(error),
+                    Err(Abandoned::Unsuitable(reduction, reason)) => choice.rule_out(reduction, reason),
+                }
+            }
+        })
+    }
+
+    /// Runs `work` on the threads, and under the limits on time and memory, that the options ask for.
+    pub(crate) fn within_limits<T: Send>(
+        &self,
+        options: &Options,
+        work: impl FnOnce(&Watchdog) -> Result<T, Diagnostic> + Send,
+    ) -> Result<T, Diagnostics> {
+        let guarded = |pool| Watchdog::guard(&pool, &options.control, options.max_time, options.max_memory, work);
+        crate::limits::thread_pool(options.threads).and_then(guarded).map_err(|error| self.diagnostics(vec![error]))
     }
 
     pub(crate) fn report(
         &self,
-        search: Option<Statistics>,
         mut properties: Vec<PropertyReport>,
         warnings: Vec<Warning>,
         started: Instant,
@@ -106,8 +121,11 @@ impl Model {
             params: params.collect(),
             network: typed.network.to_string(),
             faults: faults.collect(),
-            search,
+            search: None,
             proof: None,
+            sample: None,
+            model: self.clone(),
+            ran: None,
             seconds: started.elapsed().as_micros() as f64 / 1e6,
             properties,
             warnings: before.chain(warnings).collect(),

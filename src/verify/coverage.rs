@@ -1,10 +1,10 @@
 //! What a search says about the model itself: code that never ran, steps that were cut, and what keeps growing.
 
 use super::outcome::Warning;
-use crate::explore::Search;
+use crate::explore::{Search, Tally};
 use crate::load::Model;
 use crate::model::{BEHAVIOR, FaultKind, Hook, Reaction, Trigger};
-use crate::source::Span;
+use crate::source::{Diagnostic, Span};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -17,6 +17,14 @@ pub fn steps(count: u64) -> String {
 impl Model {
     pub(super) fn warning(&self, span: Span, message: String) -> Warning {
         Warning { message, location: Some(self.sources.locate(span)), from_search: true }
+    }
+
+    pub(super) fn no_start(&self, tally: &Tally) -> Diagnostic {
+        match tally.cuts.keys().next() {
+        Some(&span) => Diagnostic::error(span, "no initial state is within the bounds").help("loosen this, or change the initial values"),
+        None => Diagnostic::error(self.typed.initially.first().map(|condition| condition.expr.span), "the model has no initial state")
+            .help("look at `initially`, at any `any` over an empty set, and at `assume` and sends past the capacity in `init`"),
+    }
     }
 
     pub(super) fn cut_warnings(&self, search: &Search) -> Vec<Warning> {
@@ -41,10 +49,10 @@ impl Model {
     }
 
     /// For a search that is complete.
-    pub(super) fn unused_warnings(&self, search: &mut Search) -> Vec<Warning> {
-        let (model, mut ran, system) = (&self.typed, search.ran(), &search.space.system);
+    pub(super) fn unused_warnings(&self, search: &Search, ran: &[bool]) -> Vec<Warning> {
+        let (model, system) = (&self.typed, &search.space.system);
         let (mut warnings, said) = (Vec::new(), self.warnings());
-        system.watched_by.iter().for_each(|&rule| ran[rule] = true);
+
         for actor in &model.actors {
             let locals = actor.instances().flat_map(|instance| &system.instances[instance].locals[1..]);
             let entered: FxHashSet<usize> = locals.map(|local| local.behavior as usize).collect();

@@ -1,15 +1,17 @@
 //! Runs, states and failures in the model's own words.
 
 use super::outcome::{Envelope, Note, Step, Trace};
-use crate::eval::{Evaluator, Failure, bytes};
+use crate::eval::{Evaluator, Failure, GaveUp, bytes};
+use crate::limits::Watchdog;
 use crate::load::Model;
-use crate::model::{BEHAVIOR, Formula, LIVE, STATUS, Value};
+use crate::model::{BEHAVIOR, Formula, LIVE, STATUS, Type, Value};
 use crate::source::Span;
-use crate::system::{Kind, Label, Mail, State, Transition};
+use crate::system::{Label, Mail, State, Transition};
 use indexmap::IndexMap;
+use std::sync::Arc;
 
 /// A run of the unreduced system.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Run {
     /// `None` if it failed before there was a state.
     pub initial: Option<State>,
@@ -34,13 +36,25 @@ impl Run {
 
     /// The last state that it reaches.
     pub fn last(&self) -> Option<&State> {
-        self.steps.iter().rev().flatten().find_map(Transition::state).or(self.initial.as_ref())
+        self.state_after(self.steps.len())
+    }
+
+    pub fn state_after(&self, steps: usize) -> Option<&State> {
+        self.steps[..steps].iter().rev().flatten().find_map(Transition::state).or(self.initial.as_ref())
     }
 }
 
 impl Model {
     pub(crate) fn note(&self, text: impl Into<String>, span: impl Into<Option<Span>>) -> Note {
         Note { text: text.into(), location: span.into().map(|span| self.sources.locate(span)), values: IndexMap::new() }
+    }
+
+    pub(crate) fn reason(&self, gave_up: GaveUp, watchdog: &Watchdog) -> String {
+        match gave_up {
+            GaveUp::Stopped => watchdog.reason().unwrap_or_default(),
+            GaveUp::TooLarge(None, message) => message,
+            GaveUp::TooLarge(Some(span), message) => format!("{}: {message}", self.sources.locate(span)),
+        }
     }
 
     pub(crate) fn failure_note(&self, failure: &Failure) -> Note {
@@ -77,18 +91,25 @@ impl Model {
 
     /// An instance's variables and their values, its behavior, and `alive` if it is not. Nothing if it does not exist.
     pub(crate) fn variables(&self, state: &State, instance: usize) -> IndexMap<String, String> {
+        let shown = self.values(state, instance).filter(|(name, _, value)| *name != "alive" || *value == Value::Int(0));
+        shown.map(|(name, ty, value)| (name.into(), value.show(ty))).collect()
+    }
+
+    /// `alive`, the behavior if the actor has any, and the variables.
+    pub(crate) fn values(
+        &self,
+        state: &State,
+        instance: usize,
+    ) -> impl Iterator<Item = (&str, &Type, Value)> + use<'_> {
         let actor = self.typed.actor_of(instance);
         let values = state.fields(&self.typed, instance).unwrap_or_default();
-        let named = actor.fields.iter().zip(values).enumerate().filter_map(|(at, (field, value))| match at {
-            STATUS => (value != Value::Int(LIVE)).then(|| ("alive".into(), "false".into())),
+        actor.fields.iter().zip(values).enumerate().filter_map(|(at, (field, value))| match at {
+            STATUS => Some(("alive", &Type::Bool, Value::Int((value == Value::Int(LIVE)).into()))),
             BEHAVIOR if actor.behaviors.is_empty() => None,
-            BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => {
-                Some(("is".into(), value.show(&field.ty)))
-            }
-            BEHAVIOR => Some(("behavior".into(), value.show(&field.ty))),
-            _ => Some((field.name.clone(), value.show(&field.ty))),
-        });
-        named.collect()
+            BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => Some(("is", &field.ty, value)),
+            BEHAVIOR => Some(("behavior", &field.ty, value)),
+            _ => Some((field.name.as_str(), &field.ty, value)),
+        })
     }
 
     pub(crate) fn qualified(&self, instance: usize, name: &str) -> String {
@@ -111,15 +132,7 @@ impl Model {
     /// Who does what, with no effects.
     pub(crate) fn labelled(&self, label: &Label) -> Step {
         let (model, rule) = (&self.typed, label.rule.map(|rule| &self.typed.rules[rule]));
-        let kind = match label.kind {
-            Kind::Action => "action",
-            Kind::Deliver => "deliver",
-            Kind::Duplicate => "duplicate",
-            Kind::Drop => "drop",
-            Kind::Crash => "crash",
-            Kind::Restart => "restart",
-            Kind::Start => "init",
-        };
+        let kind = label.kind.name();
         let name = match (&label.mail, rule) {
             (Some(mail), _) => model.message.variants()[bytes::value(&model.message, &mail.message).tag()].name.clone(),
             (None, Some(rule)) => rule.name.clone(),
@@ -141,7 +154,9 @@ impl Model {
         }
     }
 
-    pub(crate) fn step(&self, before: &State, transition: &Transition) -> Step {
+    /// `None` is rest.
+    pub(crate) fn step(&self, before: &State, transition: Option<&Transition>) -> Step {
+        let Some(transition) = transition else { return Step { kind: "rest", name: "rest".into(), ..Step::default() } };
         let (mut step, after, own) =
             (self.labelled(&transition.label), transition.state().unwrap_or(before), transition.label.instance);
         let others = (0..before.locals.len()).filter(|&instance| instance != own);
@@ -163,16 +178,17 @@ impl Model {
         step
     }
 
-    pub(crate) fn trace(&self, run: &Run, shortest: bool, explanation: Vec<Note>) -> Trace {
+    pub(crate) fn trace(&self, run: Run, shortest: bool, explanation: Vec<Note>) -> Trace {
         let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..Trace::default() };
-        let Some(mut state) = run.initial.as_ref() else { return trace };
+        let Some(first) = &run.initial else { return trace };
         (trace.initial, trace.in_flight) =
-            (self.all_variables(state), state.mail.iter().map(|mail| self.envelope(mail)).collect());
-        for transition in &run.steps {
-            let rest = || Step { kind: "rest", name: "rest".into(), ..Step::default() };
-            trace.steps.push(transition.as_ref().map_or_else(rest, |transition| self.step(state, transition)));
-            state = transition.as_ref().and_then(Transition::state).unwrap_or(state);
-        }
-        trace
+            (self.all_variables(first), first.mail.iter().map(|mail| self.envelope(mail)).collect());
+        trace.steps = run
+            .states()
+            .into_iter()
+            .zip(&run.steps)
+            .map(|(before, transition)| self.step(before, transition.as_ref()))
+            .collect();
+        Trace { origin: Some(Arc::new((self.clone(), run))), ..trace }
     }
 }

@@ -10,6 +10,7 @@ use crate::limits::Watchdog;
 use crate::load::Model;
 use crate::model::Formula;
 use crate::system::State;
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// A verdict, with its reason and its trace.
@@ -62,7 +63,7 @@ pub struct Judge<'a> {
     /// The plan's items that are settled other than by the search's findings.
     pub(super) decided: BTreeMap<usize, Judgement>,
     /// `None` if it did not replay.
-    traces: BTreeMap<Goal, Result<Option<Trace>, String>>,
+    pub(super) traces: BTreeMap<Goal, Result<Option<Trace>, String>>,
 }
 
 impl<'a> Judge<'a> {
@@ -81,17 +82,13 @@ impl<'a> Judge<'a> {
     }
 
     pub fn reason(&self, gave_up: GaveUp) -> String {
-        match gave_up {
-            GaveUp::Stopped => self.watchdog.reason().unwrap_or_default(),
-            GaveUp::TooLarge(None, message) => message,
-            GaveUp::TooLarge(Some(span), message) => format!("{}: {message}", self.model.sources.locate(span)),
-        }
+        self.model.reason(gave_up, self.watchdog)
     }
 
     fn law(&mut self, formula: &Formula) -> Judgement {
         let mut evaluator = Evaluator::new(&self.model.typed, self.watchdog.stop.clone());
         let query = evaluator.compile(formula);
-        let trace = |note| self.model.trace(&Run::starting(None), true, vec![note]);
+        let trace = |note| self.model.trace(Run::starting(None), true, vec![note]);
         match evaluator.holds(&query) {
             Ok(Ok(true)) => Judgement::plain(Verdict::Holds),
             Ok(Ok(false)) => Judgement::violated(trace(self.model.blame(&mut evaluator, formula, false))),
@@ -104,12 +101,19 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn role(&self, goal: Goal) -> Role {
-        if let Goal::Probe(probe) = goal { self.plan.formulas[probe].0 } else { Role::Invariant }
+    pub(super) fn role(&self, goal: Goal) -> Role {
+        match goal {
+            Goal::Probe(probe) => self.plan.formulas[probe].0,
+            Goal::Builtin(_) => Role::Invariant,
+            Goal::Site(_) => Role::Reachable,
+        }
     }
 
     /// Whether the search may stop: at a violation that is not expected or, failing that, once all that is expected is settled.
     pub fn has_violation(&self, search: &Search) -> bool {
+        if !self.plan.sought.is_clear() {
+            return self.plan.sought.ones().all(|site| search.tally.findings.contains_key(&Goal::Site(site as u32)));
+        }
         if search.tally.findings.is_empty() && self.decided.is_empty() {
             return false;
         }
@@ -165,7 +169,7 @@ impl<'a> Judge<'a> {
 
     fn trace(&self, goal: Goal, finding: Finding, search: &mut Search, replayer: &mut Replayer) -> Replayed<Trace> {
         let Some(end) = finding.state else {
-            return Ok(replayer.at_start(goal)?.map(|(run, notes)| self.model.trace(&run, true, notes)));
+            return Ok(replayer.at_start(goal)?.map(|(run, notes)| self.model.trace(run, true, notes)));
         };
         let is_shortest = search.is_settled(&finding) && !search.has_reordered();
         let (Some(path), mut worker) = (search.path_to(end)?, search.space.worker(false)) else { return Ok(None) };
@@ -173,7 +177,8 @@ impl<'a> Judge<'a> {
         let Some(mut run) = replayer.follow(path.len(), &mut same)? else { return Ok(None) };
         loop {
             if let Some(notes) = replayer.finish(goal, finding.by_step, &mut run)? {
-                return Ok(Some(self.model.trace(&run, is_shortest || run.steps.is_empty(), notes)));
+                let is_shortest = is_shortest || run.steps.is_empty();
+                return Ok(Some(self.model.trace(run, is_shortest, notes)));
             }
             if !replayer.clear_one(&mut run, |state| same(state, path.len() - 1))? {
                 return Ok(None);
@@ -200,6 +205,12 @@ impl<'a> Judge<'a> {
             };
             reports.push(judgement.report(check.name(), "builtin", None));
         }
+        let sites = self
+            .plan
+            .sought
+            .ones()
+            .map(|site| self.verdict(Goal::Site(site as u32), tally, end).report("", "test", None));
+        reports.extend(sites.collect_vec());
         reports
     }
 

@@ -61,9 +61,11 @@ impl Judge<'_> {
         let shown = if property.kind == PropertyKind::Ltl {
             let Some(path) = temporal::check_ltl(formula, graph, concrete, stop)? else { return Ok(None) };
             let run = replayer.retrace(&path, concrete)?;
-            run.map(|run| Ok(self.ltl_note(property, formula, &run, &mut replayer)?.map(|note| (run, vec![note]))))
-                .transpose()?
-                .flatten()
+            run.map(|run| {
+                Ok(replayer.ltl_note(property, formula, self.plan.first_atom, &run)?.map(|note| (run, vec![note])))
+            })
+            .transpose()?
+            .flatten()
         } else {
             let refutation = match temporal::check_ctl(formula, graph, concrete, stop)? {
                 CtlVerdict::Holds => return Ok(Some(Judgement::plain(Verdict::Holds))),
@@ -85,15 +87,18 @@ impl Judge<'_> {
         let Some((run, mut notes)) = shown else { return Ok(Some(Judgement::not_replayed())) };
         let Some(fairness) = replayer.fairness_notes(&run)? else { return Ok(Some(Judgement::not_replayed())) };
         notes.extend(fairness);
-        Ok(Some(Judgement::violated(self.model.trace(&run, run.steps.is_empty(), notes))))
+        let is_shortest = run.steps.is_empty();
+        Ok(Some(Judgement::violated(self.model.trace(run, is_shortest, notes))))
     }
+}
 
+impl Replayer<'_> {
     /// Names the part of the formula that the run breaks, if it does break it.
-    fn ltl_note(&self, property: &Property, formula: &Formula, run: &Run, replayer: &mut Replayer) -> Replayed<Note> {
+    pub fn ltl_note(&mut self, property: &Property, formula: &Formula, first_atom: usize, run: &Run) -> Replayed<Note> {
         let states = run.states();
         let (length, mut table) = (states.len() - usize::from(run.loop_start.is_some()), Vec::new());
         for state in &states[..length] {
-            table.push(replayer.values(self.plan.first_atom, state)?);
+            table.push(self.values(first_atom, state)?);
         }
         let is_false = |formula: &Formula| {
             temporal::value_on(formula, length, run.loop_start, &|atom, position| table[position].contains(atom))
@@ -174,7 +179,7 @@ impl Replayer<'_> {
     }
 
     /// Says why a run's loop is fair, if it is.
-    fn fairness_notes(&mut self, run: &Run) -> Replayed<Vec<Note>> {
+    pub fn fairness_notes(&mut self, run: &Run) -> Replayed<Vec<Note>> {
         let (model, states) = (self.model, run.states());
         let Some(start) = run.loop_start else { return Ok(Some(Vec::new())) };
         // Each step that is enabled in the loop: its rule, its fairness, and in how many of the loop's states.

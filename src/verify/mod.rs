@@ -3,6 +3,7 @@
 mod attempt;
 mod check;
 mod choice;
+mod cover;
 mod coverage;
 mod describe;
 mod judge;
@@ -10,10 +11,12 @@ mod liveness;
 mod outcome;
 mod plan;
 mod replay;
+mod simulate;
 
 pub use check::{Options, Reduce};
 pub use describe::Run;
 pub use judge::Judgement;
 pub use outcome::*;
-pub use plan::select;
+pub use plan::{Method, Plan, select};
 pub use replay::Replayer;
+pub use simulate::{MAX_STARTS, Simulation};

@@ -1,9 +1,12 @@
 //! Results as data. Their JSON form is the one that `--format json` prints.
 
+use super::Run;
+use crate::load::Model;
 use crate::source::Location;
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use std::fmt;
+use std::sync::Arc;
 
 /// What was found out about a property.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -24,6 +27,12 @@ pub enum Verdict {
     Unknown,
     /// Not judged by this command.
     Skipped,
+    /// A counterexample that is replayed is no longer one.
+    Prevented,
+    /// The model can do what a log, a test or a witness says.
+    Allowed,
+    /// It cannot.
+    NotAllowed,
 }
 
 impl fmt::Display for Verdict {
@@ -50,12 +59,32 @@ pub struct Report {
     /// For `prove`: the work of the solver.
     #[serde(flatten)]
     pub proof: Option<Proof>,
+    /// For `simulate`: the runs.
+    #[serde(flatten)]
+    pub sample: Option<Sample>,
     /// How long it took.
     pub seconds: f64,
     /// The chosen properties in order, then the four built-in checks.
     pub properties: Vec<PropertyReport>,
     /// Signs that a pass may be vacuous.
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub(crate) model: Model,
+    /// Whether each site ran, if that is known.
+    #[serde(skip)]
+    pub(crate) ran: Option<Vec<bool>>,
+}
+
+/// The runs of a simulation.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The same seed gives the same runs.
+    pub seed: u64,
+    /// How many were made.
+    pub runs: u64,
+    /// Their steps, in all.
+    pub steps: u64,
 }
 
 /// The solver's part in a proof.
@@ -158,6 +187,9 @@ pub struct Trace {
     pub after: IndexMap<String, String>,
     /// What is wrong at the end.
     pub explanation: Vec<Note>,
+    /// The run itself, and the model that it is a run of: for a proof, a small instance.
+    #[serde(skip)]
+    pub(crate) origin: Option<Arc<(Model, Run)>>,
 }
 
 /// One step of a trace.
@@ -269,7 +301,7 @@ impl Report {
             _ if property.is_as_expected() => 0,
             (Verdict::Unknown, None) if is_excused => 0,
             (Verdict::Unknown, _) => 3,
-            (Verdict::Violated | Verdict::NotInductive, _) | (_, Some(_)) => 1,
+            (Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed, _) | (_, Some(_)) => 1,
             (Verdict::Bounded, None) if strict => 3,
             _ => 0,
         });

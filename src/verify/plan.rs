@@ -1,7 +1,7 @@
 //! Which properties to judge, and the formulas that the search must watch for them.
 
 use crate::eval::Builtin;
-use crate::explore::Role;
+use crate::explore::{Goal, Role};
 use crate::model::{Expr, ExprKind, FoldKind, Formula, Model, Op, Property, PropertyKind, Temporal, Type};
 use crate::source::{Diagnostic, Span};
 use crate::temporal::{self, Grounder};
@@ -22,6 +22,8 @@ pub struct Plan<'m> {
     pub first_atom: usize,
     /// An item, the probe for the left side of one of its implications, and that side's place.
     pub premises: Vec<(usize, usize, Span)>,
+    /// The sites to find a run for. Once each has one, the search may stop.
+    pub sought: fixedbitset::FixedBitSet,
 }
 
 /// The declared properties among `names`, or all of them if there are none.
@@ -51,7 +53,8 @@ impl<'m> Plan<'m> {
             return Err(Diagnostic::error(None, "`deadlock` cannot be checked: the model says `allow deadlock`"));
         }
         let formulas = model.bounds.iter().map(|bound| (Role::Bound, bound.clone())).collect();
-        let mut plan = Plan { items: Vec::new(), formulas, first_atom: 0, premises: Vec::new() };
+        let mut plan =
+            Plan { items: Vec::new(), formulas, first_atom: 0, premises: Vec::new(), sought: Default::default() };
         let mut grounder = Grounder::new(model, pinned);
         for property in select(model, names)? {
             let formula = &property.formula;
@@ -83,6 +86,30 @@ impl<'m> Plan<'m> {
         plan.first_atom = plan.formulas.len();
         plan.formulas.extend(grounder.atoms.into_values().map(|atom| (Role::Atom, atom)));
         Ok(plan)
+    }
+
+    /// The property or built-in check of this name, if a state or a step can show its verdict.
+    pub fn goal(&self, name: &str) -> Option<Goal> {
+        let declared = self.items.iter().find_map(|(property, method)| match method {
+            Method::Probe(probe) if property.name == name => Some(Goal::Probe(*probe)),
+            _ => None,
+        });
+        declared.or(Builtin::ALL.into_iter().find(|check| check.name() == name).map(Goal::Builtin))
+    }
+
+    /// Skips `ltl` and `ctl`, or refuses them if they are among the `names` asked for.
+    pub fn drop_temporal(&mut self, why: &'static str, names: &[String]) -> Result<(), Diagnostic> {
+        for (property, method) in self.items.iter_mut().filter(|(_, method)| matches!(method, Method::Temporal(_))) {
+            if !names.is_empty() {
+                return Err(Diagnostic::error(
+                    property.span,
+                    format!("`{}` cannot be judged here: {why}", property.name),
+                ));
+            }
+            *method = Method::Skip(why);
+        }
+        self.formulas.truncate(self.first_atom);
+        Ok(())
     }
 
     pub fn is_temporal(&self) -> bool {

@@ -226,7 +226,11 @@ impl<'a> Replayer<'a> {
             return self.in_state(goal, &state);
         }
         for transition in self.system.transitions(&state)? {
-            if let Some(notes) = self.in_target(goal, &transition.target, Some(&state))? {
+            let shown = match goal {
+                Goal::Site(site) => transition.state().filter(|_| transition.sites.contains(&site)).map(|_| Vec::new()),
+                _ => self.in_target(goal, &transition.target, Some(&state))?,
+            };
+            if let Some(notes) = shown {
                 run.steps.push(Some(transition));
                 return Ok(Some(notes));
             }

@@ -1,0 +1,115 @@
+//! The commands that take files and folders, and report on each run in them.
+
+use super::args::{Checking, Input, Proving};
+use super::output::{Printer, complain, is_model};
+use super::{Exit, progress};
+use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy)]
+pub enum Engine {
+    Check,
+    Prove,
+    Simulate(Simulation),
+    Tests,
+}
+
+pub struct Session {
+    pub engine: Engine,
+    pub input: Input,
+    pub checking: Checking,
+    pub proving: Proving,
+    pub control: Control,
+}
+
+/// A file, or the models and specs in a folder.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
+    let shown =
+        entries.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'));
+    let found: Vec<PathBuf> = shown
+        .map_ok(walkdir::DirEntry::into_path)
+        .filter_ok(|path| path.is_file() && is_model(path))
+        .try_collect()
+        .map_err(|error| format!("error: {error}\n"))?;
+    if found.is_empty() {
+        Err(format!("error: {} holds no .act, .yaml or .yml file\n", path.display()))
+    } else {
+        Ok(found)
+    }
+}
+
+impl Session {
+    pub fn run_all(&self) -> Exit {
+        let mut printer = Printer::new(&self.input.output, &self.input.files, self.checking.strict)?;
+        for path in &self.input.files {
+            for file in files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1) {
+                let runs = Run::load_all(&file, &self.input.setup.settings(&self.checking.bounds));
+                let runs = runs.unwrap_or_else(|errors| (printer.refuse(&file, &errors.styled()), Vec::new()).1);
+                runs.iter().map(|run| run.model.warnings().styled()).dedup().for_each(|warnings| complain(&warnings));
+                for run in &runs {
+                    match progress::showing(&self.control, || self.run(run)) {
+                        Ok(report) => printer.add(self.title(run, &report), report),
+                        Err(errors) => printer.refuse(&file, &errors.styled()),
+                    }
+                }
+            }
+        }
+        printer.finish()
+    }
+
+    /// Under `check` and `prove`, a run may name its own command.
+    fn engine(&self, run: &Run) -> Engine {
+        match (self.engine, run.command) {
+            (Engine::Check, Some(Command::Prove)) => Engine::Prove,
+            (Engine::Prove, Some(Command::Check)) => Engine::Check,
+            (engine, _) => engine,
+        }
+    }
+
+    fn run(&self, run: &Run) -> Result<Report, Diagnostics> {
+        let Checking { reduce, keep_going, max_states, max_depth, max_memory, .. } = self.checking;
+        let options = Options {
+            reduce,
+            keep_going,
+            max_states,
+            max_depth,
+            max_memory,
+            ..self.input.setup.options(&self.control)
+        };
+        let proving = &self.proving;
+        match self.engine(run) {
+            Engine::Check => run.model.check(&options),
+            Engine::Simulate(simulation) => run.model.simulate(&options, simulation),
+            Engine::Tests => run.model.tests(&options),
+            Engine::Prove => run.model.prove(&ProveOptions {
+                properties: options.properties,
+                for_all: [&run.for_all[..], &proving.for_all].concat(),
+                depth: proving.depth.unwrap_or(run.depth),
+                max_time: options.max_time,
+                threads: options.threads,
+                solver: proving.solver.clone(),
+                offline: proving.offline,
+                emit_smt: proving.emit_smt.clone(),
+                control: options.control,
+                on_notice: Some(|notice| complain(&format!("{notice}\n"))),
+            }),
+        }
+    }
+
+    /// A run, as the summary names it.
+    fn title(&self, run: &Run, report: &Report) -> String {
+        let command = match self.engine(run) {
+            Engine::Check => "check",
+            Engine::Prove => "prove",
+            Engine::Simulate(_) => "simulate",
+            Engine::Tests => "tests",
+        };
+        let description = run.description.as_ref().map_or(String::new(), |description| format!(": {description}"));
+        format!("{command} {}{} ({}){description}", report.file, report.assignments(" "), report.network)
+    }
+}

@@ -1,0 +1,305 @@
+//! Single runs, tested as the search tests its states: at random, or by a script.
+
+use super::space::{Fate, Role, Space, Worker};
+use super::visit::{Agenda, Finding, Goal, Tally};
+use crate::eval::{Builtin, GaveUp};
+use crate::model::{ExprKind, Formula, Model, Node, Reaction, Rule, StmtKind, reachable};
+use crate::observe::Group;
+use crate::reduce::Symmetry;
+use crate::system::{Kind, Move, Moves, NONE, State, System, Wanted};
+use fastrand::Rng;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Which step was taken, in the numbers of one walker's tables.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Cue {
+    /// The kind, the instance, the rule, and the sender.
+    roughly: (Kind, u32, u32, u32),
+    /// The letter, and the action with its arguments.
+    exactly: (u32, u32),
+    /// Which of the branches that have all those in common.
+    branch: usize,
+}
+
+/// How a run picks its steps.
+pub enum Guide<'a> {
+    /// Up to this many at random. The run depends on the seed alone, and not on what the tables hold.
+    Chance { seed: u64, steps: u32 },
+    /// These, or others much like them, as far as they can be taken. The run ends when it meets the goal.
+    Script(&'a [Cue], Goal),
+}
+
+/// What a run has done, if that is asked for.
+#[derive(Default)]
+pub struct Record {
+    pub cues: Vec<Cue>,
+    /// After each step that led to a counted state. Only if this is `Some`.
+    pub states: Option<Vec<State>>,
+}
+
+pub struct Walker<'m> {
+    space: Space<'m>,
+    worker: Worker<'m>,
+    others: Moves,
+    agenda: Agenda,
+    /// Whether the model has any way to keep a message or an instance waiting.
+    may_wait: bool,
+    key: Vec<u64>,
+    /// The worker's moves, in an order that depends on their meaning alone.
+    options: Vec<usize>,
+    formulas: &'m [(Role, Formula)],
+    /// The sites that ran on earlier tables.
+    ran_before: Vec<bool>,
+}
+
+/// For each kind of step: how many of 256 offers of one are accepted. Runs differ in this, since a run that loses or
+/// crashes whenever it can never gets far, and one that never does misses faults (Groce et al., "Swarm testing").
+struct Appetite([u8; 7]);
+
+impl Appetite {
+    fn new(rng: &mut Rng) -> Appetite {
+        Appetite(std::array::from_fn(|kind| {
+            if kind == Kind::Deliver as usize { 255 } else { [255, 63, 15, 3][rng.usize(..4)] }
+        }))
+    }
+}
+
+impl<'m> Walker<'m> {
+    /// One that is `for_scripts` can say which step it takes, and may be slower.
+    pub fn new(model: &'m Model, formulas: &'m [(Role, Formula)], for_scripts: bool, stop: &Arc<AtomicBool>) -> Self {
+        let space = Space::new(
+            System::new(model, stop.clone()),
+            formulas,
+            for_scripts,
+            Default::default(),
+            &Symmetry::none(model),
+            |_| false,
+        );
+        let others = Moves::new(&space.system, Wanted { loops: true, drops: false });
+        let agenda = Agenda::new(&space, &Tally::default());
+        let blocks = |node: Node| {
+            matches!(node.stmt(), Some(StmtKind::Assume(_)))
+                || node.expr().is_some_and(|e| matches!(e.kind, ExprKind::Any))
+        };
+        let handlers = model.rules.iter().filter(|rule| rule.reaction().is_some());
+        let may_wait = model.network.capacity.is_some()
+            || model.actors.iter().flat_map(|actor| &actor.behaviors).any(|behavior| behavior.waiting)
+            || handlers.clone().any(|rule| rule.reaction() == Some(Reaction::Defer))
+            || reachable(&model.functions, handlers.flat_map(Rule::nodes)).any(blocks)
+            || model.actors.iter().any(|actor| actor.is_spawned());
+        Walker {
+            worker: space.worker(false),
+            others,
+            agenda,
+            may_wait,
+            space,
+            key: Vec::new(),
+            options: Vec::new(),
+            formulas,
+            ran_before: Vec::new(),
+        }
+    }
+
+    /// About how much memory its tables take.
+    pub fn size(&self) -> usize {
+        self.space.system.size()
+    }
+
+    /// Marks the sites that its runs have found enabled.
+    pub fn mark_sites(&self, ran: &mut [bool]) {
+        ran.iter_mut().zip(&self.ran_before).for_each(|(ran, before)| *ran |= before);
+        self.space.system.mark_sites(&self.worker.moves, ran);
+    }
+
+    /// Starts on fresh tables.
+    pub fn forget(&mut self) {
+        let (system, mut ran_before) = (&self.space.system, vec![false; self.space.system.model.sites.len()]);
+        self.mark_sites(&mut ran_before);
+        *self = Walker { ran_before, ..Walker::new(system.model, self.formulas, !system.is_inline(), &system.stop) };
+    }
+
+    /// Adds what one run meets to the tally. A finding's `length` says how far into the run it is.
+    pub fn run(
+        &mut self,
+        start: &State,
+        guide: &Guide,
+        tally: &mut Tally,
+        mut record: Option<&mut Record>,
+    ) -> Result<(), GaveUp> {
+        self.key = self.space.system.encode(start);
+        self.fill()?;
+        if !tally.is_within_bounds(&self.space, &mut self.worker, &self.key)? {
+            return Ok(());
+        }
+        let (mut rng, mut script) = match *guide {
+            Guide::Chance { seed, .. } => (Rng::with_seed(seed), [].iter()),
+            Guide::Script(cues, _) => (Rng::with_seed(0), cues.iter()),
+        };
+        let (appetite, mut instances) = (Appetite::new(&mut rng), Vec::from_iter(0..self.space.system.first_monitor));
+        let mut seen = u64::MAX;
+        for length in 0.. {
+            if self.space.system.stop.load(Ordering::Relaxed) {
+                return Err(GaveUp::Stopped);
+            }
+            let here = Finding { length, state: Some(0), by_step: false };
+            let is_at_rest = self.test_state(seen, here, tally)?;
+            let mut offer = |walker: &mut Self, instance| {
+                walker.offer(instance, Finding { length: length + 1, by_step: true, ..here }, tally)
+            };
+            let taken = match *guide {
+                Guide::Chance { steps, .. } if length >= steps => None,
+                Guide::Chance { .. } if is_at_rest => offer(self, None).map(|()| rng.choice(&self.options).copied())?,
+                Guide::Chance { .. } => self.choose(&mut rng, &appetite, &mut instances, offer)?,
+                Guide::Script(_, goal) => {
+                    offer(self, None)?;
+                    let cues = self.cues();
+                    let like = |cue: &Cue, fits: fn(&Cue, &Cue) -> bool| cues.iter().position(|own| fits(own, cue));
+                    let found =
+                        script.find_map(|cue| like(cue, Cue::eq).or_else(|| like(cue, |a, b| a.roughly == b.roughly)));
+                    found.filter(|_| !tally.findings.contains_key(&goal)).map(|at| self.options[at])
+                }
+            };
+            let Some(at) = taken else { break };
+            if let Some(record) = record.as_deref_mut() {
+                record
+                    .cues
+                    .extend(self.options.iter().zip(self.cues()).find(|(own, _)| **own == at).map(|(_, cue)| cue));
+                record
+                    .states
+                    .iter_mut()
+                    .for_each(|states| states.push(self.space.system.decode(self.worker.moves.target(at))));
+            }
+            seen = self.worker.moves.list[at].seen;
+            self.key.copy_from_slice(self.worker.moves.target(at));
+            tally.transitions += 1;
+        }
+        Ok(())
+    }
+
+    /// Tries the instances in a random order, so that most steps expand only one of them.
+    fn choose(
+        &mut self,
+        rng: &mut Rng,
+        appetite: &Appetite,
+        instances: &mut [usize],
+        mut offer: impl FnMut(&mut Self, Option<usize>) -> Result<(), GaveUp>,
+    ) -> Result<Option<usize>, GaveUp> {
+        let mut any_declined = true;
+        while std::mem::take(&mut any_declined) {
+            for tried in 0..instances.len() {
+                instances.swap(tried, rng.usize(tried..instances.len()));
+                offer(self, Some(instances[tried]))?;
+                match rng.choice(&self.options) {
+                    Some(&at) if rng.u8(..) <= appetite.0[self.worker.moves.list[at].kind as usize] => {
+                        return Ok(Some(at));
+                    }
+                    declined => any_declined |= declined.is_some(),
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn fill(&mut self) -> Result<(), GaveUp> {
+        let fields = self.space.system.layout.unpack(&self.key);
+        self.worker.moves.misses.append(&mut self.others.misses);
+        self.space.fill(&mut self.worker.moves.misses, &mut Vec::new())?;
+        self.key = self.space.system.layout.pack(&fields);
+        Ok(())
+    }
+
+    /// Finds the moves of one instance or of all: the worker's, or those `aside`.
+    fn expand(&mut self, instance: Option<usize>, aside: bool) -> Result<(), GaveUp> {
+        loop {
+            let (system, moves) = (&self.space.system, if aside { &mut self.others } else { &mut self.worker.moves });
+            moves.clear(self.key.len());
+            match instance.filter(|_| !system.is_inline()) {
+                Some(instance) => system.expand_instance(&self.key, instance, moves),
+                None => system.expand(&self.key, moves)?,
+            }
+            if moves.misses.is_empty() {
+                return Ok(());
+            }
+            self.fill()?;
+        }
+    }
+
+    /// Tests the moves of one instance or of all, and lists those that can be taken.
+    fn offer(&mut self, instance: Option<usize>, place: Finding, tally: &mut Tally) -> Result<(), GaveUp> {
+        self.expand(instance, false)?;
+        self.space.decide_fates(&mut self.worker)?;
+        self.options.clear();
+        self.options.extend((0..self.worker.fates.len()).filter(|&at| self.worker.fates[at] == Fate::Taken));
+        if self.options.len() < self.worker.fates.len() || !self.agenda.on_steps.is_empty() {
+            self.agenda.test_steps(&self.space, &mut self.worker, tally, &self.key, place)?;
+        }
+        let (system, moves) = (&self.space.system, &self.worker.moves.list);
+        let meaning = |made: &Move| {
+            (
+                made.instance,
+                made.kind as u8,
+                (made.letter != NONE).then(|| system.letter_bytes(made.instance as usize, made.letter)),
+            )
+        };
+        self.options.sort_by(|&a, &b| meaning(&moves[a]).cmp(&meaning(&moves[b])));
+        Ok(())
+    }
+
+    /// Whether some move, idle actions aside, `counts`.
+    fn has_move(&mut self, counts: fn(&Move) -> bool) -> Result<bool, GaveUp> {
+        for instance in 0..self.space.system.first_monitor {
+            self.expand(Some(instance), true)?;
+            if self.others.list.iter().any(counts) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Says whether idle actions may run.
+    fn test_state(&mut self, seen: u64, here: Finding, tally: &mut Tally) -> Result<bool, GaveUp> {
+        let has_idle = self.space.system.has_idle;
+        let is_calm = (has_idle || !self.agenda.at_rest.is_empty()) && !self.has_move(Move::stirs)?;
+        let may_be_stuck = self.agenda.deadlock && self.may_wait;
+        let mut is_at_rest = false;
+        if is_calm || may_be_stuck && !self.has_move(Move::progresses)? {
+            self.expand(None, true)?;
+            is_at_rest = !self.others.list.iter().any(Move::stirs);
+            if may_be_stuck
+                && !self.others.list.iter().any(Move::progresses)
+                && self.space.system.stuck(&self.key, &self.others.list).is_some()
+            {
+                tally.find(Goal::Builtin(Builtin::Deadlock), here);
+            }
+        }
+        let in_state = self.agenda.in_states.iter().filter(|_| seen & Group::States.bits() != 0);
+        for &probe in in_state.chain(self.agenda.at_rest.iter().filter(|_| is_at_rest)) {
+            tally.judge(
+                probe,
+                self.space.roles[probe],
+                self.space.test(&mut self.worker.tester, probe, &[&self.key])?,
+                here,
+            );
+        }
+        Ok(is_calm && has_idle)
+    }
+
+    /// One for each option.
+    fn cues(&self) -> Vec<Cue> {
+        let (system, mut cues) = (&self.space.system, Vec::<Cue>::new());
+        for made in self.options.iter().map(|&at| &self.worker.moves.list[at]) {
+            let (rule, class) =
+                system.steps.get(made.step as usize).map_or((NONE, NONE), |step| (step.rule, step.class));
+            let sender = system.instances[made.instance as usize]
+                .letters
+                .get(made.letter as usize)
+                .map_or(NONE, |letter| letter.sender);
+            let cue =
+                Cue { roughly: (made.kind, made.instance, rule, sender), exactly: (made.letter, class), branch: 0 };
+            let twin = cues.last().filter(|last| Cue { branch: 0, ..**last } == cue);
+            cues.push(Cue { branch: twin.map_or(0, |twin| twin.branch + 1), ..cue });
+        }
+        cues
+    }
+}

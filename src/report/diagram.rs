@@ -1,0 +1,91 @@
+//! Follows each message of a run from its send to its end, for a sequence diagram.
+
+use crate::eval::bytes;
+use crate::load::Model;
+use crate::system::{Kind, Mail, State, Transition};
+use crate::verify::Run;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::collections::VecDeque;
+
+/// One message that was sent. Rows count steps, and row 0 is the start.
+#[derive(Serialize)]
+pub struct Flight {
+    pub message: String,
+    pub from: usize,
+    pub to: usize,
+    pub sent: usize,
+    /// The rows in which it is delivered.
+    pub delivered: Vec<usize>,
+    /// The row in which it is dropped, finds no room, or finds its receiver dead.
+    pub lost: Option<usize>,
+}
+
+pub struct Diagram {
+    pub flights: Vec<Flight>,
+    /// For each row: the flights that are under way after it, in the order of their queues.
+    pub in_flight: Vec<Vec<usize>>,
+}
+
+impl Diagram {
+    /// The run from step `first` on.
+    pub fn of(model: &Model, run: &Run, first: usize) -> Diagram {
+        let (mut diagram, states) = (Diagram { flights: Vec::new(), in_flight: Vec::new() }, run.states());
+        let Some(start) = states.get(first) else { return diagram };
+        let at_start = start.mail.iter().map(|mail| diagram.launch(model, mail)).collect();
+        diagram.in_flight.push(at_start);
+        for (step, before) in run.steps.iter().zip(states).skip(first) {
+            let under_way = diagram.in_flight[diagram.in_flight.len() - 1].clone();
+            let after = step.as_ref().map_or(under_way.clone(), |step| diagram.follow(model, before, step, under_way));
+            diagram.in_flight.push(after);
+        }
+        diagram
+    }
+
+    fn launch(&mut self, model: &Model, mail: &Mail) -> usize {
+        let (message, sent) = (model.message_text(&mail.message), self.in_flight.len());
+        self.flights.push(Flight {
+            message,
+            from: mail.sender,
+            to: mail.receiver,
+            sent,
+            delivered: Vec::new(),
+            lost: None,
+        });
+        self.flights.len() - 1
+    }
+
+    fn follow(&mut self, model: &Model, before: &State, step: &Transition, under_way: Vec<usize>) -> Vec<usize> {
+        let (typed, row, after) = (&model.typed, self.in_flight.len(), step.state().unwrap_or(before));
+        let is_in_set =
+            |mail: &Mail| typed.network.is_set() && !typed.reliable[bytes::value(&typed.message, &mail.message).tag()];
+        let mut used = None;
+        if let Some(mail) = &step.label.mail {
+            // Of equal messages in a queue, the one that is dropped is the one that the state after lacks.
+            let is_it = |at: usize| step.label.kind != Kind::Drop || before.mail[at + 1..] == after.mail[at..];
+            let at = (0..before.mail.len()).find(|&at| before.mail[at] == *mail && is_it(at)).unwrap_or(0);
+            match step.label.kind {
+                Kind::Drop => self.flights[under_way[at]].lost = Some(row),
+                _ => self.flights[under_way[at]].delivered.push(row),
+            }
+            used = Some(at)
+                .filter(|_| step.label.kind == Kind::Drop || step.label.kind == Kind::Deliver && !is_in_set(mail));
+        }
+        if step.state().is_none() {
+            return under_way;
+        }
+        let mut waiting: FxHashMap<&Mail, VecDeque<usize>> = FxHashMap::default();
+        for (at, mail) in before.mail.iter().enumerate().filter(|(at, _)| Some(*at) != used) {
+            waiting.entry(mail).or_default().push_back(under_way[at]);
+        }
+        for mail in &step.sends {
+            let same = waiting.entry(mail).or_default();
+            if same.is_empty() || !is_in_set(mail) {
+                same.push_back(self.launch(model, mail));
+            }
+        }
+        let still = after.mail.iter().filter_map(|mail| waiting.get_mut(mail)?.pop_front()).collect();
+        waiting.into_values().flatten().for_each(|flight| self.flights[flight].lost = Some(row));
+        still
+    }
+}

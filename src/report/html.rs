@@ -1,0 +1,91 @@
+//! Reports as one page. All that comes from the user goes in as JSON, and `page.js` only ever makes text of it.
+
+use super::diagram::Diagram;
+use crate::load::Model;
+use crate::model::{Hook, Reaction, Trigger};
+use crate::source::Span;
+use crate::verify::{Report, Trace};
+use itertools::Itertools;
+use serde_json::{Value as Json, json};
+
+/// Of a longer trace, the page shows the end.
+const MAX_STEPS: usize = 3_000;
+
+/// The reports as one HTML page, which needs nothing else.
+pub fn html(reports: &[Report]) -> String {
+    // In JSON a `<` can only stand in a string, where this escape means the same, and cannot end the script.
+    let data = Json::from_iter(reports.iter().map(report)).to_string().replace('<', "\\u003c");
+    format!(include_str!("page.html"), style = include_str!("page.css"), script = include_str!("page.js"), data = data)
+}
+
+fn report(report: &Report) -> Json {
+    let properties = report.properties.iter().map(|property| {
+        let trace = property.trace.as_ref().map(trace);
+        json!({ "name": property.name, "kind": property.kind, "verdict": property.verdict, "remark": property.remark(),
+                "description": property.description, "expected": property.expected, "trace": trace })
+    });
+    let plain = |text: String| anstream::adapter::strip_str(&text).to_string().trim().to_owned();
+    json!({ "file": report.file, "setup": report.setup(), "summary": plain(report.summary()), "properties": properties.collect_vec(),
+            "warnings": report.warnings, "files": files(&report.model), "ran": report.ran })
+}
+
+fn trace(trace: &Trace) -> Json {
+    let Some((model, run)) = trace.origin.as_deref() else {
+        return json!({ "notes": trace.explanation, "lanes": [], "rows": [], "flights": [] });
+    };
+    let (first, states) = (run.steps.len().saturating_sub(MAX_STEPS), run.states());
+    let Diagram { flights, in_flight } = Diagram::of(model, run, first);
+    let rows = in_flight.into_iter().zip(first..).map(|(in_flight, row)| {
+        let changed = (0..states[row].locals.len()).filter(|&instance| row == first || states[row].locals[instance] != states[row - 1].locals[instance]);
+        let values = changed.filter(|&instance| !states[row].locals[instance].is_empty()).map(|instance| json!([instance, model.variables(states[row], instance)]));
+        let mut shown = json!({ "number": row, "values": values.collect_vec(), "inFlight": in_flight, "kind": "start", "sites": [] });
+        if row > first {
+            let (step, transition) = (&trace.steps[row - 1], run.steps[row - 1].as_ref());
+            (shown["kind"], shown["headline"], shown["label"]) = (step.kind.into(), step.headline().into(), step.message.clone().unwrap_or(step.call()).into());
+            shown["changes"] = step.changes.iter().map(|(name, value)| format!("{name} = {value}")).chain(step.emits.iter().map(|message| format!("emits {message}"))).collect();
+            (shown["lane"], shown["sites"]) = (transition.map(|step| step.label.instance).into(), transition.iter().flat_map(|step| step.sites.clone()).collect());
+            shown["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
+        }
+        shown
+    });
+    let lanes = (0..model.typed.instances.len()).map(|instance| {
+        let is_drawn = !model.typed.actor_of(instance).is_monitor() && !states[states.len() - 1].locals[instance].is_empty();
+        json!({ "name": if model.typed.actor_of(instance).unnamed { "state".into() } else { model.typed.instance_name(instance) }, "drawn": is_drawn })
+    });
+    json!({ "notes": trace.explanation, "lanes": lanes.collect_vec(), "rows": rows.collect_vec(), "flights": flights, "loopStart": trace.loop_start })
+}
+
+/// Each file as pieces of text, with the innermost site that each is part of, and whether it matters if that never runs.
+fn files(model: &Model) -> Vec<Json> {
+    let typed = &model.typed;
+    let code = |site: usize| match typed.sites.arm(site) {
+        Some((_, code)) => code.map(|code| (code, site, true)),
+        None => match typed.rules[site].trigger {
+            Trigger::Hook(Hook::Init) => None,
+            Trigger::Message { reaction, .. } => Some((typed.rules[site].span, site, reaction == Reaction::Handle)),
+            _ => Some((typed.rules[site].span, site, true)),
+        },
+    };
+    let sites = (0..typed.sites.len())
+        .filter_map(code)
+        .sorted_by_key(|(span, ..)| (span.start, std::cmp::Reverse(span.end)))
+        .collect_vec();
+    let file = |(name, whole): (&str, Span)| {
+        let (text, mut open, mut pieces) =
+            (model.sources.text(whole.file), Vec::<&(Span, usize, bool)>::new(), Vec::new());
+        let mut own = sites.iter().filter(|(span, ..)| span.file == whole.file).peekable();
+        let cuts = own.clone().flat_map(|(span, ..)| [span.start, span.end]).chain([0, whole.end]).sorted().dedup();
+        for (start, end) in cuts.tuple_windows() {
+            open.extend(own.peeking_take_while(|(span, ..)| span.start == start));
+            open.retain(|(span, ..)| span.end > start);
+            pieces.push(json!([
+                text[start as usize..end as usize],
+                open.last().map(|site| site.1),
+                open.last().is_some_and(|site| site.2)
+            ]));
+        }
+        json!({ "name": name, "pieces": pieces })
+    };
+    // The text of an option such as `-p` is a source too, but no file.
+    model.sources.files().filter(|(name, _)| *name == model.name || !name.starts_with('-')).map(file).collect()
+}

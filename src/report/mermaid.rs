@@ -1,0 +1,64 @@
+//! A trace as a Mermaid sequence diagram.
+
+use super::diagram::Diagram;
+use crate::verify::Trace;
+use itertools::Itertools;
+
+/// Mermaid gives a meaning to most punctuation, and reads `#59;` as character 59.
+fn escaped(text: &str) -> String {
+    let is_safe = |c: char| c.is_alphanumeric() || " _,.()[]=-".contains(c);
+    text.chars().map(|c| if is_safe(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+}
+
+impl Trace {
+    /// The trace as a Mermaid sequence diagram. Its arrows are level, so each stands where its message arrives.
+    pub fn mermaid(&self) -> String {
+        let mut lines = vec!["sequenceDiagram".to_owned()];
+        let Some((model, run)) = self.origin.as_deref() else { return "sequenceDiagram\n".into() };
+        let (diagram, last) = (Diagram::of(model, run, 0), run.last());
+        let is_shown = |&instance: &usize| {
+            !model.typed.actor_of(instance).is_monitor() && last.is_some_and(|last| !last.locals[instance].is_empty())
+        };
+        let lanes = (0..model.typed.instances.len()).filter(is_shown).collect_vec();
+        lines.extend(
+            lanes.iter().map(|&lane| format!("participant a{lane} as {}", escaped(&model.typed.instance_name(lane)))),
+        );
+        let everyone =
+            [lanes.first(), lanes.last()].into_iter().flatten().dedup().map(|lane| format!("a{lane}")).join(",");
+        let mut lost = diagram.flights.iter().filter_map(|flight| Some((flight.lost?, flight))).into_group_map();
+        for ((step, transition), row) in self.steps.iter().zip(&run.steps).zip(1..) {
+            lines.extend((self.loop_start == Some(row - 1)).then(|| "loop for ever".into()));
+            let Some(label) = transition.as_ref().map(|transition| &transition.label) else {
+                lines.push(format!("Note over {everyone}: {row}. {}", step.headline()));
+                continue;
+            };
+            let changes = step.changes.iter().map(|(name, value)| escaped(&format!("{name} = {value}")));
+            let mut note = changes.collect_vec();
+            match (&label.mail, step.kind) {
+                (Some(_), "drop") => {}
+                (Some(mail), kind) => {
+                    let arrow = if kind == "duplicate" { "-->>" } else { "->>" };
+                    lines.push(format!(
+                        "a{}{arrow}a{}: {row}. {}",
+                        mail.sender,
+                        mail.receiver,
+                        escaped(&model.message_text(&mail.message))
+                    ));
+                }
+                (None, _) => note.insert(0, format!("{row}. {}", escaped(&step.call()))),
+            }
+            lines.extend((!note.is_empty()).then(|| format!("Note over a{}: {}", label.instance, note.join("<br>"))));
+            lines.extend(lost.remove(&row).into_iter().flatten().map(|flight| {
+                format!("a{}--xa{}: {row}. {} is lost", flight.from, flight.to, escaped(&flight.message))
+            }));
+        }
+        lines.extend(self.loop_start.map(|_| "end".into()));
+        lines.extend(
+            self.explanation
+                .iter()
+                .take(usize::from(!lanes.is_empty()))
+                .map(|note| format!("Note over {everyone}: {}", escaped(&note.text))),
+        );
+        lines.join("\n  ") + "\n"
+    }
+}

@@ -1,0 +1,255 @@
+// @ts-check
+"use strict";
+
+/**
+ * What `html.rs` writes.
+ * @typedef {{file: string, line: number, column: number}} Place
+ * @typedef {{text: string, location?: Place, values?: Record<string, string>}} Note
+ * @typedef {{message: string, from: number, to: number, sent: number, delivered: number[], lost: number | null}} Flight
+ * @typedef {{number: number, kind: string, headline?: string, label?: string, changes?: string[], lane?: number | null,
+ *   fails?: boolean, sites: number[], values: [number, Record<string, string>][], inFlight: number[]}} Row
+ * @typedef {{notes: Note[], lanes: {name: string, drawn: boolean}[], rows: Row[], flights: Flight[],
+ *   loopStart?: number | null}} Trace
+ * @typedef {{name: string, kind: string, verdict: string, remark: string, description: string | null,
+ *   expected: string | null, trace: Trace | null}} Property
+ * @typedef {{name: string, pieces: [string, number | null, boolean][]}} SourceFile
+ * @typedef {{file: string, setup: string, summary: string, properties: Property[], warnings: string[],
+ *   files: SourceFile[], ran: boolean[] | null}} Run
+ */
+
+const ROW = 44, GUTTER = 64, CHARACTER = 7.3;
+
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * The one way in which text enters the page: strings become text nodes.
+ * @template {Element} E
+ * @param {E} node @param {Record<string, string | number>} attributes @param {(Node | string)[]} children
+ */
+function fill(node, attributes, children) {
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, String(value)));
+  children.forEach((child) => node.append(child));
+  return node;
+}
+
+/** @param {string} tag @param {string} classes @param {(Node | string)[]} children */
+const html = (tag, classes, ...children) => fill(document.createElement(tag), { class: classes }, children);
+
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @param {string} name @param {Element[]} chosen Gives a class to these alone, and takes it from all that had it. */
+function mark(name, chosen, within = document.body) {
+  within.querySelectorAll("." + name).forEach((node) => node.classList.remove(name));
+  chosen.forEach((node) => node.classList.add(name));
+}
+
+/** @param {Run} run @param {Note[]} notes @returns {Map<number, Element[]>} the pieces of text of each site */
+function showSource(run, notes) {
+  const sites = new Map();
+  byId("source").replaceChildren();
+  for (const file of run.files) {
+    const lines = [html("div", "line mono")];
+    for (const [text, site, matters] of file.pieces) {
+      text.split("\n").forEach((part, at) => {
+        if (at > 0) lines.push(html("div", "line mono"));
+        const indent = at > 0 ? part.length - part.trimStart().length : 0;
+        const piece = html("span", site !== null && matters && run.ran && !run.ran[site] ? "never" : "", part.slice(indent));
+        lines[lines.length - 1].append(part.slice(0, indent), piece);
+        if (site !== null) (sites.get(site) ?? sites.set(site, []).get(site)).push(piece);
+      });
+    }
+    lines.forEach((line, at) => (line.dataset.number = String(at + 1)));
+    const blamed = notes.flatMap(({ location }) => (location?.file === file.name ? [lines[location.line - 1]] : []));
+    blamed.forEach((line) => line?.classList.add("blamed"));
+    const key = lines.some((line) => line.querySelector(".never")) ? html("span", "never", "never ran")
+      : html("span", "dim", run.ran ? "every handler and branch ran" : "");
+    fill(byId("source"), {}, [html("h2", "", file.name, key), ...lines]);
+  }
+  return sites;
+}
+
+/**
+ * @param {Trace} trace @param {(row: number) => void} go
+ * @returns {Element[][]} for each row: its band, then the arrows that start or end in it
+ */
+function drawDiagram(trace, go) {
+  const drawn = trace.lanes.flatMap((lane, instance) => (lane.drawn ? [instance] : []));
+  const room = byId("diagram").clientWidth - GUTTER - 16;
+  const laneWidth = Math.max(130, Math.floor(room / Math.max(drawn.length, 1)));
+  const width = GUTTER + laneWidth * drawn.length, height = ROW * trace.rows.length + 10;
+  const x = (/** @type {number} */ instance) => GUTTER + laneWidth * drawn.indexOf(instance);
+  const y = (/** @type {number} */ row) => ROW * row + 15;
+  const clipped = (/** @type {string} */ text, /** @type {number} */ space) =>
+    text.length * CHARACTER <= space ? text : text.slice(0, Math.floor(space / CHARACTER) - 1) + "…";
+  const text = (/** @type {number} */ x, /** @type {number} */ y, /** @type {string} */ classes, /** @type {string} */ words) =>
+    svg("text", { x, y, class: classes }, words);
+
+  const loopStart = trace.loopStart ?? Infinity, labels = svg("g", {}), lines = svg("g", {});
+  const parts = trace.rows.map((row, at) => {
+    const band = svg("rect", { class: row.number > loopStart ? "row loop" : "row", y: ROW * at, width: "100%", height: ROW },
+      svg("title", {}, [row.headline ?? "", ...(row.changes ?? [])].join("\n")));
+    band.addEventListener("click", () => go(at));
+    labels.append(text(8, y(at) + 4, "dim", String(row.number)));
+    if (row.number === loopStart + 1) labels.append(text(4, y(at) + 19, "loop", "↻ loop"));
+    if (row.kind === "rest") labels.append(text(GUTTER + 10, y(at) + 4, "loop", "nothing more happens"));
+    if (typeof row.lane === "number" && row.kind !== "drop") {
+      // A row has one label, so it may reach across the lanes to its right.
+      const left = x(row.lane), space = Math.min(width - left, 2 * laneWidth) - 12, tone = row.fails || row.kind === "crash" ? "bad" : "";
+      const prefix = { crash: "✕ ", restart: "↺ ", duplicate: "copy of " }[row.kind] ?? "";
+      labels.append(
+        row.kind === "action" ? svg("rect", { class: "dot " + tone, x: left - 4, y: y(at) - 4, width: 8, height: 8 })
+          : svg("circle", { class: "dot " + tone, cx: left, cy: y(at), r: 4 }),
+        text(left + 10, y(at) + 4, tone, clipped(prefix + row.label + (row.fails ? " fails" : ""), space)),
+        text(left + 10, y(at) + 19, "dim", clipped((row.changes ?? []).join(", "), space * 1.08)));
+    }
+    return [band];
+  });
+
+  for (const instance of drawn) {
+    let since = -1, isDead = false;
+    const until = (/** @type {number} */ end) => since >= 0 &&
+      lines.append(svg("line", { class: isDead ? "life dead" : "life", x1: x(instance), x2: x(instance), y1: since, y2: end }));
+    trace.rows.forEach((row, at) => {
+      const values = row.values.find(([own]) => own === instance)?.[1];
+      if (values && (since < 0 || isDead !== (values.alive === "false"))) {
+        until(y(at));
+        [since, isDead] = [at && y(at), values.alive === "false"];
+      }
+    });
+    until(height);
+  }
+
+  for (const flight of trace.flights.filter(({ from, to }) => drawn.includes(from) && drawn.includes(to))) {
+    const x1 = x(flight.from), y1 = y(flight.sent), way = Math.sign(x(flight.to) - x1) || -1;
+    /** @param {string} classes @param {number} row @param {number} x2 @param {number} y2 */
+    const arrow = (classes, row, x2, y2) => {
+      const bend = flight.from === flight.to ? `C ${x1 - 30} ${y1} ${x1 - 30} ${y2}` : "L";
+      const path = svg("path", { class: "flight " + classes, d: `M ${x1} ${y1} ${bend} ${x2} ${y2}` });
+      if (classes !== "lost") path.setAttribute("marker-end", "url(#tip)");
+      lines.append(path);
+      new Set([flight.sent, row]).forEach((own) => parts[own].push(path));
+    };
+    flight.delivered.forEach((row, nth) => arrow(nth > 0 ? "copy" : "", row, x(flight.to) - way * 6, y(row) - 2));
+    if (flight.lost !== null && (flight.delivered.length === 0 || trace.rows[flight.lost].kind === "drop")) {
+      const end = x(flight.to) - (flight.from === flight.to ? 16 : way * 22), isDrop = trace.rows[flight.lost].kind === "drop";
+      const level = y(flight.lost) + (isDrop ? 0 : 24);
+      arrow("lost", flight.lost, end, level);
+      labels.append(text(end - 4, level + 4, "bad", isDrop ? clipped(`✕ ${flight.message} is lost`, width - end) : "✕"));
+    } else if (flight.delivered.length === 0) {
+      // Still on its way at the end.
+      arrow("pending", flight.sent, x1 + way * 26, y1 + (way > 0 ? 27 : 14));
+    }
+  }
+
+  const tip = svg("marker", { id: "tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
+    svg("path", { d: "M0 0 L8 4 L0 8 z" }));
+  const heads = drawn.map((instance) => text(x(instance) - 14, 19, "", clipped(trace.lanes[instance].name, laneWidth)));
+  byId("diagram").replaceChildren(
+    svg("svg", { class: "heads", width, height: 28 }, ...heads),
+    svg("svg", { width, height }, tip, fill(svg("g", {}), {}, parts.map(([band]) => band)), lines, labels));
+  return parts;
+}
+
+/** @param {Trace} trace @param {number} at Shows the variables and messages after a row, and what that row changed. */
+function showState(trace, at) {
+  const valuesAt = (/** @type {number} */ last) => new Map(trace.rows.slice(0, last + 1).flatMap((row) => row.values));
+  const before = valuesAt(Math.max(at - 1, 0)), row = trace.rows[at];
+  const actors = [...valuesAt(at)].sort(([a], [b]) => a - b).map(([instance, values]) => {
+    const variables = Object.entries(values).map(([name, value]) =>
+      html("code", before.get(instance)?.[name] === value ? "variable" : "variable changed", html("span", "dim", name + " = "), value));
+    return html("tr", "", html("th", instance === row.lane ? "now" : "", trace.lanes[instance].name), html("td", "", ...variables));
+  });
+  const queues = new Map();
+  for (const flight of row.inFlight.map((id) => trace.flights[id])) {
+    const ends = `${trace.lanes[flight.from].name} → ${trace.lanes[flight.to].name}`;
+    const message = html("code", at > 0 && flight.sent === at ? "variable changed" : "variable", flight.message);
+    (queues.get(ends) ?? queues.set(ends, html("td", "")).get(ends)).append(message);
+  }
+  byId("state").replaceChildren(
+    html("h2", "", row.number === 0 ? "State at the start" : row.fails ? "State before the step that fails" : `State after step ${row.number}`),
+    html("table", "", ...actors),
+    html("h2", "", queues.size > 0 ? "In flight" : "Nothing in flight"),
+    html("table", "", ...[...queues].map(([ends, cell]) => html("tr", "", html("th", "dim", ends), cell))));
+}
+
+/** @param {Property} property */
+function showHeader(property) {
+  const { name, verdict, trace, description, remark, expected } = property;
+  const word = verdict === "holds" && trace ? "is reached" : verdict === "holds" ? verdict : "is " + verdict.replace("-", " ");
+  byId("title").replaceChildren(name + " ", html("span", verdict, word), html("span", "dim", expected ? ` (expected: ${expected})` : ""));
+  const induction = verdict === "not-inductive" && trace?.rows.length
+    ? "This start satisfies the proved invariants, but may not be reachable. If it is not, add an invariant that rules it out." : "";
+  const remarks = [...new Set([description, remark, induction])].flatMap((text) => (text ? [html("p", "dim", text)] : []));
+  const notes = (trace?.notes ?? []).map((note) =>
+    html("p", "", ...note.text.split("`").map((part, at) => (at % 2 ? html("b", "mono", part) : part)),
+      ...Object.entries(note.values ?? {}).map(([name, value]) => html("code", "value", `${name} = ${value}`)),
+      html("code", "dim", note.location ? `line ${note.location.line}` : "")));
+  byId("notes").replaceChildren(...remarks, ...notes);
+}
+
+/** @type {(row: (now: number) => number) => void} Moves within the trace that is shown. */
+let move = () => {};
+
+/** @param {Run} run @param {Property} property */
+function select(run, property) {
+  const trace = property.trace, sites = showSource(run, trace?.notes ?? []);
+  showHeader(property);
+  byId("run").hidden = byId("state").hidden = !trace?.rows.length;
+  move = () => {};
+  if (!trace?.rows.length) return document.querySelector(".blamed")?.scrollIntoView({ block: "center" });
+  let now = 0;
+  const last = trace.rows.length - 1, parts = drawDiagram(trace, (at) => move(() => at));
+  move = (to) => {
+    now = Math.max(0, Math.min(last, to(now)));
+    const row = trace.rows[now], running = row.sites.flatMap((site) => sites.get(site) ?? []);
+    byId("position").textContent = `${row.number} of ${trace.rows[last].number}`;
+    byId("headline").textContent = row.headline ?? (row.number > 0 ? "the earlier steps are left out" : "the start");
+    mark("now", parts[now], byId("diagram"));
+    mark("running", running);
+    showState(trace, now);
+    if (innerWidth <= 900) return;
+    parts[now][0].scrollIntoView({ block: "nearest" });
+    running[0]?.parentElement?.scrollIntoView({ block: "center" });
+  };
+  move(() => last);
+}
+
+function start() {
+  /** @type {Run[]} */
+  const runs = JSON.parse(byId("data").textContent ?? "[]");
+  /** @type {[number, HTMLElement][]} */
+  const buttons = [];
+  for (const run of runs) {
+    byId("verdicts").append(html("h2", "", run.file), html("p", "dim", run.setup));
+    for (const property of run.properties) {
+      const button = html("button", "", html("span", "", property.name), html("span", property.verdict, property.verdict + (property.trace ? " ›" : "")));
+      button.title = property.kind;
+      button.addEventListener("click", () => {
+        buttons.forEach(([, other]) => other.setAttribute("aria-current", String(other === button)));
+        select(run, property);
+      });
+      buttons.push([!property.trace ? 2 : ["holds", "allowed"].includes(property.verdict) ? 1 : 0, button]);
+      byId("verdicts").append(button);
+    }
+    byId("verdicts").append(html("p", "dim", run.summary), ...run.warnings.map((text) => html("p", "warning", text)));
+  }
+  document.title = runs.length === 1 ? `${runs[0].file}: actproof` : document.title;
+  /** @type {[string, string[], (now: number) => number][]} */
+  const moves = [["first", ["Home"], () => 0], ["back", ["ArrowLeft", "ArrowUp"], (now) => now - 1],
+    ["forward", ["ArrowRight", "ArrowDown"], (now) => now + 1], ["last", ["End"], () => Infinity]];
+  for (const [id, keys, to] of moves) {
+    byId(id).addEventListener("click", () => move(to));
+    addEventListener("keydown", (event) => {
+      if (!keys.includes(event.key) || event.altKey || event.metaKey || event.ctrlKey || byId("run").hidden) return;
+      event.preventDefault();
+      move(to);
+    });
+  }
+  // A counterexample first, then a witness.
+  [...buttons].sort(([a], [b]) => a - b)[0]?.[1].click();
+}
+
+start();

@@ -1,0 +1,6 @@
+#![allow(dead_code, reason = "each test file uses its own part")]
+
+mod folder;
+pub mod generator;
+
+pub use folder::Folder;
