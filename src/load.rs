@@ -85,6 +85,7 @@ pub struct Model {
     overrides: Vec<(ast::Name, ast::Expr)>,
     /// What a run or the caller has put in place of the file's own network, and added to its bounds.
     changed: Settings,
+    files: Vec<PathBuf>,
 }
 
 impl Model {
@@ -98,6 +99,11 @@ impl Model {
         let mut loader = Loader::default();
         loader.add(path.as_ref(), text);
         loader.finish(path.as_ref(), &yaml::Run::default(), settings)
+    }
+
+    /// The files that it was read from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
     }
 
     /// What looks wrong before any search.
@@ -192,6 +198,12 @@ fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
+/// Without `folder/..`, unless a link makes that another file.
+fn tidied(path: PathBuf) -> PathBuf {
+    let tidy = path_clean::clean(&path);
+    if identity(&tidy) == identity(&path) { tidy } else { path }
+}
+
 impl Loader {
     pub fn read(path: &Path) -> Result<Loader, Diagnostics> {
         let (mut loader, text) = (Loader::default(), source::read(path, None)?);
@@ -212,7 +224,7 @@ impl Loader {
         };
         for decl in spec.declarations {
             match &decl.kind {
-                DeclKind::Import(name) => self.import(&path.with_file_name("").join(name), decl.span),
+                DeclKind::Import(name) => self.import(&tidied(path.with_file_name("").join(name)), decl.span),
                 _ => self.declarations.push(decl),
             }
         }
@@ -315,7 +327,11 @@ impl Loader {
             declarations: self.declarations.into(),
             overrides: self.overrides,
             changed: Settings { network, ..settings.clone() },
+            files: self.imported,
         };
-        model.check_expectations().map_err(|error| model.diagnostics(vec![error])).map(|()| model)
+        model
+            .check_names(model.expect.iter().map(|(name, _)| name))
+            .map_err(|error| model.diagnostics(vec![error]))
+            .map(|()| model)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::load::{Diagnostics, Loader, Model, Settings};
 use crate::source::Diagnostic;
+use crate::syntax::ast::Name;
 use crate::verify::Verdict;
 use std::path::Path;
 
@@ -28,6 +29,8 @@ pub struct Run {
     pub for_all: Vec<String>,
     /// For `prove`: how far to search for real traces.
     pub depth: u32,
+    /// The properties to judge; all, if this is empty.
+    pub properties: Vec<String>,
 }
 
 impl Run {
@@ -43,7 +46,17 @@ impl Run {
                 .or(top.command.as_ref())
                 .map(|word| if word.text == "prove" { Command::Prove } else { Command::Check });
             let for_all = own.for_all.or(top.for_all.clone()).unwrap_or_default();
-            Ok(Run { model, description: own.name, command, for_all, depth: own.depth.or(top.depth).unwrap_or(0) })
+            let chosen = own.properties.or(top.properties.clone()).unwrap_or_default();
+            model.check_names(&chosen).map_err(|error| model.diagnostics(vec![error]))?;
+            let properties = chosen.into_iter().map(|name| name.text).collect();
+            Ok(Run {
+                model,
+                properties,
+                description: own.name,
+                command,
+                for_all,
+                depth: own.depth.or(top.depth).unwrap_or(0),
+            })
         };
         runs.into_iter().map(run).collect()
     }
@@ -56,9 +69,9 @@ impl Model {
         serde_json::from_value(word.text.as_str().into()).ok()
     }
 
-    /// Refuses an expectation of a property that the model does not have.
-    pub(crate) fn check_expectations(&self) -> Result<(), Diagnostic> {
-        self.expect.iter().try_for_each(|(name, _)| {
+    /// Refuses the name of a property that the model does not have.
+    pub(crate) fn check_names<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> Result<(), Diagnostic> {
+        names.into_iter().try_for_each(|name| {
             crate::verify::select(&self.typed, std::slice::from_ref(&name.text))
                 .map(drop)
                 .map_err(|error| Diagnostic { span: Some(name.span), ..error })

@@ -42,7 +42,7 @@ fn faults(command: &mut Command, facts: &str, counted: bool) -> Vec<String> {
 
 fn run_all(marker: &str, variants: &[&[&str]], at_least: usize) {
     let mut runs = Vec::new();
-    for file in ["tests/cases", "tests/proofs", "models"].into_iter().flat_map(|folder| files(Path::new(folder))) {
+    for file in ["tests/cases", "tests/proofs"].into_iter().flat_map(|folder| files(Path::new(folder))) {
         for line in std::fs::read_to_string(&file).unwrap().lines() {
             if let Some((arguments, facts)) = line.strip_prefix(marker).map(|line| line.split_once("=> ").unwrap()) {
                 runs.extend(

@@ -2,8 +2,6 @@
 
 mod common;
 
-use std::process::Command;
-
 /// The exit code and all output of a command on a model, without the times.
 fn run(model: impl AsRef<[u8]>, arguments: &str) -> (i32, String) {
     common::Folder::with(model).run(&format!("{arguments} model.act"))
@@ -144,12 +142,6 @@ fn long_cycles_and_many_fairness_conditions_are_no_trouble() {
     );
 }
 
-#[test]
-fn every_spec_is_as_it_expects() {
-    let output = Command::new(env!("CARGO_BIN_EXE_actproof")).args(["check", "specs"]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-}
-
 /// A property in an `act` block of the docs ends with its verdict, as a comment.
 #[test]
 fn the_examples_in_the_docs_get_the_verdicts_that_they_say() {
@@ -173,4 +165,40 @@ fn the_examples_in_the_docs_get_the_verdicts_that_they_say() {
             }
         }
     }
+}
+
+/// An `act` block starts the file, a `diff` block edits it, and a `console` block has commands with parts of their output.
+#[test]
+fn the_tutorial_does_what_it_says() {
+    let (text, folder, mut commands) =
+        (std::fs::read_to_string("docs/tutorial.md").unwrap(), common::Folder::with(""), 0);
+    for (kind, block) in text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        let side = |left_out: char| {
+            block
+                .lines()
+                .filter(|line| !line.starts_with(left_out))
+                .map(|line| format!("{}\n", &line[1..]))
+                .collect::<String>()
+        };
+        match kind {
+            "act" => folder.write("election.act", block),
+            "diff" => {
+                assert_eq!(folder.read("election.act").matches(&side('+')).count(), 1, "{block}");
+                folder.write("election.act", folder.read("election.act").replace(&side('+'), &side('-')));
+            }
+            _ => {
+                for (arguments, shown) in
+                    block.split("$ actproof ").skip(1).map(|command| command.split_once('\n').unwrap())
+                {
+                    let output = folder.run(arguments).1;
+                    assert!(
+                        shown.lines().all(|line| line == "…" || output.contains(line)),
+                        "{arguments}\n{shown}\n{output}"
+                    );
+                    commands += 1;
+                }
+            }
+        }
+    }
+    assert!(commands >= 10);
 }

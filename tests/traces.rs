@@ -99,8 +99,10 @@ fn simulation_agrees_with_check_and_never_says_holds() {
 fn a_simulation_depends_on_its_seed_alone_and_is_shrunk() {
     let folder = Folder::with(TWO_PHASE.replace("ready == Participant", "ready.len() >= N - 1"));
     let result = |options: &str| {
-        let mut report: Value =
-            serde_json::from_str(&folder.run(&format!("simulate model.act -p N=5 --format json {options}")).1).unwrap();
+        let mut report: Value = serde_json::from_str(
+            &folder.run(&format!("simulate model.act -p N=5 --property consistent --format json {options}")).1,
+        )
+        .unwrap();
         report["seconds"].take();
         report
     };

@@ -61,7 +61,7 @@ fn the_schema_has_just_the_keys_that_are_read_and_each_is_tested() {
         .flat_map(|arm| arm.split("=>").next().unwrap().split(" if ").next().unwrap().split('"').skip(1).step_by(2))
         .collect();
     assert_eq!(published, read);
-    let specs = std::fs::read_dir("specs").unwrap().map(|entry| read_to_string(entry.unwrap().path()).unwrap());
+    let specs = walkdir::WalkDir::new("specs").into_iter().flat_map(|entry| read_to_string(entry.unwrap().path()));
     let used: String = twins().into_iter().map(|twin| twin.1).chain(specs).collect();
     assert_eq!(published.into_iter().filter(|key| !used.contains(&format!("{key}:"))).collect::<Vec<_>>(), [""; 0]);
 }

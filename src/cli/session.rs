@@ -5,6 +5,7 @@ use super::output::{Printer, complain, is_model};
 use super::{Exit, progress};
 use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
 use itertools::Itertools;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy)]
@@ -47,8 +48,21 @@ impl Session {
     pub fn run_all(&self) -> Exit {
         let mut printer = Printer::new(&self.input.output, &self.input.files, self.checking.strict)?;
         for path in &self.input.files {
-            for file in files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1) {
-                let runs = Run::load_all(&file, &self.input.setup.settings(&self.checking.bounds));
+            let found = files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1);
+            let loaded = found
+                .into_iter()
+                .map(|file| (Run::load_all(&file, &self.input.setup.settings(&self.checking.bounds)), file))
+                .collect_vec();
+            let imported: HashSet<PathBuf> = loaded
+                .iter()
+                .flat_map(|(runs, _)| runs)
+                .flatten()
+                .flat_map(|run| run.model.files())
+                .map(PathBuf::from)
+                .collect();
+            // A part that others import need not be a model by itself.
+            let is_part = |file: &Path| file.canonicalize().is_ok_and(|file| imported.contains(&file));
+            for (runs, file) in loaded.into_iter().filter(|(runs, file)| runs.is_ok() || !is_part(file)) {
                 let runs = runs.unwrap_or_else(|errors| (printer.refuse(&file, &errors.styled()), Vec::new()).1);
                 runs.iter().map(|run| run.model.warnings().styled()).dedup().for_each(|warnings| complain(&warnings));
                 for run in &runs {
@@ -73,7 +87,7 @@ impl Session {
 
     fn run(&self, run: &Run) -> Result<Report, Diagnostics> {
         let Checking { reduce, keep_going, max_states, max_depth, max_memory, .. } = self.checking;
-        let options = Options {
+        let mut options = Options {
             reduce,
             keep_going,
             max_states,
@@ -81,6 +95,9 @@ impl Session {
             max_memory,
             ..self.input.setup.options(&self.control)
         };
+        if options.properties.is_empty() {
+            options.properties.clone_from(&run.properties);
+        }
         let proving = &self.proving;
         match self.engine(run) {
             Engine::Check => run.model.check(&options),

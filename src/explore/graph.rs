@@ -178,8 +178,10 @@ impl Cover for Concrete<'_, '_, '_> {
             let mut found = edges(system, worker, concrete).collect_vec();
             for at in leaving(worker) {
                 if let Some((states, image)) = self.states.as_mut().zip(self.search.store.find(worker.stored(at))) {
-                    found[at].target =
-                        states.insert_full(system.layout.unpack(worker.moves.target(at)), node_of(image)).0 as Node + 1;
+                    // The tables have all that this needs, since it has just been done for `stored`.
+                    let mut target = worker.moves.target(at).to_vec();
+                    self.search.space.reducer.delete_dead(system, &mut target, None, &mut Vec::new(), &mut Vec::new());
+                    found[at].target = states.insert_full(system.layout.unpack(&target), node_of(image)).0 as Node + 1;
                 }
             }
             self.edges.insert(concrete, found);

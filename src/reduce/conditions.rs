@@ -28,6 +28,13 @@ pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -
         property(&[PropertyKind::Quiescent], "it would change which states are at rest")
             .or_else(|| idle("it would change when idle actions run"))
     };
+    let sees_order = || {
+        property(&[PropertyKind::Ctl], "`ctl` sees the order of steps")
+            .or_else(|| {
+                reading(|kind| matches!(kind, ExprKind::Temporal(Temporal::Next)), "`next` sees the order of steps")
+            })
+            .or_else(|| temporal("").and_then(|_| fairness_obstacle(model)))
+    };
     let sends = model.find_stmt(|stmt| matches!(stmt, StmtKind::Send(..))).is_some();
     let unless = |applies: bool, why: &str| (!applies).then(|| Reason::plain(why));
     let actors = model.instances.iter().filter(|&&actor| !model.actors[actor].is_monitor()).count();
@@ -37,17 +44,13 @@ pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -
             .or_else(|| {
                 unless(actors <= por::MAX_INSTANCES, &format!("there are more than {} instances", por::MAX_INSTANCES))
             })
-            .or_else(|| property(&[PropertyKind::Ctl], "`ctl` sees the order of steps"))
-            .or_else(|| {
-                reading(|kind| matches!(kind, ExprKind::Temporal(Temporal::Next)), "`next` sees the order of steps")
-            })
-            .or_else(|| temporal("").and_then(|_| fairness_obstacle(model)))
+            .or_else(sees_order)
             .or_else(|| {
                 let shared = model.bounds.iter().find(|bound| !is_per_instance(model, &bound.expr))?;
                 Some(Reason::at(shared.expr.span, "this bound is not a conjunction of conditions on single instances"))
             }),
         Reduction::DeadMessages => unless(sends, "nothing is sent")
-            .or_else(|| temporal("fairness is owed to every message"))
+            .or_else(sees_order)
             .or_else(sees_messages)
             .or_else(|| sees_rest().filter(|_| network.is_set())),
         Reduction::Drops => {

@@ -171,6 +171,19 @@ impl Reducer {
         )
     }
 
+    /// The first half of `normalize`, which renames nothing.
+    #[inline]
+    pub fn delete_dead(
+        &self,
+        system: &System,
+        key: &mut [u64],
+        parent: Option<&[u64]>,
+        misses: &mut Vec<Miss>,
+        gaps: &mut Vec<Gap>,
+    ) -> u32 {
+        self.dead.as_ref().filter(|_| self.reorders).map_or(0, |dead| dead.delete(system, key, parent, misses, gaps))
+    }
+
     /// Makes a key the one that is stored for it, and counts the messages deleted. It is finished only if it adds no miss and no gap.
     pub fn normalize(
         &self,
@@ -181,11 +194,7 @@ impl Reducer {
         scratch: &mut Scratch,
     ) -> u32 {
         let lacking = misses.len() + scratch.gaps.len();
-        let deleted = self
-            .dead
-            .as_ref()
-            .filter(|_| self.reorders)
-            .map_or(0, |dead| dead.delete(system, key, parent, misses, &mut scratch.gaps));
+        let deleted = self.delete_dead(system, key, parent, misses, &mut scratch.gaps);
         if let Some(canon) = self.canon.as_ref().filter(|_| misses.len() + scratch.gaps.len() == lacking) {
             canon.canonicalize(system, key, &mut scratch.canon, &mut scratch.gaps);
         }

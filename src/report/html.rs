@@ -41,7 +41,7 @@ fn trace(trace: &Trace) -> Json {
         let mut shown = json!({ "number": row, "values": values.collect_vec(), "inFlight": in_flight, "kind": "start", "sites": [] });
         if row > first {
             let (step, transition) = (&trace.steps[row - 1], run.steps[row - 1].as_ref());
-            (shown["kind"], shown["headline"], shown["label"]) = (step.kind.into(), step.headline().into(), step.message.clone().unwrap_or(step.call()).into());
+            (shown["kind"], shown["headline"], shown["label"]) = (step.kind.into(), step.headline().into(), step.brief().into());
             shown["changes"] = step.changes.iter().map(|(name, value)| format!("{name} = {value}")).chain(step.emits.iter().map(|message| format!("emits {message}"))).collect();
             (shown["lane"], shown["sites"]) = (transition.map(|step| step.label.instance).into(), transition.iter().flat_map(|step| step.sites.clone()).collect());
             shown["fails"] = transition.is_some_and(|step| step.state().is_none()).into();

@@ -45,7 +45,7 @@ impl Trace {
                         escaped(&model.message_text(&mail.message))
                     ));
                 }
-                (None, _) => note.insert(0, format!("{row}. {}", escaped(&step.call()))),
+                (None, _) => note.insert(0, format!("{row}. {}", escaped(&step.brief()))),
             }
             lines.extend((!note.is_empty()).then(|| format!("Note over a{}: {}", label.instance, note.join("<br>"))));
             lines.extend(lost.remove(&row).into_iter().flatten().map(|flight| {

@@ -17,7 +17,7 @@
  *   files: SourceFile[], ran: boolean[] | null}} Run
  */
 
-const ROW = 44, GUTTER = 64, CHARACTER = 7.3;
+const ROW = 36, GUTTER = 76, CHARACTER = 7.3;
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -77,11 +77,14 @@ function showSource(run, notes) {
  */
 function drawDiagram(trace, go) {
   const drawn = trace.lanes.flatMap((lane, instance) => (lane.drawn ? [instance] : []));
-  const room = byId("diagram").clientWidth - GUTTER - 16;
-  const laneWidth = Math.max(130, Math.floor(room / Math.max(drawn.length, 1)));
-  const width = GUTTER + laneWidth * drawn.length, height = ROW * trace.rows.length + 10;
+  const room = byId("diagram").clientWidth - 16;
+  const longest = drawn.reduce((most, instance) => Math.max(most, trace.lanes[instance].name.length), 0);
+  const laneWidth = Math.max(40, Math.min(longest * CHARACTER + 20, 130, (room - 330) / drawn.length));
+  // The words stand in a column of their own, where no arrow crosses them.
+  const column = GUTTER + laneWidth * (drawn.length - 1) + 44;
+  const width = Math.max(room, column + 300), height = ROW * trace.rows.length + 10, space = width - column;
   const x = (/** @type {number} */ instance) => GUTTER + laneWidth * drawn.indexOf(instance);
-  const y = (/** @type {number} */ row) => ROW * row + 15;
+  const y = (/** @type {number} */ row) => ROW * row + 13;
   const clipped = (/** @type {string} */ text, /** @type {number} */ space) =>
     text.length * CHARACTER <= space ? text : text.slice(0, Math.floor(space / CHARACTER) - 1) + "…";
   const text = (/** @type {number} */ x, /** @type {number} */ y, /** @type {string} */ classes, /** @type {string} */ words) =>
@@ -93,17 +96,16 @@ function drawDiagram(trace, go) {
       svg("title", {}, [row.headline ?? "", ...(row.changes ?? [])].join("\n")));
     band.addEventListener("click", () => go(at));
     labels.append(text(8, y(at) + 4, "dim", String(row.number)));
-    if (row.number === loopStart + 1) labels.append(text(4, y(at) + 19, "loop", "↻ loop"));
-    if (row.kind === "rest") labels.append(text(GUTTER + 10, y(at) + 4, "loop", "nothing more happens"));
+    const tone = row.fails || row.kind === "crash" || row.kind === "drop" ? "bad" : "";
+    const words = (row.number === loopStart + 1 ? "↻ for ever: " : "") + (row.label ?? "") + (row.fails ? ", and fails" : "");
+    labels.append(text(column, y(at) + 3, tone || (row.number === loopStart + 1 ? "loop" : ""), clipped(words, space)),
+      text(column, y(at) + 17, "dim", clipped((row.changes ?? []).join(", ").replace("behavior = ", ""), space * 1.08)));
+    if (row.number > loopStart) labels.append(svg("rect", { class: "looping", y: ROW * at, width: 4, height: ROW }));
     if (typeof row.lane === "number" && row.kind !== "drop") {
-      // A row has one label, so it may reach across the lanes to its right.
-      const left = x(row.lane), space = Math.min(width - left, 2 * laneWidth) - 12, tone = row.fails || row.kind === "crash" ? "bad" : "";
-      const prefix = { crash: "✕ ", restart: "↺ ", duplicate: "copy of " }[row.kind] ?? "";
-      labels.append(
-        row.kind === "action" ? svg("rect", { class: "dot " + tone, x: left - 4, y: y(at) - 4, width: 8, height: 8 })
-          : svg("circle", { class: "dot " + tone, cx: left, cy: y(at), r: 4 }),
-        text(left + 10, y(at) + 4, tone, clipped(prefix + row.label + (row.fails ? " fails" : ""), space)),
-        text(left + 10, y(at) + 19, "dim", clipped((row.changes ?? []).join(", "), space * 1.08)));
+      const left = x(row.lane), sign = { crash: "✕", restart: "↺" }[row.kind];
+      labels.append(sign ? text(left, y(at) + 7, "sign " + tone, sign)
+        : row.kind === "action" ? svg("rect", { class: "dot " + tone, x: left - 4, y: y(at) - 4, width: 8, height: 8 })
+        : svg("circle", { class: "dot " + tone, cx: left, cy: y(at), r: 4 }));
     }
     return [band];
   });
@@ -134,19 +136,20 @@ function drawDiagram(trace, go) {
     };
     flight.delivered.forEach((row, nth) => arrow(nth > 0 ? "copy" : "", row, x(flight.to) - way * 6, y(row) - 2));
     if (flight.lost !== null && (flight.delivered.length === 0 || trace.rows[flight.lost].kind === "drop")) {
-      const end = x(flight.to) - (flight.from === flight.to ? 16 : way * 22), isDrop = trace.rows[flight.lost].kind === "drop";
-      const level = y(flight.lost) + (isDrop ? 0 : 24);
+      const end = x(flight.to) - (flight.from === flight.to ? 16 : way * 14), isDrop = trace.rows[flight.lost].kind === "drop";
+      const level = y(flight.lost) + (isDrop ? 0 : 14);
       arrow("lost", flight.lost, end, level);
-      labels.append(text(end - 4, level + 4, "bad", isDrop ? clipped(`✕ ${flight.message} is lost`, width - end) : "✕"));
+      labels.append(text(end - 4, level + 4, "bad", "✕"));
     } else if (flight.delivered.length === 0) {
       // Still on its way at the end.
-      arrow("pending", flight.sent, x1 + way * 26, y1 + (way > 0 ? 27 : 14));
+      arrow("pending", flight.sent, x1 + way * 24, y1 + 12);
     }
   }
 
   const tip = svg("marker", { id: "tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
     svg("path", { d: "M0 0 L8 4 L0 8 z" }));
-  const heads = drawn.map((instance) => text(x(instance) - 14, 19, "", clipped(trace.lanes[instance].name, laneWidth)));
+  const short = (/** @type {string} */ name) => (name.length * CHARACTER <= laneWidth ? name : name.replace(/^(.{1,3}?)[^[]*(?=\[)/, "$1"));
+  const heads = drawn.map((instance) => text(x(instance), 19, "head", clipped(short(trace.lanes[instance].name), laneWidth)));
   byId("diagram").replaceChildren(
     svg("svg", { class: "heads", width, height: 28 }, ...heads),
     svg("svg", { width, height }, tip, fill(svg("g", {}), {}, parts.map(([band]) => band)), lines, labels));
@@ -158,8 +161,10 @@ function showState(trace, at) {
   const valuesAt = (/** @type {number} */ last) => new Map(trace.rows.slice(0, last + 1).flatMap((row) => row.values));
   const before = valuesAt(Math.max(at - 1, 0)), row = trace.rows[at];
   const actors = [...valuesAt(at)].sort(([a], [b]) => a - b).map(([instance, values]) => {
-    const variables = Object.entries(values).map(([name, value]) =>
-      html("code", before.get(instance)?.[name] === value ? "variable" : "variable changed", html("span", "dim", name + " = "), value));
+    const variables = Object.entries(values).map(([name, value]) => {
+      const old = before.get(instance)?.[name], was = old !== undefined && old !== value && old.length < 24 ? [html("s", "dim", old), " "] : [];
+      return html("code", old === value ? "variable" : "variable changed", html("span", "dim", name + " = "), ...was, value);
+    });
     return html("tr", "", html("th", instance === row.lane ? "now" : "", trace.lanes[instance].name), html("td", "", ...variables));
   });
   const queues = new Map();
@@ -234,7 +239,7 @@ function start() {
       buttons.push([!property.trace ? 2 : ["holds", "allowed"].includes(property.verdict) ? 1 : 0, button]);
       byId("verdicts").append(button);
     }
-    byId("verdicts").append(html("p", "dim", run.summary), ...run.warnings.map((text) => html("p", "warning", text)));
+    byId("verdicts").append(html("p", "dim", run.summary.replace(/^no .*\n?/gm, "")), ...run.warnings.map((text) => html("p", "warning", text)));
   }
   document.title = runs.length === 1 ? `${runs[0].file}: actproof` : document.title;
   /** @type {[string, string[], (now: number) => number][]} */

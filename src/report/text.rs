@@ -172,9 +172,20 @@ fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt:
 
 impl Step {
     /// The name, with any arguments.
-    pub(super) fn call(&self) -> String {
+    fn call(&self) -> String {
         let arguments = self.arguments.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
         if arguments.is_empty() { self.name.clone() } else { format!("{}({arguments})", self.name) }
+    }
+
+    /// For a diagram, which shows who is involved.
+    pub(super) fn brief(&self) -> String {
+        match (self.kind, &self.message) {
+            ("drop", Some(message)) => format!("{message} is lost"),
+            ("duplicate", Some(message)) => format!("a copy of {message}"),
+            (_, Some(message)) => message.clone(),
+            ("action", _) => self.call(),
+            _ => self.headline(),
+        }
     }
 
     /// The step and its effects as a trace shows them, in ANSI colours.

@@ -188,10 +188,7 @@ impl Exec<'_, '_> {
                 Sym::Scalar(t.or(pieces.iter().map(|piece| t.exists(&piece.vars, t.and([piece.guard, head(piece)])))))
             }
             FoldKind::Count => Sym::Scalar(t.sum(pieces.iter().map(|piece| w.card(piece)))),
-            FoldKind::Sum => Sym::Scalar(t.sum(pieces.iter().map(|piece| match piece.vars[..] {
-                [] => t.ite(piece.guard, head(piece), t.int(0)),
-                _ => w.keyed("sum", &piece.vars, t.apply("term", &[piece.guard, head(piece)], Sort::Bool)).0,
-            }))),
+            FoldKind::Sum => Sym::Scalar(t.sum(pieces.iter().map(|piece| self.sum(piece)).collect_vec())),
             FoldKind::Set => t.column(&Sym::Set(pieces), 0),
             _ => {
                 let map = Sym::Set(pieces);
@@ -204,6 +201,20 @@ impl Exec<'_, '_> {
                 map
             }
         })
+    }
+
+    /// Of a sum with unknown terms, only its sign is known.
+    fn sum(&mut self, piece: &Piece) -> Term {
+        let (w, t, term) = (self.w, &self.w.t, piece.element.part(0).term());
+        if piece.vars.is_empty() {
+            return t.ite(piece.guard, term, t.int(0));
+        }
+        let sum = w.keyed("sum", &piece.vars, t.apply("term", &[piece.guard, term], Sort::Bool)).0;
+        let signs = |value| [t.le(t.int(0), value), t.le(value, t.int(0))];
+        for (each, whole) in signs(term).into_iter().zip(signs(sum)) {
+            self.define(t.implies(t.forall(&piece.vars, piece.guard, each), whole));
+        }
+        sum
     }
 
     fn count_mail(&mut self, kind: FoldKind, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {

@@ -85,12 +85,15 @@ impl Scope<'_, '_> {
     pub fn in_order(&mut self, e: &Expr) -> Checked<()> {
         match e.kind {
             ExprKind::Old => self.in_order(&e.args[0]),
-            ExprKind::Inbox if self.order == Order::Unordered || self.order == Order::Fifo && e.args.len() == 1 => self
-                .refuse(
+            ExprKind::Inbox if self.order == Order::Unordered || self.order == Order::Fifo && e.args.len() == 1 => {
+                let cause =
+                    if self.order == Order::Fifo { "from several senders" } else { "on an `unordered` network" };
+                self.refuse(
                     e.span,
-                    "these messages have no order, so they are not a Seq",
+                    format!("messages {cause} have no order, so they are not a Seq"),
                     "use them after `in`, or with `len()` and `is_empty()`",
-                ),
+                )
+            }
             _ => Ok(()),
         }
     }

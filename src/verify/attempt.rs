@@ -189,6 +189,10 @@ impl<'a, 'm> Attempt<'a, 'm> {
     /// Runs the temporal checks that are still open on the graph so far.
     fn look(&mut self, search: &mut Search, is_complete: bool) -> Result<(), Interruption> {
         match self.judge.temporal(search, is_complete)? {
+            Some(span) if search.tally.deleted > 0 && self.choice.uses(Reduction::DeadMessages) => Err(unsuitable(
+                Reduction::DeadMessages,
+                Reason::at(span, "a fair run that breaks this must deliver them"),
+            )),
             Some(span) if self.choice.uses(Reduction::Cone) => Err(unsuitable(
                 Reduction::Cone,
                 Reason::at(span, "the loop that breaks this does not close with all the variables"),

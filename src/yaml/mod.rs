@@ -20,6 +20,7 @@ pub struct Run {
     pub command: Option<Name>,
     pub for_all: Option<Vec<String>>,
     pub depth: Option<u32>,
+    pub properties: Option<Vec<Name>>,
 }
 
 #[derive(Default)]
@@ -91,6 +92,7 @@ impl Reader<'_> {
             "for_all" => {
                 run.for_all = Some(self.items(value).filter_map(|param| Some(self.name(param)?.text)).collect())
             }
+            "properties" => run.properties = Some(self.items(value).filter_map(|name| self.name(name)).collect()),
             "depth" => {
                 run.depth = value.word().parse().map_err(|_| self.error(value, "expected a number of steps", None)).ok()
             }

@@ -1,4 +1,4 @@
-#![allow(dead_code, reason = "each test file uses its own part")]
+#![allow(dead_code, unused_imports, reason = "each test file uses its own part")]
 
 mod folder;
 pub mod generator;

@@ -1,4 +1,4 @@
-# twin of models/chang_roberts.act
+# twin of tests/cases/protocols/chang_roberts.act
 params: {N: 4}
 messages:
   Candidate: {uid: int}

@@ -1,4 +1,4 @@
-# twin of models/two_phase.act
+# twin of tests/cases/protocols/two_phase.act
 params:
   N: int = 3 where N >= 1
 network: unordered duplicating

@@ -1,0 +1,10 @@
+# yaml-language-server: $schema=../schema/spec.schema.json
+description: How far Raft can be exhausted.
+model: ../models/raft.act
+network: unordered lossy duplicating
+properties: [election_safety, leader_append_only, log_matching, leader_completeness, state_machine_safety]
+expect: {election_safety: bounded, leader_append_only: bounded, log_matching: bounded, leader_completeness: bounded, state_machine_safety: bounded}
+runs:
+  - params: {MaxTerm: 2, MaxLog: 1}
+  - params: {MaxTerm: 3, MaxLog: 1}
+  - params: {MaxTerm: 2, MaxLog: 2}
