@@ -17,6 +17,7 @@ struct Shared {
     memory: AtomicU64,
     queries: AtomicU64,
     runs: AtomicU64,
+    helpers: AtomicU64,
 }
 
 /// How far a search has come.
@@ -33,6 +34,8 @@ pub struct Progress {
     pub queries: u64,
     /// Random runs made.
     pub runs: u64,
+    /// Helper invariants that inference is trying.
+    pub helpers: u64,
 }
 
 impl Control {
@@ -54,6 +57,7 @@ impl Control {
             memory: self.0.memory.load(Relaxed),
             queries: self.0.queries.load(Relaxed),
             runs: self.0.runs.load(Relaxed),
+            helpers: self.0.helpers.load(Relaxed),
         }
     }
 
@@ -63,6 +67,10 @@ impl Control {
 
     pub(crate) fn count_runs(&self, runs: u64) {
         self.0.runs.store(runs, Relaxed);
+    }
+
+    pub(crate) fn count_helpers(&self, helpers: u64) {
+        self.0.helpers.store(helpers, Relaxed);
     }
 
     pub(crate) fn advance(&self, states: u64, depth: u64) {

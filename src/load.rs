@@ -86,6 +86,8 @@ pub struct Model {
     /// What a run or the caller has put in place of the file's own network, and added to its bounds.
     changed: Settings,
     files: Vec<PathBuf>,
+    /// All that `any int` can give, if that is limited.
+    numbers: Vec<i64>,
 }
 
 impl Model {
@@ -139,6 +141,7 @@ impl Model {
             expect: Vec::new(),
             declarations: declarations.into(),
             overrides,
+            numbers: numbers.into(),
             ..self.clone()
         })
     }
@@ -154,29 +157,80 @@ impl Model {
         Settings { params: params.collect(), ..self.changed.clone() }
     }
 
-    /// The model with more declarations, as text. `name` names that in messages.
-    pub(crate) fn with(
-        &self,
-        name: &str,
-        declarations: impl FnOnce(Text, &mut Vec<Diagnostic>) -> Vec<Decl>,
-        text: &str,
-    ) -> Result<Model, Diagnostics> {
-        let (mut sources, mut errors) = (Sources::clone(&self.sources), Vec::new());
-        let file = sources.add(name, text);
-        let declarations =
-            [&self.declarations[..], &declarations(Text::whole(sources.text(file), file), &mut errors)].concat();
-        let (typed, list) =
-            if errors.is_empty() { typecheck::check(&declarations, &self.overrides, &[]) } else { (None, errors) };
-        match (typed.map(Arc::new), Arc::new(sources)) {
-            (Some(typed), sources) => Ok(Model { typed, sources, declarations: declarations.into(), ..self.clone() }),
-            (None, sources) => {
-                Err(Diagnostics { list: list.into_iter().filter(|found| found.is_error).dedup().collect(), sources })
-            }
+    /// A copy to make changes to.
+    pub(crate) fn draft(&self) -> Draft<'_> {
+        Draft {
+            model: self,
+            sources: Sources::clone(&self.sources),
+            errors: Vec::new(),
+            declarations: self.declarations.to_vec(),
         }
+    }
+
+    /// Type-checks expressions of any type, which may read all that an invariant can. They belong to the model that is returned.
+    pub(crate) fn formulas<S: AsRef<str>>(&self, texts: &[S]) -> Result<(Model, Vec<model::Formula>), Diagnostics> {
+        let mut draft = self.draft();
+        for (at, text) in texts.iter().enumerate() {
+            // As the invariant `[e] == []` it is checked in the right scope, whatever its type.
+            let Some(e) = draft.expression(text.as_ref()) else { continue };
+            let (span, name) = (e.span, ast::Name { text: format!("({at})"), span: e.span });
+            let list = |items| Box::new(ast::Expr { kind: ast::ExprKind::Seq(items), span });
+            let test =
+                ast::Expr { kind: ast::ExprKind::Binary(ast::BinaryOp::Eq, list(vec![e]), list(Vec::new())), span };
+            draft.declarations.push(Decl {
+                kind: DeclKind::Property(ast::PropertyKind::Invariant, name, test),
+                doc: None,
+                span,
+            });
+        }
+        let model = draft.finish()?;
+        let added = model
+            .typed
+            .properties
+            .iter()
+            .filter(|property| property.name.starts_with('('))
+            .map(|property| &property.formula);
+        let formulas = added.map(|test| test.with(test.expr.args[0].args[0].clone())).collect();
+        Ok((model, formulas))
     }
 
     pub(crate) fn diagnostics(&self, list: Vec<Diagnostic>) -> Diagnostics {
         Diagnostics { list, sources: self.sources.clone() }
+    }
+}
+
+/// A model that is being changed.
+pub struct Draft<'m> {
+    model: &'m Model,
+    sources: Sources,
+    errors: Vec<Diagnostic>,
+    pub declarations: Vec<Decl>,
+}
+
+impl Draft<'_> {
+    pub fn expression(&mut self, text: &str) -> Option<ast::Expr> {
+        let file = self.sources.add("expression", text);
+        Text::whole(self.sources.text(file), file).expression(&mut self.errors)
+    }
+
+    pub fn declare(&mut self, name: &str, text: &str) {
+        let file = self.sources.add(name, text);
+        self.declarations.extend(Text::whole(self.sources.text(file), file).declarations(&mut self.errors));
+    }
+
+    pub fn finish(self) -> Result<Model, Diagnostics> {
+        let Draft { model, sources, errors, declarations } = self;
+        let (typed, list) = if errors.is_empty() {
+            typecheck::check(&declarations, &model.overrides, &model.numbers)
+        } else {
+            (None, errors)
+        };
+        match (typed.map(Arc::new), Arc::new(sources)) {
+            (Some(typed), sources) => Ok(Model { typed, sources, declarations: declarations.into(), ..model.clone() }),
+            (None, sources) => {
+                Err(Diagnostics { list: list.into_iter().filter(|found| found.is_error).collect(), sources })
+            }
+        }
     }
 }
 
@@ -215,9 +269,9 @@ impl Loader {
         let file = self.sources.add(path.display().to_string(), text);
         self.imported.push(identity(path));
         self.open.push(identity(path));
-        let spec = match path.extension().and_then(|extension| extension.to_str()).map(str::to_lowercase).as_deref() {
-            Some("yaml" | "yml") => yaml::lower(self.sources.text(file), file, &mut self.errors),
-            _ => yaml::Spec {
+        let spec = match yaml::is_yaml(path) {
+            true => yaml::lower(self.sources.text(file), file, &mut self.errors),
+            false => yaml::Spec {
                 declarations: Text::whole(self.sources.text(file), file).declarations(&mut self.errors),
                 ..yaml::Spec::default()
             },
@@ -328,6 +382,7 @@ impl Loader {
             overrides: self.overrides,
             changed: Settings { network, ..settings.clone() },
             files: self.imported,
+            numbers: Vec::new(),
         };
         model
             .check_names(model.expect.iter().map(|(name, _)| name))

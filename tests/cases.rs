@@ -37,7 +37,24 @@ fn faults(command: &mut Command, facts: &str, counted: bool) -> Vec<String> {
         };
         ((got == wanted) == differs).then(|| format!("{command:?}: expected {fact}, got {got}"))
     };
-    facts.split_whitespace().filter_map(is_wrong).collect()
+    let mut faults: Vec<String> = facts.split_whitespace().filter_map(is_wrong).collect();
+    faults.extend(faults_once_pasted(command, &report, facts));
+    faults
+}
+
+/// What `--infer` prints is short and, pasted into the model, gives the same verdicts without it.
+fn faults_once_pasted(command: &Command, report: &Value, facts: &str) -> Vec<String> {
+    let Some(lines) = report["inferred"].as_array().filter(|_| report["loop_invariants"].is_null()) else {
+        return Vec::new();
+    };
+    assert!(lines.len() <= 8, "{command:?}: {lines:#?}");
+    let (file, pasted) = (report["file"].as_str().unwrap(), tempfile::NamedTempFile::with_suffix(".act").unwrap());
+    let text =
+        lines.iter().fold(std::fs::read_to_string(file).unwrap(), |text, line| text + "\n" + line.as_str().unwrap());
+    std::fs::write(&pasted, text).unwrap();
+    let arguments =
+        command.get_args().filter(|word| !["--infer", "--format", "json", file].iter().any(|own| word == own));
+    faults(Command::new(command.get_program()).args(arguments).arg(pasted.path()), facts, false)
 }
 
 fn run_all(marker: &str, variants: &[&[&str]], at_least: usize) {
@@ -73,5 +90,5 @@ fn check_gives_the_expected_verdicts_in_every_mode() {
 
 #[test]
 fn prove_gives_the_expected_verdicts() {
-    run_all("// prove:", &[&["prove"]], 13);
+    run_all("// prove:", &[&["prove"]], 30);
 }

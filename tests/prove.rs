@@ -262,3 +262,17 @@ fn a_solver_that_hangs_dies_or_lies_proves_nothing() {
         );
     }
 }
+
+#[test]
+fn inference_that_gives_up_says_unknown_and_keeps_what_it_proved() {
+    let text = "var x: int = 0\nvar y: int = 0\nvar square: int = 0
+action up { x += 1; y += 2; square += 2 * x - 1 }
+invariant doubled: x == 0 ==> y == 0
+invariant not_two_squares: square != 2 * x * x || x == 0";
+    let report = parse(text)
+        .prove(&ProveOptions { infer: true, max_time: Some(Duration::from_secs(15)), ..ProveOptions::default() })
+        .unwrap();
+    let verdicts = ["doubled", "not_two_squares"].map(|name| report.property(name).unwrap().verdict);
+    assert_eq!((verdicts, report.exit_code(false)), ([Verdict::Proved, Verdict::Unknown], 3), "{report}");
+    assert!(!report.proof.unwrap().inferred.is_empty());
+}

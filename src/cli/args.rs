@@ -203,6 +203,9 @@ pub struct Proving {
     /// Prove it for every value of this param that its `where` allows
     #[arg(long, value_name = "PARAM")]
     pub for_all: Vec<String>,
+    /// Find the helper invariants that the proof needs, and print them
+    #[arg(long)]
+    pub infer: bool,
     /// Search for a real trace of up to K steps to whatever is not proved
     #[arg(long, value_name = "K")]
     pub depth: Option<u32>,

@@ -26,6 +26,9 @@ pub fn showing<T>(control: &Control, work: impl FnOnce() -> T) -> T {
                         now.depth,
                         HumanBytes(now.memory)
                     ),
+                    queries if now.helpers > 0 => {
+                        format!("{} queries answered, {} helper invariants on trial", HumanCount(queries), now.helpers)
+                    }
                     queries => format!("{} queries answered", HumanCount(queries)),
                 });
                 line.tick();

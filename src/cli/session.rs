@@ -107,6 +107,7 @@ impl Session {
                 properties: options.properties,
                 for_all: [&run.for_all[..], &proving.for_all].concat(),
                 depth: proving.depth.unwrap_or(run.depth),
+                infer: proving.infer,
                 max_time: options.max_time,
                 threads: options.threads,
                 solver: proving.solver.clone(),

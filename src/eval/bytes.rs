@@ -60,3 +60,14 @@ pub fn of<'t, 'v>(values: impl IntoIterator<Item = (&'t Type, &'v Value)>) -> Ve
     }
     bytes
 }
+
+/// Stored values, each [`Value::mapped`].
+pub fn mapped<'t>(
+    types: impl Iterator<Item = &'t Type> + Clone,
+    stored: &[u8],
+    change: &impl Fn(i64, &Type) -> i64,
+) -> Vec<u8> {
+    let values: Vec<Value> =
+        values(types.clone(), stored).iter().zip(types.clone()).map(|(value, ty)| value.mapped(ty, change)).collect();
+    of(types.zip(&values))
+}

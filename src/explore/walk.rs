@@ -30,11 +30,10 @@ pub enum Guide<'a> {
     Script(&'a [Cue], Goal),
 }
 
-/// What a run has done, if that is asked for.
-#[derive(Default)]
+/// What a run has done. Only the parts that are `Some` are filled in.
 pub struct Record {
-    pub cues: Vec<Cue>,
-    /// After each step that led to a counted state. Only if this is `Some`.
+    pub cues: Option<Vec<Cue>>,
+    /// After each step.
     pub states: Option<Vec<State>>,
 }
 
@@ -162,9 +161,9 @@ impl<'m> Walker<'m> {
             };
             let Some(at) = taken else { break };
             if let Some(record) = record.as_deref_mut() {
-                record
-                    .cues
-                    .extend(self.options.iter().zip(self.cues()).find(|(own, _)| **own == at).map(|(_, cue)| cue));
+                record.cues.iter_mut().for_each(|cues| {
+                    cues.extend(self.options.iter().position(|own| *own == at).map(|nth| self.cues()[nth]))
+                });
                 record
                     .states
                     .iter_mut()

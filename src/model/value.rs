@@ -28,6 +28,31 @@ impl Value {
         if let Value::Variant(tag, _) = *self { tag } else { 0 }
     }
 
+    /// The value with `change` applied to each number, bool and reference in it. It must keep distinct ones distinct.
+    pub fn mapped(&self, ty: &Type, change: &impl Fn(i64, &Type) -> i64) -> Value {
+        match (self, ty) {
+            (Value::Int(value), _) => Value::Int(change(*value, ty)),
+            (Value::Variant(tag, payload), _) => Value::Variant(
+                *tag,
+                payload.iter().zip(ty.fields(*tag)).map(|(part, ty)| part.mapped(ty, change)).collect(),
+            ),
+            (Value::List(items), Type::Seq(element)) => {
+                Value::List(items.iter().map(|item| item.mapped(element, change)).collect())
+            }
+            (Value::List(items), Type::Set(element)) => {
+                Value::List(items.iter().map(|item| item.mapped(element, change)).sorted().collect())
+            }
+            (Value::Map(entries), Type::Map(entry)) => Value::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.mapped(&entry.0, change), value.mapped(&entry.1, change)))
+                    .sorted()
+                    .collect(),
+            ),
+            _ => self.clone(),
+        }
+    }
+
     /// The value as it would be written in a model.
     pub fn show(&self, ty: &Type) -> String {
         match (self, ty) {

@@ -1,5 +1,6 @@
 //! `prove`: the largest inductive set of invariants, and what follows from it.
 
+mod infer;
 mod refute;
 
 use crate::eval::Builtin;
@@ -29,6 +30,8 @@ pub struct ProveOptions {
     pub for_all: Vec<String>,
     /// Search for real traces of up to this many steps to what is not proved.
     pub depth: u32,
+    /// Look for the helper invariants that the chosen properties need.
+    pub infer: bool,
     /// Give up after this long.
     pub max_time: Option<Duration>,
     /// How many queries run at once. By default, one for each core.
@@ -59,6 +62,12 @@ struct Prover<'a> {
     seconds: FxHashMap<Goal, f64>,
     queries: u64,
     cannot_write: Option<Diagnostic>,
+    /// For each function: whether it is used by its contract alone.
+    trusted: Vec<bool>,
+    /// Counterexamples are to learn from. The smallest, which read best, are too special for that.
+    wants_typical: bool,
+    /// No query runs past this.
+    deadline: Option<Instant>,
 }
 
 impl Model {
@@ -83,10 +92,25 @@ impl Model {
                     seconds,
                     queries: 0,
                     cannot_write: None,
+                    trusted: Vec::new(),
+                    wants_typical: false,
+                    deadline: None,
                 };
                 prover.run()?;
+                if options.depth > 0 {
+                    prover.search_for_traces(Some(options.depth));
+                }
+                let helpers = if options.infer { prover.infer() } else { Default::default() };
+                let loops =
+                    helpers.loops.iter().map(|(condition, text)| self.note(format!("invariant {text}"), *condition));
+                let proof = Proof {
+                    solver: solver.0.display().to_string(),
+                    queries: prover.queries,
+                    inferred: helpers.lines(self),
+                    loop_invariants: loops.collect(),
+                };
                 prover.cannot_write.take().map_or(Ok(()), Err)?;
-                Ok((prover.verdicts(), Proof { solver: solver.0.display().to_string(), queries: prover.queries }))
+                Ok((prover.verdicts(), proof))
             })
         };
         let (properties, proof) = run().map_err(|error| self.diagnostics(vec![error]))?;
@@ -127,7 +151,40 @@ fn is_provable(kind: PropertyKind) -> bool {
 const CHECKS: [Goal; 3] =
     [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
 
-impl Prover<'_> {
+fn code_under(model: &crate::model::Model, function: usize) -> impl Iterator<Item = Node<'_>> {
+    reachable(&model.functions, model.functions[function].nodes())
+}
+
+fn recurses(model: &crate::model::Model, id: usize) -> bool {
+    code_under(model, id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id))
+}
+
+/// The pure functions with a contract, which are verified once.
+fn contracted(model: &crate::model::Model) -> Vec<usize> {
+    let is_pure = |id: usize| {
+        model.functions[id].result.is_some()
+            && !code_under(model, id).filter_map(Node::expr).any(|e| {
+                matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox)
+                    || e.is_this() && !model.actors[e.actor()].unnamed
+            })
+    };
+    (0..model.functions.len())
+        .filter(|&id| is_pure(id) && (!model.functions[id].body.ensures.is_empty() || recurses(model, id)))
+        .collect()
+}
+
+impl<'a> Prover<'a> {
+    /// A prover for the model with more invariants, which has proved nothing yet.
+    fn on<'b>(&self, model: &'b Model) -> Prover<'b>
+    where
+        'a: 'b,
+    {
+        let (failed, seconds, chosen, mut trusted) =
+            (IndexMap::new(), FxHashMap::default(), self.chosen.clone(), self.trusted.clone());
+        trusted.resize(model.typed.functions.len(), false);
+        Prover { model, chosen, failed, seconds, cannot_write: None, trusted, ..*self }
+    }
+
     fn run(&mut self) -> Result<(), Diagnostic> {
         let (model, for_all) = (&self.model.typed, &self.options.for_all);
         let of_kind = |kind| model.properties.iter().positions(move |property| property.kind == kind);
@@ -136,19 +193,16 @@ impl Prover<'_> {
             self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::because(Verdict::Unknown, &reason))));
             return Ok(());
         }
-        let trusted = self.verify_functions();
-        let modes = [Mode::Sets, Mode::Queues]
-            .into_iter()
-            .take(if model.network.order == crate::model::Order::Unordered { 1 } else { 2 });
-        let mut encodings =
-            match modes.map(|mode| Encoding::new(model, mode, for_all, &trusted)).collect::<Result<Vec<_>, _>>() {
-                Ok(encodings) => encodings,
-                Err(unsupported) => {
-                    let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
-                    self.failed.extend(everything.iter().map(|&goal| (goal, judgement.clone())));
-                    return Ok(());
-                }
-            };
+        self.trusted = self.verify_functions();
+        let trusted = self.trusted.clone();
+        let mut encodings = match Encoding::all(model, for_all, &trusted) {
+            Ok(encodings) => encodings,
+            Err(unsupported) => {
+                let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
+                self.failed.extend(everything.iter().map(|&goal| (goal, judgement.clone())));
+                return Ok(());
+            }
+        };
         if self.attempt(&mut encodings[0], &[(Step::Init, Goal::Impossible)], &[], QUICK, false).is_empty() {
             let span = model.initially.first().map(|condition| condition.expr.span);
             return Err(Diagnostic::error(span, "the model has no initial state")
@@ -175,7 +229,6 @@ impl Prover<'_> {
         jobs.extend(steps.iter().copied().cartesian_product(chosen(PropertyKind::Step)));
         jobs.extend([Step::Init].into_iter().chain(steps).chain([Step::Stay]).cartesian_product(CHECKS));
         self.settle(&mut encodings, jobs, &standing, false);
-        self.search_for_traces();
         Ok(())
     }
 
@@ -196,21 +249,10 @@ impl Prover<'_> {
     /// Verifies each pure function that has a contract, once. Says which may then be used by their contracts alone.
     fn verify_functions(&mut self) -> Vec<bool> {
         let model = &self.model.typed;
-        let under = |id: usize| reachable(&model.functions, model.functions[id].nodes());
-        let recurses = |id: usize| {
-            under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id))
-        };
-        let is_pure = |id: usize| {
-            model.functions[id].result.is_some()
-                && !under(id)
-                    .filter_map(Node::expr)
-                    .any(|e| matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox | ExprKind::This))
-        };
-        let has_contract = |id: usize| !model.functions[id].body.ensures.is_empty() || recurses(id);
-        let functions = (0..model.functions.len()).filter(|&id| is_pure(id) && has_contract(id)).collect_vec();
+        let (under, functions) = (|id| code_under(model, id), contracted(model));
         // A function with no loop and no recursion is better known by its body.
         let is_opaque = |id: usize| {
-            recurses(id)
+            recurses(model, id)
                 || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))))
         };
         // Only direct recursion is measured by `decreases`.
@@ -235,7 +277,7 @@ impl Prover<'_> {
                 .into_iter()
                 .filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty()))
                 .collect_vec();
-            self.refute(&broken, &[], false);
+            self.refute(&jobs_of(&broken), &[], false);
             self.give_up(broken, &[]);
             if trusted == assumed {
                 return trusted;
@@ -264,11 +306,12 @@ impl Prover<'_> {
                 self.cannot_write = Some(Diagnostic::error(None, format!("cannot write {}: {error}", path.display())));
             }
         }
-        let (solver, watchdog) = (self.solver, self.watchdog);
+        let (solver, watchdog, deadline) = (self.solver, self.watchdog, self.deadline);
         let ask = |(_, query): &(Job, Query)| {
             let started = Instant::now();
             let answers = query.scripts.par_iter().map(|script| {
                 watchdog.control.count_query();
+                let limit = deadline.map_or(limit, |end| limit.min(end.saturating_duration_since(Instant::now())));
                 watchdog.reason().map_or_else(|| solver.ask(script, limit, &watchdog.stop), Answer::Unknown)
             });
             let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
@@ -326,8 +369,7 @@ impl Prover<'_> {
         thorough: bool,
     ) -> Vec<(Job, Failure)> {
         for encoding in encodings {
-            let jobs = left.iter().map(|(job, _)| *job).collect_vec();
-            let mut now = self.attempt(encoding, &jobs, assumed, limit, thorough);
+            let mut now = self.attempt(encoding, &jobs_of(&left), assumed, limit, thorough);
             for (job, failure) in now.iter_mut().filter(|(_, failure)| matches!(failure, Failure::Unsupported(_))) {
                 left.iter()
                     .filter(|(other, earlier)| other == job && matches!(earlier, Failure::Open(_)))
@@ -346,7 +388,7 @@ impl Prover<'_> {
             .filter(|job| !self.failed.contains_key(&job.1))
             .map(|job| (job, Failure::Unsupported(String::new())));
         let mut left = self.attempt_all(encodings, jobs.collect(), assumed, QUICK, false);
-        self.refute(&left, assumed, false);
+        self.refute(&jobs_of(&left), assumed, false);
         if hastily && self.failed.len() > known {
             return false;
         }
@@ -369,7 +411,7 @@ impl Prover<'_> {
 
     /// Fails the jobs' goals, after a last search for counterexamples.
     fn give_up(&mut self, jobs: Vec<(Job, Failure)>, assumed: &[usize]) {
-        self.refute(&jobs, assumed, true);
+        self.refute(&jobs_of(&jobs), assumed, true);
         for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in jobs {
             self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
         }
@@ -423,4 +465,8 @@ impl Prover<'_> {
 enum Failure {
     Unsupported(String),
     Open(String),
+}
+
+fn jobs_of(failures: &[(Job, Failure)]) -> Vec<Job> {
+    failures.iter().map(|(job, _)| *job).collect()
 }

@@ -6,21 +6,40 @@ use crate::explore::{self, Role};
 use crate::load::Model;
 use crate::model::{Expr, ExprKind, Formula, PropertyKind, Type, Value};
 use crate::smt::{Answer, Encoding, Goal, Mode, Step, Witness};
-use crate::verify::{Judgement, Note, Options, Reduce, Replayer, Run, Trace, Verdict};
+use crate::system::{State, Transition};
+use crate::verify::{Judgement, Note, Options, Reduce, Replayer, Run, Simulation, Trace, Verdict};
 use itertools::Itertools;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// The most instances in a model that is searched for a counterexample.
 const MAX_INSTANCES: usize = 12;
 const FIRST_SIZES: usize = 4;
+const TYPICAL_INSTANCES: usize = 3;
 const MAX_SIZES: usize = 16;
 const MAX_STATES: u64 = 20_000_000;
+
+/// Inference first looks this hard for a violation, at each size.
+const GLANCE_STATES: u64 = 50_000;
+const GLANCE_RUNS: u64 = 500;
+const GLANCE_STEPS: u32 = 100;
 
 /// Values for the params that stand for any.
 type Sizes = Vec<(String, Value)>;
 
 impl Prover<'_> {
+    /// The sizes that are small enough to write out. `any int` gives the numbers in the model, and their neighbours.
+    pub(super) fn small_instances(&self) -> Vec<(Sizes, Model)> {
+        self.small_sizes().into_iter().filter(|(_, small)| small.typed.instances.len() <= MAX_INSTANCES).collect()
+    }
+
     /// The allowed small values of those params, least first.
     fn small_sizes(&self) -> Vec<(Sizes, Model)> {
+        let literals = self.model.typed.code().filter_map(|node| node.expr()?.value()?.as_int());
+        let numbers = literals
+            .chain([0])
+            .flat_map(|number| [number.saturating_sub(1), number, number.saturating_add(1)])
+            .collect_vec();
         let open = self
             .model
             .typed
@@ -44,19 +63,22 @@ impl Prover<'_> {
             sizes.iter().filter_map(|(_, value)| value.as_int()).map(|size| i128::from(size).pow(2)).sum::<i128>()
         };
         let sizes = values.multi_cartesian_product().take(10_000).sorted_by_key(total);
-        sizes.filter_map(|sizes| Some((sizes.clone(), self.model.variant(&sizes, &[])?))).take(MAX_SIZES).collect()
+        sizes.filter_map(|sizes| Some((sizes.clone(), self.model.variant(&sizes, &numbers)?))).take(MAX_SIZES).collect()
     }
 
     /// Fails the goals of those jobs that have a counterexample: at the first few sizes or, `further`, at the others.
-    pub(super) fn refute(&mut self, jobs: &[(Job, super::Failure)], assumed: &[usize], further: bool) {
-        let jobs = jobs.iter().map(|(job, _)| *job).collect_vec();
+    pub(super) fn refute(&mut self, jobs: &[Job], assumed: &[usize], further: bool) {
         let is_open = |prover: &Self, goal: &Goal| {
             prover.failed.get(goal).is_none_or(|judgement| judgement.0 == Verdict::Unknown)
         };
-        let sizes = if jobs.is_empty() { Vec::new() } else { self.small_sizes() };
+        let mut sizes = if jobs.is_empty() { Vec::new() } else { self.small_instances() };
+        if self.wants_typical {
+            sizes.sort_by_key(|(_, small)| small.typed.instances.len().abs_diff(TYPICAL_INSTANCES));
+        }
         let rounds = sizes.iter().map(|size| (size, 2)).chain(sizes.iter().take(3).map(|size| (size, 4)));
         let rounds = rounds.enumerate().filter(|(at, _)| (*at >= FIRST_SIZES) == further).map(|(_, round)| round);
-        for ((sizes, small), most) in rounds.filter(|((_, small), _)| small.typed.instances.len() <= MAX_INSTANCES) {
+        for ((sizes, _), most) in rounds {
+            let Some(small) = self.model.variant(sizes, &[]) else { continue };
             let untrusted = vec![false; small.typed.functions.len()];
             let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), &[], &untrusted) else { continue };
             for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.watchdog.is_raised()) {
@@ -88,7 +110,7 @@ impl Prover<'_> {
         let only = |note: Note| model.trace(Run::starting(None), true, vec![note]);
         match (step, property) {
             (Step::Init, _) => self
-                .real_traces(model, 0)
+                .real_traces(model, Some(0))
                 .into_iter()
                 .find(|found| found.0 == goal)
                 .map(|found| (Verdict::Violated, found.1)),
@@ -148,8 +170,88 @@ impl Prover<'_> {
         Witness { before, .. }: &Witness,
         assumed: &[usize],
     ) -> Option<Trace> {
-        let (properties, mut formulas) = (&model.typed.properties, Vec::new());
-        formulas.extend(assumed.iter().map(|&id| (Role::Premise, properties[id].formula.clone())));
+        let inductive = Inductive::new(model, goal, assumed)?;
+        let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
+        let (transition, notes) =
+            inductive.breaking_step(&mut inductive.replayer(&self.watchdog.stop), before, rule)?;
+        let after = transition.state().map(|after| model.all_variables(after)).unwrap_or_default();
+        Some(Trace {
+            after,
+            ..model.trace(
+                Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
+                true,
+                notes,
+            )
+        })
+    }
+
+    /// The violations that `check` finds within `depth` steps or, with none, that a short check or a simulation finds.
+    fn real_traces(&self, model: &Model, depth: Option<u32>) -> Vec<(Goal, Trace)> {
+        let safety = model
+            .typed
+            .properties
+            .iter()
+            .filter(|property| matches!(property.kind, PropertyKind::Invariant | PropertyKind::Step));
+        let options = Options {
+            properties: safety.map(|property| property.name.clone()).chain(["runtime".into()]).collect(),
+            reduce: Reduce::Symmetry,
+            keep_going: true,
+            max_depth: depth.or(Some(GLANCE_STEPS)),
+            max_states: Some(if depth.is_some() { MAX_STATES } else { GLANCE_STATES }),
+            max_time: self.options.max_time.map(|limit| limit.saturating_sub(self.watchdog.started.elapsed())),
+            threads: self.options.threads,
+            control: self.options.control.clone(),
+            ..Options::default()
+        };
+        let goals = (0..model.typed.properties.len())
+            .map(Goal::Property)
+            .chain([Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime].map(Goal::Builtin));
+        let checked = model.check(&options).ok();
+        let is_partial = depth.is_none()
+            && checked.as_ref().and_then(|report| report.search.as_ref()).is_some_and(|search| !search.complete);
+        let sampled =
+            is_partial.then(|| model.simulate(&options, Simulation { seed: 0, runs: Some(GLANCE_RUNS) }).ok());
+        let reports = checked.into_iter().chain(sampled.flatten()).collect_vec();
+        let traces = goals.filter_map(|goal| {
+            Some((goal, reports.iter().find_map(|report| report.property(self.name(goal))?.trace.clone())?))
+        });
+        traces
+            .filter(|(_, trace)| {
+                depth.is_none_or(|depth| trace.steps.len() <= depth as usize)
+                    && !trace.explanation.iter().any(|note| note.text.starts_with("overflow"))
+            })
+            .collect()
+    }
+
+    /// Bounded model checking, for the goals that are not proved.
+    pub(super) fn search_for_traces(&mut self, depth: Option<u32>) {
+        let is_open = |judgement: &Judgement| judgement.0 != Verdict::Violated;
+        for (sizes, small) in if self.failed.is_empty() { Vec::new() } else { self.small_sizes() } {
+            if !self.failed.values().any(is_open) || self.watchdog.is_raised() {
+                return;
+            }
+            for (goal, trace) in self.real_traces(&small, depth) {
+                if self.failed.get(&goal).is_some_and(is_open) {
+                    self.failed.insert(goal, judgement(Verdict::Violated, trace, &small, &sizes));
+                }
+            }
+        }
+    }
+}
+
+/// One induction step, as the evaluator sees it.
+pub struct Inductive<'m> {
+    model: &'m Model,
+    /// The invariants that are assumed, then perhaps the goal.
+    formulas: Vec<(Role, Formula)>,
+    assumed: usize,
+    target: explore::Goal,
+}
+
+impl<'m> Inductive<'m> {
+    pub fn new(model: &'m Model, goal: Goal, assumed: &[usize]) -> Option<Self> {
+        let properties = &model.typed.properties;
+        let mut formulas = assumed.iter().map(|&id| (Role::Premise, properties[id].formula.clone())).collect_vec();
         let target = match goal {
             Goal::Property(id) => {
                 formulas.push((
@@ -161,87 +263,29 @@ impl Prover<'_> {
             Goal::Builtin(check) => explore::Goal::Builtin(check),
             Goal::Impossible => return None,
         };
-        let mut replayer = Replayer::new(model, &formulas, &self.watchdog.stop);
-        let holding = replayer.values(0, before).ok()?;
-        let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
-        let transitions = replayer
-            .system
-            .transitions(before)
-            .ok()
-            .filter(|_| holding.count_ones(..assumed.len()) == assumed.len())?;
+        Some(Inductive { model, formulas, assumed: assumed.len(), target })
+    }
+
+    pub fn replayer(&self, stop: &Arc<AtomicBool>) -> Replayer<'_> {
+        Replayer::new(self.model, &self.formulas, stop)
+    }
+
+    /// A step that breaks the goal, by this rule if possible, if the state satisfies what is assumed.
+    pub fn breaking_step(
+        &self,
+        replayer: &mut Replayer,
+        before: &State,
+        rule: Option<usize>,
+    ) -> Option<(Transition, Vec<Note>)> {
+        replayer.values(0, before).ok().filter(|holding| (0..self.assumed).all(|at| holding.contains(at)))?;
+        let transitions = replayer.system.transitions(before).ok()?;
         transitions.into_iter().sorted_by_key(|transition| transition.label.rule != rule).find_map(|transition| {
-            let in_state = transition
-                .state()
-                .filter(|_| matches!(goal, Goal::Property(_)))
-                .and_then(|after| replayer.in_state(target, after).ok()?);
-            let notes = in_state.or_else(|| replayer.in_target(target, &transition.target, Some(before)).ok()?)?;
-            let after = transition.state().map(|after| model.all_variables(after)).unwrap_or_default();
-            Some(Trace {
-                after,
-                ..model.trace(
-                    Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
-                    true,
-                    notes,
-                )
-            })
+            let after = transition.state().filter(|_| matches!(self.target, explore::Goal::Probe(_)));
+            let in_state = after.and_then(|after| replayer.in_state(self.target, after).ok()?);
+            let notes =
+                in_state.or_else(|| replayer.in_target(self.target, &transition.target, Some(before)).ok()?)?;
+            Some((transition, notes))
         })
-    }
-
-    /// The violations that `check` finds within `depth` steps.
-    fn real_traces(&self, model: &Model, depth: u32) -> Vec<(Goal, Trace)> {
-        let safety = model
-            .typed
-            .properties
-            .iter()
-            .filter(|property| matches!(property.kind, PropertyKind::Invariant | PropertyKind::Step));
-        let options = Options {
-            properties: safety.map(|property| property.name.clone()).chain(["runtime".into()]).collect(),
-            reduce: Reduce::Symmetry,
-            keep_going: true,
-            max_depth: Some(depth),
-            max_states: Some(MAX_STATES),
-            max_time: self.options.max_time.map(|limit| limit.saturating_sub(self.watchdog.started.elapsed())),
-            threads: self.options.threads,
-            control: self.options.control.clone(),
-            ..Options::default()
-        };
-        let goals = (0..model.typed.properties.len())
-            .map(Goal::Property)
-            .chain([Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime].map(Goal::Builtin));
-        let Ok(report) = model.check(&options) else { return Vec::new() };
-        let traces = goals.filter_map(|goal| Some((goal, report.property(self.name(goal))?.trace.clone()?)));
-        traces
-            .filter(|(_, trace)| {
-                trace.steps.len() <= depth as usize
-                    && !trace.explanation.iter().any(|note| note.text.starts_with("overflow"))
-            })
-            .collect()
-    }
-
-    /// Bounded model checking, for the goals that are not proved.
-    pub(super) fn search_for_traces(&mut self) {
-        let literals = self.model.typed.code().filter_map(|node| node.expr()?.value()?.as_int());
-        let numbers = literals
-            .chain([0])
-            .flat_map(|number| [number.saturating_sub(1), number, number.saturating_add(1)])
-            .collect_vec();
-        for (sizes, _) in
-            if self.options.depth == 0 || self.failed.is_empty() { Vec::new() } else { self.small_sizes() }
-        {
-            let is_open = |judgement: &Judgement| judgement.0 != Verdict::Violated;
-            let Some(small) = self
-                .model
-                .variant(&sizes, &numbers)
-                .filter(|_| self.failed.values().any(is_open) && !self.watchdog.is_raised())
-            else {
-                continue;
-            };
-            for (goal, trace) in self.real_traces(&small, self.options.depth) {
-                if self.failed.get(&goal).is_some_and(is_open) {
-                    self.failed.insert(goal, judgement(Verdict::Violated, trace, &small, &sizes));
-                }
-            }
-        }
     }
 }
 

@@ -40,39 +40,16 @@ impl Renaming {
         model.actor_of(instance).first_instance + self.index(model.instances[instance], model.index_of(instance))
     }
 
+    fn scalar(&self, value: i64, ty: &Type) -> i64 {
+        ty.sort().map_or(value, |sort| self.index(sort.id, value as usize) as i64)
+    }
+
     pub fn value(&self, value: &Value, ty: &Type) -> Value {
-        match (value, ty) {
-            (Value::Int(index), Type::Ref(sort)) => Value::Int(self.index(sort.id, *index as usize) as i64),
-            (Value::Variant(tag, payload), _) => Value::Variant(
-                *tag,
-                payload.iter().zip(ty.fields(*tag)).map(|(part, ty)| self.value(part, ty)).collect(),
-            ),
-            (Value::List(items), Type::Seq(element) | Type::Set(element)) => {
-                let mut items: Vec<Value> = items.iter().map(|item| self.value(item, element)).collect();
-                if let Type::Set(_) = ty {
-                    items.sort();
-                }
-                Value::List(items)
-            }
-            (Value::Map(entries), Type::Map(entry)) => {
-                let mut entries: Vec<_> = entries
-                    .iter()
-                    .map(|(key, value)| (self.value(key, &entry.0), self.value(value, &entry.1)))
-                    .collect();
-                entries.sort();
-                Value::Map(entries)
-            }
-            _ => value.clone(),
-        }
+        value.mapped(ty, &|value, ty| self.scalar(value, ty))
     }
 
     fn stored<'t>(&self, types: impl Iterator<Item = &'t Type> + Clone, stored: &[u8]) -> Vec<u8> {
-        let values: Vec<Value> = bytes::values(types.clone(), stored)
-            .iter()
-            .zip(types.clone())
-            .map(|(value, ty)| self.value(value, ty))
-            .collect();
-        bytes::of(types.zip(&values))
+        bytes::mapped(types, stored, &|value, ty| self.scalar(value, ty))
     }
 
     pub fn mail(&self, model: &Model, mail: &Mail) -> Mail {

@@ -26,7 +26,7 @@ fn report(report: &Report) -> Json {
     });
     let plain = |text: String| anstream::adapter::strip_str(&text).to_string().trim().to_owned();
     json!({ "file": report.file, "setup": report.setup(), "summary": plain(report.summary()), "properties": properties.collect_vec(),
-            "warnings": report.warnings, "files": files(&report.model), "ran": report.ran })
+            "inferred": report.proof.iter().flat_map(|proof| &proof.inferred).collect_vec(), "warnings": report.warnings, "files": files(&report.model), "ran": report.ran })
 }
 
 fn trace(trace: &Trace) -> Json {

@@ -13,7 +13,7 @@
  * @typedef {{name: string, kind: string, verdict: string, remark: string, description: string | null,
  *   expected: string | null, trace: Trace | null}} Property
  * @typedef {{name: string, pieces: [string, number | null, boolean][]}} SourceFile
- * @typedef {{file: string, setup: string, summary: string, properties: Property[], warnings: string[],
+ * @typedef {{file: string, setup: string, summary: string, properties: Property[], warnings: string[], inferred: string[],
  *   files: SourceFile[], ran: boolean[] | null}} Run
  */
 
@@ -239,7 +239,8 @@ function start() {
       buttons.push([!property.trace ? 2 : ["holds", "allowed"].includes(property.verdict) ? 1 : 0, button]);
       byId("verdicts").append(button);
     }
-    byId("verdicts").append(html("p", "dim", run.summary.replace(/^no .*\n?/gm, "")), ...run.warnings.map((text) => html("p", "warning", text)));
+    byId("verdicts").append(html("p", "dim", run.summary.replace(/^no .*\n?/gm, "")), ...run.inferred.map((text) => html("p", "mono", text)),
+      ...run.warnings.map((text) => html("p", "warning", text)));
   }
   document.title = runs.length === 1 ? `${runs[0].file}: actproof` : document.title;
   /** @type {[string, string[], (now: number) => number][]} */

@@ -68,6 +68,34 @@ impl Report {
         for property in &self.properties {
             property.trace.iter().try_for_each(|trace| write_trace(out, property, trace))?;
         }
+        if let Some(proof) =
+            self.proof.as_ref().filter(|proof| !proof.inferred.is_empty() || !proof.loop_invariants.is_empty())
+        {
+            writeln!(
+                out,
+                "\n{BOLD}These are proved too. With them in the model, --infer is not needed for what is proved above.{BOLD:#}"
+            )?;
+            let is_yaml = crate::yaml::is_yaml(self.file.as_ref());
+            out.push_str(if is_yaml && !proof.inferred.is_empty() { "invariants:\n" } else { "" });
+            for line in &proof.inferred {
+                match line.trim_start_matches("invariant ").split_once(": ").filter(|_| is_yaml) {
+                    Some((name, formula)) => writeln!(out, "  {name}: \"{formula}\"")?,
+                    None => writeln!(out, "{line}")?,
+                }
+            }
+            for Note { text, location, .. } in &proof.loop_invariants {
+                writeln!(
+                    out,
+                    "{DIM}// after the condition of the `while` at {}{DIM:#}\n{text}",
+                    location.iter().format("")
+                )?;
+            }
+        }
+        if self.properties.iter().any(|property| {
+            property.verdict == Verdict::NotInductive && property.trace.iter().any(|trace| !trace.steps.is_empty())
+        }) {
+            writeln!(out, "\n{DIM}If it is true, it needs helper invariants: --infer looks for them.{DIM:#}")?;
+        }
         let warnings = self.warnings.iter().filter(|warning| warning.from_search).collect_vec();
         out.push_str(if warnings.is_empty() { "" } else { "\n" });
         warnings.iter().try_for_each(|warning| writeln!(out, "{WARNING}warning{WARNING:#}: {warning}"))?;

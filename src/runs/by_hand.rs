@@ -3,10 +3,9 @@
 use crate::eval::{Era, Evaluator, GaveUp, bytes};
 use crate::explore::{Goal, Role};
 use crate::load::{Diagnostics, Model};
-use crate::model::{Formula, PropertyKind};
+
 use crate::source::Diagnostic;
-use crate::syntax::Text;
-use crate::syntax::ast::{self, Decl, DeclKind, ExprKind};
+
 use crate::system::{State, System, Target, Transition, some_initial_states};
 use crate::verify::{Envelope, Judgement, MAX_STARTS, Note, Plan, Replayer, Report, Run, Step, Verdict};
 use indexmap::IndexMap;
@@ -142,32 +141,10 @@ impl ByHand<'_> {
 
     /// The value now of an expression, which may read all that an invariant can.
     pub fn evaluate(&self, expression: &str) -> Result<String, Diagnostics> {
-        // As the invariant `e == e` it is type-checked in the right scope, whatever its type.
-        let declare = |text: Text, errors: &mut _| {
-            let declared = text.expression(errors).map(|e| {
-                let (name, span) = (ast::Name { text: "(expression)".into(), span: e.span }, e.span);
-                let kind = ExprKind::Binary(ast::BinaryOp::Eq, Box::new(e.clone()), Box::new(e));
-                Decl {
-                    kind: DeclKind::Property(PropertyKind::Invariant, name, ast::Expr { kind, span }),
-                    doc: None,
-                    span,
-                }
-            });
-            Vec::from_iter(declared)
-        };
-        let model = self.model.with("expression", declare, expression)?;
-        let whole = model
-            .typed
-            .properties
-            .iter()
-            .rfind(|property| property.name == "(expression)")
-            .map(|property| &property.formula);
-        let Some(formula): Option<Formula> = whole.and_then(|whole| Some(whole.with(whole.expr.args.first()?.clone())))
-        else {
-            return Ok(String::new());
-        };
+        let (model, formulas) = self.model.formulas(&[expression])?;
+        let formula = &formulas[0];
         let (mut evaluator, mut value) = (Evaluator::new(&model.typed, Arc::default()), Vec::new());
-        let query = evaluator.compile(&formula);
+        let query = evaluator.compile(formula);
         self.state().load(&model.typed, &mut evaluator, Era::Now);
         match evaluator.write(&query, &[], 0, &mut value).map_err(|gave_up| model.refusal(gave_up))? {
             Ok(()) => Ok(bytes::value(&formula.expr.ty, &value).show(&formula.expr.ty)),

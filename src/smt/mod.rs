@@ -4,6 +4,7 @@ mod card;
 mod exec;
 mod expr;
 mod fold;
+mod horn;
 mod network;
 mod query;
 mod script;
@@ -13,6 +14,8 @@ mod sym;
 mod term;
 mod world;
 
+pub use horn::{definition, one_side};
+pub use network::routes;
 pub use query::{Encoding, Goal, Query, Witness};
 pub use solver::{Answer, Solver};
 pub use step::{Step, steps};

@@ -3,8 +3,8 @@
 use super::exec::{Exec, Stop, first_stops};
 use super::step::Step;
 use super::sym::Sym;
-use super::term::{FALSE, Head, Sort, TRUE, Term, Terms};
-use super::world::{Encoded, Mode, State, Unsupported, World, Write};
+use super::term::{FALSE, Sort, TRUE, Term, Terms};
+use super::world::{Encoded, MAX_ENUMERATED, Mode, State, Unsupported, World, Write};
 use crate::eval::{Builtin, bytes};
 use crate::model::*;
 use crate::system::{self, Mail};
@@ -13,6 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
 const MAX_CASES: usize = 24;
+/// A family of at most this fixed size is always written out.
+const FEW: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
@@ -67,17 +69,44 @@ pub struct Encoding<'m> {
     arguments: FxHashMap<crate::source::Span, Vec<(Sym, Type)>>,
 }
 
+fn counts_mail(model: &Model, formula: &Formula) -> bool {
+    model
+        .exprs_under(&formula.expr)
+        .filter(|e| e.is_op(Op::Len) || matches!(e.kind, ExprKind::Fold(FoldKind::Count | FoldKind::Sum, _)))
+        .any(|e| e.args.iter().any(super::expr::is_mail))
+}
+
 impl<'m> Encoding<'m> {
     pub fn new(model: &'m Model, mode: Mode, for_all: &'m [String], trusted: &'m [bool]) -> Encoded<Self> {
-        let formulas = model.properties.iter().flat_map(|property| model.exprs_under(&property.formula.expr));
-        let counts_mail = formulas
-            .filter(|e| e.is_op(Op::Len) || matches!(e.kind, ExprKind::Fold(FoldKind::Count | FoldKind::Sum, _)))
-            .any(|e| e.args.iter().any(super::expr::is_mail));
+        Self::enumerating(MAX_ENUMERATED, model, mode, for_all, trusted)
+    }
+
+    /// The encodings to try, in turn. Quantifiers are mostly quicker than a family written out, but not always enough.
+    pub fn all(model: &'m Model, for_all: &'m [String], trusted: &'m [bool]) -> Encoded<Vec<Self>> {
+        let is_open = |e: &Expr| matches!(&e.kind, ExprKind::Constant(param) if for_all.contains(&param.name));
+        let is_middling = model.sorts.iter().any(|sort| {
+            (FEW + 1..=MAX_ENUMERATED).contains(&sort.size)
+                && !sort.written_size.iter().any(|size| size.contains(&is_open))
+        });
+        let modes = &[Mode::Sets, Mode::Queues][..if model.network.order == Order::Unordered { 1 } else { 2 }];
+        let kinds = [FEW, MAX_ENUMERATED][usize::from(!is_middling)..].iter().cartesian_product(modes);
+        kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, for_all, trusted)).collect()
+    }
+
+    fn enumerating(
+        most_enumerated: usize,
+        model: &'m Model,
+        mode: Mode,
+        for_all: &'m [String],
+        trusted: &'m [bool],
+    ) -> Encoded<Self> {
+        let counts_mail = model.properties.iter().any(|property| counts_mail(model, &property.formula));
         let (sizes, facts, cards, choices) = Default::default();
         let w = World {
             model,
             t: Terms::new(),
             mode,
+            most_enumerated,
             for_all,
             trusted,
             sizes,
@@ -192,15 +221,33 @@ impl<'m> Encoding<'m> {
         })
     }
 
-    /// The query, with the `invariants` assumed before the step. `thorough` adds more facts about the sizes of sets.
-    pub fn query(
+    /// Horn clauses for all the jobs together. The functions whose names start with `relations` are the unknowns.
+    pub fn horn(
+        &mut self,
+        jobs: impl Iterator<Item = (Step, Goal)>,
+        invariants: &[usize],
+        relations: &str,
+    ) -> Encoded<String> {
+        let mut clauses = Vec::new();
+        for (step, goal) in jobs {
+            let ((facts, broken), t) = (self.obligation(step, goal, invariants, &[])?, &self.w.t);
+            let cases = t.operands(broken, "or").unwrap_or([broken].into());
+            let possible = cases.iter().filter(|&&case| case != FALSE);
+            clauses.extend(
+                possible.map(|&case| t.horn_clause(&self.with_facts([&facts[..], &[case]].concat(), false), relations)),
+            );
+        }
+        Ok(self.w.t.script(&[], &clauses, &[]).replacen("(set-logic ALL)", "(set-logic HORN)", 1) + "(get-model)\n")
+    }
+
+    /// What is known before a step, and the condition that it breaks the goal.
+    fn obligation(
         &mut self,
         step: Step,
         goal: Goal,
         invariants: &[usize],
         checked: &[usize],
-        thorough: bool,
-    ) -> Encoded<Query> {
+    ) -> Encoded<(Vec<Term>, Term)> {
         let (model, taken) = (self.w.model, self.take(step)?);
         let mut facts = [&self.given[..], &taken.definitions].concat();
         let is_law = matches!(goal, Goal::Property(id) if model.properties[id].kind == PropertyKind::Law);
@@ -222,6 +269,23 @@ impl<'m> Encoding<'m> {
                         .chain([reading.value])
                         .chain(reading.definitions.clone())
                 }));
+            }
+        }
+        // Only a count from before a removal can say that no equal message is left after it.
+        let removes = self.w.mode == Mode::Sets
+            && taken.after.changes.iter().any(|change| matches!(change, super::network::Change::Remove { .. }));
+        for property in invariants.iter().map(|&id| &model.properties[id]).filter(|_| removes) {
+            if counts_mail(model, &property.formula)
+                && let Ok(reading) = self.read(&property.formula, PropertyKind::Invariant, &taken.after)
+            {
+                let symbols = self.w.t.symbols_under([reading.value]);
+                facts.extend(
+                    symbols
+                        .iter()
+                        .filter_map(|symbol| self.w.facts.borrow().get(symbol).cloned())
+                        .flatten()
+                        .chain(reading.definitions),
+                );
             }
         }
         let mut read = |encoding: &mut Self, formula: &Formula, kind| {
@@ -272,7 +336,19 @@ impl<'m> Encoding<'m> {
             _ => goal == Goal::Impossible && matches!(stop, Stop::Fails(_)),
         };
         let failures = first_stops(t, &taken.events).filter(|(event, _)| counts(event.stop)).map(|found| found.1);
-        let broken = t.skolemize(t.or(failures.chain([t.and([ends, t.or(broken)])])), true);
+        Ok((facts, t.skolemize(t.or(failures.chain([t.and([ends, t.or(broken)])])), true)))
+    }
+
+    /// The query, with the `invariants` assumed before the step. `thorough` adds more facts about the sizes of sets.
+    pub fn query(
+        &mut self,
+        step: Step,
+        goal: Goal,
+        invariants: &[usize],
+        checked: &[usize],
+        thorough: bool,
+    ) -> Encoded<Query> {
+        let ((facts, broken), t, model) = (self.obligation(step, goal, invariants, checked)?, &self.w.t, self.w.model);
         // Facts about sizes are costly, so each case gets only its own.
         let cases = if self.w.cards.borrow().is_empty() || self.w.is_small() {
             vec![broken]
@@ -313,11 +389,8 @@ impl<'m> Encoding<'m> {
         let pairs = self.w.pair_facts(&t.under(assertions.iter().copied()).into_keys().collect_vec(), thorough);
         assertions.extend(pairs);
         while done < assertions.len() {
-            let terms = t.under(assertions[std::mem::replace(&mut done, assertions.len())..].iter().copied());
-            let symbols = terms
-                .into_keys()
-                .filter_map(|term| if let Head::Symbol(symbol) = t.parts(term).0 { Some(symbol) } else { None });
-            for symbol in symbols.filter(|&symbol| described.insert(symbol)) {
+            let symbols = t.symbols_under(assertions[std::mem::replace(&mut done, assertions.len())..].iter().copied());
+            for symbol in symbols.into_iter().filter(|&symbol| described.insert(symbol)) {
                 assertions.extend(self.w.facts.borrow().get(&symbol).into_iter().flatten());
             }
         }

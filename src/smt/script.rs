@@ -20,6 +20,14 @@ impl Terms {
         uses
     }
 
+    pub fn symbols_under(&self, roots: impl IntoIterator<Item = Term>) -> Vec<usize> {
+        self.under(roots)
+            .into_keys()
+            .filter_map(|term| if let Head::Symbol(id) = self.parts(term).0 { Some(id) } else { None })
+            .unique()
+            .collect()
+    }
+
     /// A stand-alone query. `sorts` has the names of the model's sorts. All names are the model's own, and so are ASCII words.
     pub fn script(&self, sorts: &[String], assertions: &[Term], values: &[Term]) -> String {
         let (uses, symbols) = (self.under(assertions.iter().chain(values).copied()), self.symbols.borrow());
@@ -34,9 +42,7 @@ impl Terms {
         });
         let used_sorts = uses.keys().map(|&term| self.sort(term)).filter(|used| matches!(used, Sort::Named(_)));
         used_sorts.unique().for_each(|used| _ = writeln!(out, "(declare-sort {} 0)", sort(used)));
-        let used_symbols =
-            uses.keys().filter_map(|&term| if let Head::Symbol(id) = self.parts(term).0 { Some(id) } else { None });
-        for id in used_symbols.unique() {
+        for id in self.symbols_under(assertions.iter().chain(values).copied()) {
             let (name, args, result) = &symbols[id];
             _ = writeln!(
                 out,

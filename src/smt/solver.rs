@@ -49,6 +49,11 @@ impl Solver {
     }
 
     pub fn ask(&self, script: &str, limit: Duration, stop: &AtomicBool) -> Answer {
+        self.run(script, limit, stop).map_or_else(Answer::Unknown, |(text, succeeded)| parse(&text, succeeded))
+    }
+
+    /// What the solver prints, and whether it ends well.
+    pub fn run(&self, script: &str, limit: Duration, stop: &AtomicBool) -> Result<(String, bool), String> {
         let mut command = Command::new(&self.0);
         // The solver's own limit ends it even if this process is killed.
         let seconds = limit.as_secs() + 2;
@@ -58,7 +63,7 @@ impl Solver {
         };
         let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() {
             Ok(child) => child,
-            Err(error) => return Answer::Unknown(format!("the solver did not start: {error}")),
+            Err(error) => return Err(format!("the solver did not start: {error}")),
         };
         let (input, output, script, (sender, receiver)) =
             (child.stdin.take(), child.stdout.take(), script.to_owned(), mpsc::channel());
@@ -68,7 +73,7 @@ impl Solver {
             output.map(|output| output.take(MAX_OUTPUT).read_to_string(&mut text));
             sender.send(text)
         });
-        let (started, mut text) = (Instant::now(), None);
+        let (started, mut text) = (Instant::now(), None::<String>);
         let answer = loop {
             if text.is_none() {
                 text = receiver.recv_timeout(Duration::from_millis(20)).ok();
@@ -76,9 +81,9 @@ impl Solver {
                 std::thread::sleep(Duration::from_micros(200));
             }
             match (&text, child.try_wait()) {
-                (Some(text), Ok(Some(status))) => break parse(text, status.success()),
+                (Some(text), Ok(Some(status))) => break Ok((text.clone(), status.success())),
                 _ if stop.load(Ordering::Relaxed) || started.elapsed() > limit => {
-                    break Answer::Unknown("the solver ran out of time".into());
+                    break Err("the solver ran out of time".into());
                 }
                 _ => {}
             }

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
-/// A family of at most this fixed size is written out, instance by instance.
-const MAX_ENUMERATED: usize = 6;
+/// A family of at most this fixed size can be written out, instance by instance.
+pub const MAX_ENUMERATED: usize = 6;
 
 /// A type with more shapes than this is not split by variant.
 const MAX_SHAPES: usize = 32;
@@ -37,6 +37,7 @@ pub struct World<'m> {
     pub model: &'m Model,
     pub t: Terms,
     pub mode: Mode,
+    pub most_enumerated: usize,
     /// The params that stand for any value.
     pub for_all: &'m [String],
     /// For each function: whether its contract has been verified.
@@ -96,7 +97,7 @@ impl World<'_> {
 
     pub fn sort(&self, sort: &model::Sort) -> Sort {
         let is_fixed = sort.kind != SortKind::Spawned
-            && sort.size <= MAX_ENUMERATED
+            && sort.size <= self.most_enumerated
             && sort.written_size.as_ref().is_none_or(|size| !self.varies(size));
         if is_fixed || self.is_small() { Sort::Int } else { Sort::Named(sort.id) }
     }

@@ -95,6 +95,12 @@ pub struct Proof {
     pub solver: String,
     /// How many questions it was asked.
     pub queries: u64,
+    /// The `invariant` lines that inference has found and proved, to add to the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inferred: Vec<String>,
+    /// Likewise, each for the `while` loop at its location.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loop_invariants: Vec<Note>,
 }
 
 /// The graph that was searched.

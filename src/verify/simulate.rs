@@ -165,10 +165,11 @@ impl<'a> Simulator<'a> {
         if finding.state.is_none() {
             return Ok(replayer.at_start(goal)?.map(|(run, notes)| self.model.trace(run, true, notes)));
         }
-        let (mut walker, (start, guide), mut record) = (self.walker(true), self.run(number), Record::default());
+        let (mut walker, (start, guide), mut record) =
+            (self.walker(true), self.run(number), Record { cues: Some(Vec::new()), states: None });
         walker.run(start, &guide, &mut Tally::default(), Some(&mut record))?;
-        let cues = shrink(&mut walker, start, goal, record.cues)?;
-        let (mut tally, mut record) = (Tally::default(), Record { cues: Vec::new(), states: Some(Vec::new()) });
+        let cues = shrink(&mut walker, start, goal, record.cues.unwrap_or_default())?;
+        let (mut tally, mut record) = (Tally::default(), Record { cues: None, states: Some(Vec::new()) });
         walker.run(start, &Guide::Script(&cues, goal), &mut tally, Some(&mut record))?;
         let (Some(finding), mut run) = (tally.findings.get(&goal), Run::starting(Some(start.clone()))) else {
             return Ok(None);
@@ -187,12 +188,12 @@ impl<'a> Simulator<'a> {
 fn shrink(walker: &mut Walker, start: &State, goal: Goal, mut cues: Vec<Cue>) -> Result<Vec<Cue>, GaveUp> {
     let mut work = 0;
     let mut attempt = |script: &[Cue]| {
-        let (mut tally, mut record) = (Tally::default(), Record::default());
+        let (mut tally, mut record) = (Tally::default(), Record { cues: Some(Vec::new()), states: None });
         if work < SHRINKING_STEPS {
             walker.run(start, &Guide::Script(script, goal), &mut tally, Some(&mut record))?;
         }
         work += 1 + tally.transitions;
-        Ok(tally.findings.contains_key(&goal).then_some(record.cues))
+        Ok(record.cues.filter(|_| tally.findings.contains_key(&goal)))
     };
     cues = attempt(&cues)?.unwrap_or(cues);
     loop {

@@ -32,6 +32,10 @@ pub struct Spec {
     pub runs: Vec<Run>,
 }
 
+pub fn is_yaml(path: &std::path::Path) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case("yaml") || own.eq_ignore_ascii_case("yml"))
+}
+
 pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
     let mut spec = Spec::default();
     let Ok(root) = tree::parse(text, file).map_err(|error| errors.push(error)) else { return spec };

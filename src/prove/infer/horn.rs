@@ -1,0 +1,162 @@
+//! Arithmetic invariants, of loops and of single actors, from Z3's solver for Horn clauses.
+//!
+//! Each unknown invariant is written into the model as a call of a function that the encoding leaves uninterpreted.
+
+use super::Helpers;
+use crate::load::Model;
+use crate::model::{self, ExprKind, Node, PropertyKind, StmtKind, Type, reachable};
+use crate::prove::{CHECKS, PATIENT, Prover};
+use crate::smt::{self, Encoding, Goal, Mode, Step};
+use crate::source::Span;
+use crate::syntax::ast::{self, Decl, DeclKind};
+use itertools::Itertools;
+
+const RELATION: &str = "unknown_invariant_";
+
+/// The `while` loops with no invariant: the condition of each, and the numbers that the code around it reads.
+fn bare_loops(model: &model::Model) -> impl Iterator<Item = (Span, Vec<Span>)> {
+    let bodies = model
+        .rules
+        .iter()
+        .map(|rule| rule.nodes().collect_vec())
+        .chain(model.functions.iter().map(|function| function.nodes().collect()));
+    bodies.flat_map(|roots| {
+        let is_number = |e: &&model::Expr| match e.kind {
+            ExprKind::Var(_) | ExprKind::State(_) | ExprKind::Constant(_) => e.ty.is_int(),
+            _ => e.is_op(model::Op::Len) && matches!(e.args[0].ty, Type::Seq(_)),
+        };
+        let numbers =
+            reachable(&[], roots.clone()).filter_map(Node::expr).filter(is_number).map(|e| e.span).collect_vec();
+        reachable(&[], roots).filter_map(move |node| match node.stmt()? {
+            StmtKind::While { condition, invariants, .. } if invariants.is_empty() => {
+                Some((condition.span, numbers.clone()))
+            }
+            _ => None,
+        })
+    })
+}
+
+pub fn has_bare_loops(model: &model::Model) -> bool {
+    bare_loops(model).next().is_some()
+}
+
+/// Gives an invariant to the loop with this condition.
+pub fn add_invariant(declarations: &mut [Decl], condition: Span, invariant: &ast::Expr) {
+    fn within(block: &mut [ast::Stmt], wanted: Span, invariant: &ast::Expr) {
+        for stmt in block {
+            let inner = match &mut stmt.kind {
+                ast::StmtKind::While { condition, invariants, body, .. } => {
+                    invariants.extend((condition.span == wanted).then(|| invariant.clone()));
+                    vec![body]
+                }
+                ast::StmtKind::If(_, then, otherwise) => vec![then, otherwise],
+                ast::StmtKind::Match(_, arms) => arms.iter_mut().map(|arm| &mut arm.body).collect(),
+                ast::StmtKind::For(.., body) => vec![body],
+                _ => Vec::new(),
+            };
+            inner.into_iter().for_each(|block| within(block, wanted, invariant));
+        }
+    }
+    for decl in declarations {
+        match &mut decl.kind {
+            DeclKind::Actor(ast::Actor { members, .. }) | DeclKind::Behavior(ast::Behavior { members, .. }) => {
+                add_invariant(members, condition, invariant)
+            }
+            DeclKind::Function(ast::Function { body, .. })
+            | DeclKind::Hook(_, body)
+            | DeclKind::Handler(ast::Handler { body, .. })
+            | DeclKind::Action(ast::Action { body, .. }) => within(&mut body.block, condition, invariant),
+            _ => {}
+        }
+    }
+}
+
+/// The unknown invariants, each with its loop, unless it is the model's, and its arguments.
+fn unknowns(model: &Model) -> Vec<(Option<Span>, Vec<String>)> {
+    let own = super::atoms::templates(model).swap_remove(0).numbers.into_iter().map(|number| number.0).collect_vec();
+    let loops = bare_loops(&model.typed).map(|(condition, numbers)| {
+        let is_visible = |text: &String| {
+            Helpers { invariants: Vec::new(), loops: vec![(condition, format!("{text} >= 0"))] }
+                .added_to(model)
+                .is_some()
+        };
+        (
+            Some(condition),
+            numbers.into_iter().map(|span| model.sources.quote(span)).unique().filter(is_visible).collect_vec(),
+        )
+    });
+    [(None, own)].into_iter().chain(loops).filter(|(_, arguments)| !arguments.is_empty()).collect()
+}
+
+fn helpers(
+    unknowns: &[(Option<Span>, Vec<String>)],
+    mut text: impl FnMut(usize, &[String]) -> Option<String>,
+) -> Option<Helpers> {
+    let mut helpers = Helpers::default();
+    for (at, (place, arguments)) in unknowns.iter().enumerate() {
+        match (place, text(at, arguments)?) {
+            (_, text) if text == "true" => {}
+            (Some(condition), text) => helpers.loops.push((*condition, text)),
+            (None, text) => helpers.invariants.push(text),
+        }
+    }
+    Some(helpers)
+}
+
+impl Prover<'_> {
+    /// Helpers for all the goals together, given that some invariants are `proved`.
+    pub(super) fn solve_horn(&mut self, goals: &[Goal], proved: &[Goal]) -> Option<Helpers> {
+        let (unknowns, mut draft) = (unknowns(self.model), self.model.draft());
+        for (at, (_, arguments)) in unknowns.iter().enumerate() {
+            draft.declare(
+                "unknown",
+                &format!(
+                    "fn {RELATION}{at}({}) -> bool = true",
+                    (0..arguments.len()).map(|at| format!("x_{at}_: int")).join(", ")
+                ),
+            );
+        }
+        let calls = helpers(&unknowns, |at, arguments| Some(format!("{RELATION}{at}({})", arguments.join(", "))))?;
+        let model = calls.added_to(&draft.finish().ok().filter(|_| !unknowns.is_empty())?)?;
+        let typed = &model.typed;
+        let is_relation = typed.functions.iter().map(|function| function.name.starts_with(RELATION)).collect_vec();
+        let own = (self.model.typed.properties.len()..typed.properties.len()).map(Goal::Property).collect_vec();
+        let invariant = |goal: &Goal| {
+            if let Goal::Property(id) = *goal {
+                Some(id).filter(|&id| typed.properties[id].kind == PropertyKind::Invariant)
+            } else {
+                None
+            }
+        };
+        let assumed = proved.iter().chain(&own).filter_map(invariant).collect_vec();
+        let wanted = goals
+            .iter()
+            .chain(&own)
+            .chain(CHECKS[..1].iter().filter(|_| !calls.loops.is_empty()))
+            .copied()
+            .unique()
+            .collect_vec();
+        let contracts = crate::prove::contracted(typed).into_iter().map(Step::Call);
+        let jobs = [Step::Init]
+            .into_iter()
+            .chain(smt::steps(typed))
+            .cartesian_product(wanted)
+            .chain(contracts.map(|step| (step, CHECKS[0])));
+        let mut encoding = Encoding::new(typed, Mode::Sets, &self.options.for_all, &is_relation).ok()?;
+        let script = encoding.horn(jobs, &assumed, RELATION).ok()?;
+        let mut solution = None;
+        // Spacer is fragile, and each of these finds what the other misses.
+        for global in [true, false] {
+            self.queries += 1;
+            let script = format!("(set-option :fp.spacer.global {global})\n{script}");
+            let text =
+                self.solver.run(&script, PATIENT / 2, &self.watchdog.stop).map(|(text, _)| text).unwrap_or_default();
+            solution =
+                helpers(&unknowns, |at, arguments| smt::definition(&text, &format!("{RELATION}{at}"), arguments));
+            if solution.is_some() || text.starts_with("unsat") {
+                break;
+            }
+        }
+        solution
+    }
+}
