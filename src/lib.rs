@@ -21,6 +21,7 @@ mod eval;
 mod explore;
 mod limits;
 mod load;
+mod lsp;
 mod model;
 mod observe;
 mod prove;
@@ -38,12 +39,13 @@ mod verify;
 mod yaml;
 
 pub use limits::{Control, Progress};
-pub use load::{Diagnostics, Model, Settings};
+pub use load::{Diagnostics, Model, Settings, format, format_file};
+pub use lsp::language_server;
 pub use prove::ProveOptions;
 pub use report::{Drawing, html};
 pub use runs::{ByHand, Recording};
 pub use source::Location;
-pub use spec::{Command, Run};
+pub use spec::{Command, Run, is_model, models_in};
 pub use verify::{
     Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation, Statistics, Step,
     Trace, Verdict, Warning,

@@ -6,6 +6,7 @@ use crate::syntax::Text;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use crate::{typecheck, yaml};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -239,16 +240,19 @@ pub struct Loader {
     /// What the outermost file says about how to check.
     pub top: yaml::Run,
     pub runs: Vec<yaml::Run>,
-    sources: Sources,
+    pub sources: Sources,
     errors: Vec<Diagnostic>,
-    declarations: Vec<Decl>,
-    overrides: Vec<(ast::Name, ast::Expr)>,
-    imported: Vec<PathBuf>,
+    pub declarations: Vec<Decl>,
+    pub overrides: Vec<(ast::Name, ast::Expr)>,
+    pub imported: Vec<PathBuf>,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
+    /// For an editor: texts that stand in for files, by their [`identity`], and whether to make the most of broken ones.
+    pub unsaved: FxHashMap<PathBuf, Arc<str>>,
+    pub salvages: bool,
 }
 
-fn identity(path: &Path) -> PathBuf {
+pub fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
@@ -265,12 +269,16 @@ impl Loader {
         Ok(loader)
     }
 
-    fn add(&mut self, path: &Path, text: &str) {
+    pub fn add(&mut self, path: &Path, text: &str) {
         let file = self.sources.add(path.display().to_string(), text);
         self.imported.push(identity(path));
         self.open.push(identity(path));
         let spec = match yaml::is_yaml(path) {
             true => yaml::lower(self.sources.text(file), file, &mut self.errors),
+            false if self.salvages => yaml::Spec {
+                declarations: Text::whole(self.sources.text(file), file).salvage(),
+                ..yaml::Spec::default()
+            },
             false => yaml::Spec {
                 declarations: Text::whole(self.sources.text(file), file).declarations(&mut self.errors),
                 ..yaml::Spec::default()
@@ -328,7 +336,12 @@ impl Loader {
         } else if self.open.len() > MAX_IMPORT_DEPTH {
             self.errors.push(Diagnostic::error(at, format!("imports are nested more than {MAX_IMPORT_DEPTH} deep")));
         } else if !self.imported.contains(&identity(path)) {
-            match source::read(path, Some(at)) {
+            match self
+                .unsaved
+                .get(&identity(path))
+                .cloned()
+                .map_or_else(|| source::read(path, Some(at)).map(Arc::from), Ok)
+            {
                 Ok(text) => self.add(path, &text),
                 Err(error) => self.errors.push(error),
             }
@@ -389,4 +402,22 @@ impl Loader {
             .map_err(|error| model.diagnostics(vec![error]))
             .map(|()| model)
     }
+}
+
+/// The text of a `.act` file in the one layout, with the same comments and the same meaning. `name` names it in messages.
+/// It keeps its byte-order mark and its kind of line end.
+pub fn format(name: &str, text: &str) -> Result<String, Diagnostics> {
+    let mut sources = Sources::default();
+    let file = sources.add(name, text);
+    let formatted = Text::whole(sources.text(file), file)
+        .formatted()
+        .map_err(|list| Diagnostics { list, sources: Arc::new(sources) })?;
+    let start = &text[..text.len() - text.trim_start_matches('\u{feff}').len()];
+    Ok(start.to_owned() + &formatted.replace('\n', if text.contains("\r\n") { "\r\n" } else { "\n" }))
+}
+
+/// The same for a file: its text as it is, and as it should be.
+pub fn format_file(path: impl AsRef<Path>) -> Result<(String, String), Diagnostics> {
+    let text = source::read(path.as_ref(), None)?;
+    format(&path.as_ref().display().to_string(), &text).map(|formatted| (text, formatted))
 }

@@ -63,9 +63,9 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Adds a text, without its byte-order mark and with `\n` for every kind of line end.
+    /// Adds a text, [`normalized`].
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> FileId {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = normalized(text);
         let later_lines = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(later_lines).collect();
         self.files.push(File { name: name.into(), text, line_starts });
@@ -74,6 +74,10 @@ impl Sources {
 
     pub fn text(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].text
+    }
+
+    pub fn name(&self, file: FileId) -> &str {
+        &self.files[file.0 as usize].name
     }
 
     /// Each file's name, and the span of all its text.
@@ -118,6 +122,11 @@ impl Sources {
         let help = diagnostic.help.as_ref().map(|help| Level::HELP.message(help));
         Renderer::styled().render(&[level.primary_title(&diagnostic.message).elements(snippet).elements(help)])
     }
+}
+
+/// Without a byte-order mark, and with `\n` for every kind of line end.
+pub fn normalized(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Reads a text file. `cited` is where another file names it.

@@ -5,7 +5,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const EXIT_CODES: &str = "Exit codes:
+const AFTER_HELP: &str = "Examples:
+  actproof new two_phase
+  actproof check two_phase.act -p N=5
+  actproof prove two_phase.act --for-all N
+
+Exit codes:
   0  everything holds, or is proved, bounded or skipped
   1  something is violated or not-inductive
   2  the input or the call is wrong
@@ -13,7 +18,7 @@ const EXIT_CODES: &str = "Exit codes:
 
 /// A verifier for actor systems.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_CODES)]
+#[command(version, after_help = AFTER_HELP)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -34,6 +39,7 @@ pub enum Command {
     /// Prove by induction that the invariants hold, with no bounds
     #[command(after_help = "Examples:
   actproof prove models/two_phase.act --for-all N
+  actproof prove model.act --for-all N --infer
   actproof prove model.act --depth 10")]
     Prove {
         #[command(flatten)]
@@ -73,6 +79,43 @@ pub enum Command {
         #[command(flatten)]
         checking: Checking,
     },
+    /// Write a model to start from
+    #[command(after_help = "Examples:
+  actproof new                  writes model.act
+  actproof new lock.yaml
+  actproof new raft             writes raft.act, from the protocol library
+  actproof new paxos mine.act")]
+    New {
+        /// A protocol from the library [default: a small example]
+        #[arg(value_name = "PROTOCOL")]
+        protocol: Option<String>,
+        /// The file to write, which must not exist
+        file: Option<PathBuf>,
+    },
+    /// Lay models out in the one style
+    #[command(after_help = "Examples:
+  actproof fmt models/
+  actproof fmt --check model.act
+  actproof fmt - < model.act")]
+    Fmt {
+        /// Models (.act), folders of them, or - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Change nothing; list the files that would change, and exit with 1 if there are any
+        #[arg(long)]
+        check: bool,
+    },
+    /// Serve an editor, over standard input and output
+    Lsp {
+        /// Some editors pass this
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// Print completions for a shell
+    #[command(after_help = "Examples:
+  actproof completions bash > ~/.local/share/bash-completion/completions/actproof
+  actproof completions fish > ~/.config/fish/completions/actproof.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

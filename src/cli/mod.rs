@@ -1,7 +1,9 @@
 //! The only code that reads arguments, prints, or exits.
 
 mod args;
+mod fmt;
 mod interactive;
+mod new;
 mod output;
 mod progress;
 mod session;
@@ -46,6 +48,18 @@ fn run(command: Command) -> Exit {
         Command::Tests { input, checking } => (Engine::Tests, input, checking, Proving::default()),
         Command::Replay(replaying) => return replay(&replaying),
         Command::Graph(graphing) => return graph(&graphing),
+        Command::New { protocol, file } => return new::write(protocol, file),
+        Command::Fmt { files, check } => return Ok(fmt::run(&files, check)),
+        Command::Lsp { .. } => {
+            return actproof::language_server()
+                .map(|is_orderly| u8::from(!is_orderly))
+                .map_err(|error| format!("error: {error}\n"));
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "actproof", &mut script);
+            return Ok(print(&String::from_utf8_lossy(&script), 0));
+        }
     };
     Session { engine, input, checking, proving, control: interruptible() }.run_all()
 }

@@ -45,10 +45,6 @@ pub fn save(path: &Path, text: &str) -> Result<(), String> {
     if is_special(path) { std::fs::write(path, text) } else { replace() }.map_err(|error| cannot_write(path, error))
 }
 
-pub fn is_model(path: &Path) -> bool {
-    path.extension().is_some_and(|own| ["act", "yaml", "yml"].iter().any(|known| own.eq_ignore_ascii_case(known)))
-}
-
 pub struct Printer<'a> {
     output: &'a Output,
     strict: bool,
@@ -67,7 +63,7 @@ impl<'a> Printer<'a> {
     ) -> Result<Self, String> {
         let inputs = inputs.into_iter().flat_map(|input| input.canonicalize()).collect_vec();
         for path in output.traces.iter().chain(&output.report) {
-            if is_model(path) || path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+            if actproof::is_model(path) || path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
                 return Err(cannot_write(path, "that is an input, or named like a model; choose another name"));
             } else if path.is_dir() {
                 return Err(cannot_write(path, "it is a folder; name a file"));

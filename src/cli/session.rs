@@ -1,7 +1,7 @@
 //! The commands that take files and folders, and report on each run in them.
 
 use super::args::{Checking, Input, Proving};
-use super::output::{Printer, complain, is_model};
+use super::output::{Printer, complain};
 use super::{Exit, progress};
 use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
 use itertools::Itertools;
@@ -29,14 +29,7 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
-    let shown =
-        entries.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'));
-    let found: Vec<PathBuf> = shown
-        .map_ok(walkdir::DirEntry::into_path)
-        .filter_ok(|path| path.is_file() && is_model(path))
-        .try_collect()
-        .map_err(|error| format!("error: {error}\n"))?;
+    let found: Vec<PathBuf> = actproof::models_in(path).try_collect().map_err(|error| format!("error: {error}\n"))?;
     if found.is_empty() {
         Err(format!("error: {} holds no .act, .yaml or .yml file\n", path.display()))
     } else {

@@ -74,12 +74,14 @@ pub struct Variant {
     pub name: String,
     pub names: Vec<String>,
     pub fields: Vec<Type>,
+    /// If it is declared: where its name is, and then each field's.
+    pub spans: Vec<crate::source::Span>,
 }
 
 impl Variant {
     pub fn new(name: &str, fields: impl IntoIterator<Item = (String, Type)>) -> Self {
         let (names, fields) = fields.into_iter().unzip();
-        Variant { name: name.into(), names, fields }
+        Variant { name: name.into(), names, fields, spans: Vec::new() }
     }
 }
 

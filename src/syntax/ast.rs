@@ -363,3 +363,24 @@ pub enum DeclKind {
     Action(Action),
     Behavior(Behavior),
 }
+
+impl DeclKind {
+    /// The name that it declares.
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            DeclKind::Constant(Constant { name, .. })
+            | DeclKind::Alias(name, _)
+            | DeclKind::Opaque(name, _)
+            | DeclKind::Enum(name, _)
+            | DeclKind::Struct(Variant { name, .. })
+            | DeclKind::Message { variant: Variant { name, .. }, .. }
+            | DeclKind::Function(Function { name, .. })
+            | DeclKind::Actor(Actor { name, .. })
+            | DeclKind::Property(_, name, _)
+            | DeclKind::Variable(Variable { name, .. })
+            | DeclKind::Action(Action { name, .. })
+            | DeclKind::Behavior(Behavior { name, .. }) => Some(name),
+            _ => None,
+        }
+    }
+}

@@ -11,7 +11,7 @@ use nom::Parser;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
-const KEYWORDS: [&str; 38] = [
+pub const KEYWORDS: [&str; 38] = [
     "import",
     "param",
     "const",

@@ -1,7 +1,7 @@
 //! Expressions, types and patterns.
 
 use super::ast::{Arg, Arm, BinaryOp, Binder, Expr, ExprKind, FoldKind, Name, Pattern, PatternKind};
-use super::input::{Input, Parsed, clause, expect, failure, list, name, optional_list, upper_name};
+use super::input::{Input, Parsed, Role, clause, expect, failure, list, name, optional_list, upper_name};
 use super::lexer::Kind;
 use crate::source::Diagnostic;
 use nom::Parser;
@@ -107,7 +107,7 @@ fn range_end(input: Input, low: Option<Box<Expr>>) -> Parsed<ExprKind> {
 }
 
 fn operand(start: Input) -> Parsed<Expr> {
-    let after = start.next();
+    let after = start.mark(Role::Operand).next();
     let prefix = |level, kind: fn(Box<Expr>) -> ExprKind| {
         let (rest, inner) = at_level(after, level)?;
         node(start, rest, kind(Box::new(inner)))
@@ -217,9 +217,11 @@ fn primary(start: Input) -> Parsed<Expr> {
             };
             (rest, ExprKind::Fold { kind, binders, filter, heads })
         }
-        "Set" | "Seq" | "Map" | "Option" if after.at("<") => (name, preceded(expect("<"), list(">", domain)))
-            .map(|(name, args)| ExprKind::Generic(name, args))
-            .parse(start)?,
+        "Set" | "Seq" | "Map" | "Option" if after.at("<") => {
+            let (rest, (name, args)) = (name, preceded(expect("<"), list(">", domain))).parse(start)?;
+            after.mark(Role::Angle);
+            (rest.previous().mark(Role::Angle).next(), ExprKind::Generic(name, args))
+        }
         text if start.at_name() => (after, ExprKind::Name(text.into())),
         _ => return Err(start.expected("an expression")),
     };
@@ -261,7 +263,7 @@ fn collection<'a>(input: Input<'a>, close: &'static str) -> Parsed<'a, ExprKind>
 pub fn arm<'a, T>(input: Input<'a>, body: fn(Input<'a>) -> Parsed<'a, T>) -> Parsed<'a, Arm<T>> {
     (pattern, clause("if", expr), expect("=>"), body)
         .map(|(pattern, guard, (), body)| Arm { pattern, guard, body })
-        .parse(input)
+        .parse(input.mark(Role::Arm))
 }
 
 /// `a, b in Node, x in a.seen`.
@@ -301,7 +303,7 @@ pub fn pattern(start: Input) -> Parsed<Pattern> {
 
 fn simple_pattern(start: Input) -> Parsed<Pattern> {
     let literal = |(rest, value)| (rest, PatternKind::Literal(Box::new(value)));
-    let digits = if start.at("-") { start.next() } else { start };
+    let digits = if start.mark(Role::Operand).at("-") { start.next() } else { start };
     let (rest, kind) = match start.token().text {
         "_" => (start.next(), PatternKind::Wild),
         "true" | "false" => literal(primary(start)?),

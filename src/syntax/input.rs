@@ -9,7 +9,7 @@ use std::cell::{Cell, RefCell};
 /// The height of the deepest syntax tree. Later passes recurse over it.
 pub const MAX_NESTING: u32 = 500;
 
-const RESERVED: [&str; 28] = [
+pub const RESERVED: [&str; 28] = [
     "any", "assert", "assume", "become", "else", "emit", "exists", "false", "fn", "for", "forall", "from", "if", "in",
     "is", "let", "match", "on", "return", "self", "send", "spawn", "stop", "to", "true", "var", "when", "while",
 ];
@@ -40,6 +40,23 @@ pub fn failure(diagnostic: Diagnostic) -> Failure {
     nom::Err::Failure(Error(Some(Box::new(diagnostic))))
 }
 
+/// What a token is for, where its text does not say and the formatter must know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It starts a declaration or a statement.
+    Item,
+    /// It starts an arm of a `match`.
+    Arm,
+    /// It starts an operand or a pattern, so a `-` is a sign, a `(` is no call, and a `{` opens a collection.
+    Operand,
+    /// The `{` before declarations or statements.
+    Block,
+    /// The `{` before the arms of a `match` statement.
+    Arms,
+    /// A bracket of `Set<…>`.
+    Angle,
+}
+
 #[derive(Default)]
 pub struct Context {
     errors: RefCell<Vec<Diagnostic>>,
@@ -49,6 +66,8 @@ pub struct Context {
     too_deep: Cell<bool>,
     /// Whether `return` takes an expression here.
     pub returns_value: Cell<bool>,
+    /// One for each token, if they are wanted.
+    pub roles: RefCell<Vec<Option<Role>>>,
 }
 
 impl Context {
@@ -83,6 +102,18 @@ impl<'a> Input<'a> {
         &self.tokens[self.at]
     }
 
+    /// The first role that a token is given stands.
+    pub fn mark(self, role: Role) -> Self {
+        if let Some(own) = self.context.roles.borrow_mut().get_mut(self.at) {
+            own.get_or_insert(role);
+        }
+        self
+    }
+
+    pub fn previous(self) -> Self {
+        Input { at: self.at.saturating_sub(1), ..self }
+    }
+
     pub fn next(self) -> Self {
         Input { at: (self.at + 1).min(self.tokens.len() - 1), ..self }
     }
@@ -110,7 +141,7 @@ impl<'a> Input<'a> {
 
     /// The span of all that was consumed since `start`.
     pub fn since(self, start: Self) -> Span {
-        start.token().span.to(self.tokens[self.at.saturating_sub(1)].span)
+        start.token().span.to(self.previous().token().span)
     }
 
     pub fn unexpected(self, wanted: &str) -> Diagnostic {
@@ -260,7 +291,7 @@ pub fn items<'a, T>(
             input = input.next();
             continue;
         }
-        match input.nested(item) {
+        match input.mark(Role::Item).nested(item) {
             Ok((rest, value)) => {
                 items.push(value);
                 input = rest;
@@ -284,7 +315,7 @@ pub fn braced<'a, T>(
     item: fn(Input<'a>) -> Parsed<'a, T>,
     resumes: fn(Input) -> bool,
 ) -> Parsed<'a, Vec<T>> {
-    let (inside, ()) = expect("{")(input)?;
+    let (inside, ()) = expect("{")(input.mark(Role::Block))?;
     let (rest, items) = items(inside, item, resumes)?;
     if rest.at_end() {
         return Err(failure(Diagnostic::error(input.token().span, "this `{` is never closed").help("add the `}`")));

@@ -38,7 +38,8 @@ const SYMBOLS: [&str; 34] = [
 
 const MAX_ERRORS: usize = 10;
 
-fn trivia(text: &str) -> IResult<&str, &str> {
+/// Space, or one comment.
+pub fn trivia(text: &str) -> IResult<&str, &str> {
     let line_comment = recognize((tag("//"), take_till(|c| c == '\n')));
     let block_comment = recognize((tag("/*"), take_until("*/"), tag("*/")));
     alt((take_while1(char::is_whitespace), line_comment, block_comment)).parse(text)

@@ -3,8 +3,10 @@
 pub mod ast;
 mod decl;
 mod expr;
+mod format;
 mod input;
 mod lexer;
+mod salvage;
 mod stmt;
 
 use crate::source::{Diagnostic, FileId, Span, with_stack};
@@ -124,4 +126,9 @@ impl<'a> Text<'a> {
         errors.extend(context.into_errors());
         value
     }
+}
+
+/// The words that start a declaration, and those that are reserved.
+pub fn keywords() -> impl Iterator<Item = &'static str> {
+    decl::KEYWORDS.into_iter().chain(input::RESERVED)
 }

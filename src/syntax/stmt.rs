@@ -2,7 +2,7 @@
 
 use super::ast::{Arm, BinaryOp, Block, Body, Expr, ExprKind, Stmt, StmtKind};
 use super::expr::{argument, arm, domain, expr, pattern, postfix};
-use super::input::{Input, Parsed, braced, clause, expect, failure, optional_list, string, upper_name};
+use super::input::{Input, Parsed, Role, braced, clause, expect, failure, optional_list, string, upper_name};
 use crate::source::Diagnostic;
 use nom::Parser;
 use nom::sequence::preceded;
@@ -70,6 +70,7 @@ fn else_branch(input: Input) -> Parsed<Block> {
 }
 
 fn arms(mut input: Input) -> Parsed<Vec<Arm<Block>>> {
+    input.previous().mark(Role::Arms);
     let mut arms = Vec::new();
     while !input.at("}") {
         let (rest, parsed) =

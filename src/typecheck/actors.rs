@@ -37,7 +37,7 @@ impl<'a> Checker<'a> {
         let names: Vec<(usize, &str)> =
             actors.filter_map(|actor| Some((actor, self.actors[actor].decl?.name.text.as_str()))).collect();
         match names.iter().find(|(_, own)| *own == name.text) {
-            Some(&(actor, _)) => Ok(actor),
+            Some(&(actor, _)) => Ok((self.mention_global(name.span, &name.text), actor).1),
             None => self.unknown(
                 name.span,
                 format!("there is no actor called `{}`", name.text),

@@ -3,7 +3,7 @@
 use super::declarations::BUILT_IN_FUNCTIONS;
 use super::scope::{Old, Scope};
 use super::{Checked, all};
-use crate::model::{DataKind, Expr, ExprKind, Op, PropertyKind, SortKind, Temporal, Type, Variant};
+use crate::model::{DataKind, Expr, ExprKind, Op, PropertyKind, SortKind, Temporal, Type};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, ExprKind as Syntax};
 
@@ -173,11 +173,11 @@ impl Scope<'_, '_> {
             _ => {
                 let own = self.owner.as_ref().map(|(actor, _)| &self.actors[*actor].functions);
                 if let Some(&id) = own.and_then(|own| own.get(name)) {
-                    return self.this(name_span).and_then(|this| self.apply(id, Some(this), args, span));
+                    return self.this(name_span).and_then(|this| self.apply(id, Some(this), args, (name_span, span)));
                 }
                 if let Some(&id) = self.top_functions.get(name) {
                     let unnamed = self.unnamed_actor().map(|actor| Expr { span, ..actor });
-                    return self.apply(id, unnamed, args, span);
+                    return self.apply(id, unnamed, args, (name_span, span));
                 }
                 let known: Vec<&str> =
                     own.into_iter().flatten().chain(&self.top_functions).map(|(name, _)| *name).collect();
@@ -191,10 +191,17 @@ impl Scope<'_, '_> {
         }
     }
 
-    fn apply(&mut self, id: usize, receiver: Option<Expr>, args: &[Arg<ast::Expr>], span: Span) -> Checked<Expr> {
+    fn apply(
+        &mut self,
+        id: usize,
+        receiver: Option<Expr>,
+        args: &[Arg<ast::Expr>],
+        (name_span, span): (Span, Span),
+    ) -> Checked<Expr> {
+        let declared = self.function_entries[id].decl.name.span;
+        self.mention(name_span, declared, None);
         let (decl, (params, result)) = (self.function_entries[id].decl, self.signature(id, span)?);
-        let signature =
-            Variant::new(&decl.name.text, decl.params.iter().map(|param| param.name.text.clone()).zip(params));
+        let signature = super::declared(&decl.name, &decl.params, params);
         let args = receiver.into_iter().chain(self.arguments(&signature, args, span, |_, _| None)?).collect();
         Ok(Expr::new(ExprKind::Call(id), args, result.unwrap_or(Type::Never), span))
     }
@@ -204,7 +211,7 @@ impl Scope<'_, '_> {
         let base = self.collection(base, Some(&Type::set(Type::Never)))?;
         let actor = base.ty.sort().filter(|sort| sort.kind != SortKind::Opaque).map(|sort| sort.id);
         if let Some(&id) = actor.and_then(|actor| self.actors[actor].functions.get(text)) {
-            return self.apply(id, Some(base), args, span);
+            return self.apply(id, Some(base), args, (name.span, span));
         }
         if actor.is_some() && text == "inbox_from" {
             let sender = self.positional(text, args, 1, span).and_then(|args| self.expr(args[0], None))?;

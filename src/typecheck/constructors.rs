@@ -66,9 +66,10 @@ impl Scope<'_, '_> {
     }
 
     /// The `Op` in `Op.Read`.
-    pub fn enum_named<'e>(&self, e: &'e ast::Expr) -> Option<&'e str> {
+    pub fn enum_named<'e>(&mut self, e: &'e ast::Expr) -> Option<&'e str> {
         let Syntax::Name(name) = &e.kind else { return None };
         let decl = self.globals.get(name.as_str())?.decl;
+        self.mention_global(e.span, name);
         decl.is_none_or(|decl| matches!(decl.kind, DeclKind::Enum(..))).then_some(name)
     }
 
@@ -118,7 +119,7 @@ impl Scope<'_, '_> {
     pub fn tag(&mut self, ty: &Type, name: &str, span: Span) -> Checked<usize> {
         let names = ty.variants().iter().map(|variant| &variant.name);
         match names.clone().position(|own| own == name) {
-            Some(tag) => Ok(tag),
+            Some(tag) => Ok((self.mention(span, ty.variants()[tag].spans.first().copied(), None), tag).1),
             None => self.unknown(
                 span,
                 format!("there is no `{name}` in `{ty}`"),
@@ -151,6 +152,7 @@ impl Scope<'_, '_> {
                     }
                 },
             };
+            arg.name.iter().for_each(|name| self.mention(name.span, variant.spans.get(1 + at).copied(), None));
             given[at] = Some(&arg.value);
         }
         Ok(given)

@@ -182,10 +182,10 @@ impl Scope<'_, '_> {
 
     fn name(&mut self, name: &str, span: Span, hint: Option<&Type>) -> Checked<Expr> {
         if let Some(local) = self.locals.get(name) {
-            return self.local(local, span);
+            return self.local(local.clone(), span);
         }
-        if let Some(field) = self.own_field(name) {
-            return self.this(span).and_then(|this| self.state(this, field, span));
+        if self.own_field(name).is_some() {
+            return self.this(span).and_then(|this| self.member(this, name, span, span));
         }
         let wants_set = matches!(hint, Some(Type::Set(_)));
         if (name == "None" || self.variants.contains_key(name)) && !(wants_set && self.globals.contains_key(name)) {
@@ -324,7 +324,11 @@ impl Scope<'_, '_> {
         let message = format!("`{}` has no field `{name}`", base.ty);
         if let Some(sort) = base.ty.sort().filter(|sort| sort.kind != SortKind::Opaque).cloned() {
             return match (name, self.actors[sort.id].fields.get_index_of(name)) {
-                (_, Some(field)) => self.state(base, field, span),
+                (_, Some(field)) => {
+                    let declared = self.actors[sort.id].fields[field].span;
+                    self.mention(name_span, declared, None);
+                    self.state(base, field, span)
+                }
                 ("index", _) if sort.written_size.is_some() => Ok(Expr::op(Op::IndexOf, vec![base], Type::Int, span)),
                 ("alive", _) => {
                     Ok(Expr::op(Op::Eq, vec![self.state(base, STATUS, span)?, Expr::int(LIVE, span)], Type::Bool, span))
@@ -360,7 +364,10 @@ impl Scope<'_, '_> {
         match (base.ty.data_kind(), base.ty.variants()) {
             (Some(DataKind::Struct | DataKind::Tuple), [record]) => {
                 match record.names.iter().position(|own| own == name) {
-                    Some(at) => Ok(Expr::new(ExprKind::Part(at), vec![base.clone()], record.fields[at].clone(), span)),
+                    Some(at) => {
+                        self.mention(name_span, record.spans.get(1 + at).copied(), None);
+                        Ok(Expr::new(ExprKind::Part(at), vec![base.clone()], record.fields[at].clone(), span))
+                    }
                     None => self.unknown(name_span, message, name, &record.names),
                 }
             }

@@ -22,6 +22,7 @@ impl<'a> Checker<'a> {
             let known: Vec<&str> = self.globals.keys().copied().chain(["bool", "int", "nat"]).collect();
             return self.unknown(used_at, format!("there is no type called `{name}`"), name, known);
         };
+        self.mention_global(used_at, name);
         self.demand(|checker| &mut checker.globals[index].meaning, (name, used_at), |checker| checker.define(index))
     }
 
@@ -74,11 +75,11 @@ impl<'a> Checker<'a> {
     /// A variant, or a behavior, whose parameters alone may have defaults.
     pub(super) fn payload(&mut self, name: &ast::Name, fields: &[ast::Param]) -> Checked<Variant> {
         let mut seen = rustc_hash::FxHashSet::default();
-        let fields = all(fields.iter().map(|field| match seen.insert(&field.name.text) {
-            true => Ok((field.name.text.clone(), self.ty(&field.ty)?)),
+        let types = all(fields.iter().map(|field| match seen.insert(&field.name.text) {
+            true => self.ty(&field.ty).inspect(|ty| self.mention(field.name.span, field.name.span, Some(ty))),
             false => self.error(field.name.span, format!("`{}` is declared twice", field.name.text)),
         }))?;
-        Ok(Variant::new(&name.text, fields))
+        Ok(super::declared(name, fields, types))
     }
 
     pub(super) fn variant(&mut self, name: &ast::Name, fields: &[ast::Param]) -> Checked<Variant> {
@@ -196,6 +197,7 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let decls: Vec<&ast::Constant> = decls.collect();
+        self.overrides.iter().for_each(|(name, _)| self.mention_global(name.span, &name.text));
         for (name, _) in self.overrides.iter().filter(|(name, _)| !decls.iter().any(|decl| decl.name.text == name.text))
         {
             let message = format!("the model has no param called `{}`", name.text);

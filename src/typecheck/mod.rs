@@ -10,11 +10,14 @@ mod exhaustive;
 mod expr;
 mod globals;
 mod lints;
+mod mentions;
 mod operators;
 mod pattern;
 mod placement;
 mod scope;
 mod stmt;
+
+pub use mentions::Mentions;
 
 use crate::model::{self, Constant, Expr, Fault, Formula, Model, Property, PropertyKind, Sort, SortKind, Type};
 use crate::source::{Diagnostic, Span, with_stack};
@@ -95,6 +98,8 @@ struct Checker<'a> {
     /// The declared functions, once checked, then the initializers.
     functions: Vec<model::Function>,
     diagnostics: Vec<Diagnostic>,
+    /// Kept only for an editor.
+    mentions: Option<Mentions>,
 }
 
 /// The model, unless there are errors, and all errors and warnings in source order.
@@ -148,6 +153,8 @@ impl<'a> Checker<'a> {
         name: &str,
         known: impl IntoIterator<Item = S>,
     ) -> Checked<T> {
+        let known: Vec<S> = known.into_iter().collect();
+        self.offer(name, &known);
         let error = Diagnostic::error(span, message);
         self.report(if self.diagnostics.len() < 100 { error.suggest(name, known) } else { error })
     }
@@ -321,5 +328,14 @@ impl<'a> Checker<'a> {
             format!("{}.{}", sort.name, name.text),
             Formula { expr: Expr::new(forall, args, Type::Bool, e.span), frame: body.frame },
         ))
+    }
+}
+
+/// A variant, or a signature, with these types for its parameters.
+fn declared(name: &ast::Name, params: &[ast::Param], types: Vec<Type>) -> model::Variant {
+    let spans = [name.span].into_iter().chain(params.iter().map(|param| param.name.span)).collect();
+    model::Variant {
+        spans,
+        ..model::Variant::new(&name.text, params.iter().map(|param| param.name.text.clone()).zip(types))
     }
 }

@@ -16,6 +16,8 @@ pub struct Local {
     pub mutable: bool,
     /// For a behavior's parameter: where `old` finds it.
     pub old_slot: Option<Slot>,
+    /// Where it is declared.
+    pub span: Option<Span>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,16 +128,18 @@ impl<'c, 'a> Scope<'c, 'a> {
                 "choose another name",
             );
         }
-        self.locals.insert(text.clone(), Local { slot, ty, mutable, old_slot: None });
+        self.mention(name.span, name.span, ty.as_ref());
+        self.locals.insert(text.clone(), Local { slot, ty, mutable, old_slot: None, span: Some(name.span) });
         if RESERVED_VARIABLES.contains(&text.as_str()) {
             return self.refuse(name.span, format!("`{text}` is built in"), "choose another name");
         }
         Ok(slot)
     }
 
-    pub fn local(&self, local: &Local, span: Span) -> Checked<Expr> {
+    pub fn local(&mut self, local: Local, span: Span) -> Checked<Expr> {
+        self.mention(span, local.span, None);
         let slot = local.old_slot.filter(|_| self.old == Old::Inside).unwrap_or(local.slot);
-        Ok(Expr::var(slot, local.ty.clone().ok_or(Reported)?, span))
+        Ok(Expr::var(slot, local.ty.ok_or(Reported)?, span))
     }
 
     /// The names that `work` binds are gone after it.

@@ -3,9 +3,7 @@
 use super::expr::store;
 use super::scope::{Local, Old, Scope};
 use super::{Checked, Reported, all};
-use crate::model::{
-    BEHAVIOR, Body, DataKind, Expr, ExprKind, Op, Pattern, SortKind, Stmt, StmtKind, Storage, Type, Variant,
-};
+use crate::model::{BEHAVIOR, Body, DataKind, Expr, ExprKind, Op, Pattern, SortKind, Stmt, StmtKind, Storage, Type};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, ExprKind as Syntax, StmtKind as Written};
 
@@ -15,7 +13,8 @@ impl Scope<'_, '_> {
         let block = self.block(&body.block);
         self.old = Old::Allowed;
         if let Some((slot, ty)) = self.result.clone() {
-            self.locals.insert("result".into(), Local { slot, ty: Some(ty), mutable: false, old_slot: None });
+            self.locals
+                .insert("result".into(), Local { slot, ty: Some(ty), mutable: false, old_slot: None, span: None });
         }
         let ensures = all(body.ensures.iter().map(|e| self.clause(e)));
         Ok(Body { frame: self.frame(), requires: requires?, ensures: ensures?, block: block? })
@@ -189,7 +188,7 @@ impl Scope<'_, '_> {
         }
         let params = self.actors[id].decl.map_or(&[][..], |decl| &decl.params);
         let types = all((0..params.len()).map(|at| self.field_type(id, BEHAVIOR + 1 + at, e.span)))?;
-        let signature = Variant::new(&name.text, params.iter().map(|param| param.name.text.clone()).zip(types));
+        let signature = super::declared(name, params, types);
         let (args, slot) = (self.arguments(&signature, args, e.span, |_, _| None)?, self.slot(""));
         let reference = Expr::var(slot, Type::Ref(actor.clone()), e.span);
         out.push(Stmt { kind: StmtKind::Spawn { slot, actor, args }, span: e.span });

@@ -18,7 +18,7 @@ pub struct Run {
     /// Properties, each with its verdict.
     pub expect: Vec<(Name, Name)>,
     pub command: Option<Name>,
-    pub for_all: Option<Vec<String>>,
+    pub for_all: Option<Vec<Name>>,
     pub depth: Option<u32>,
     pub properties: Option<Vec<Name>>,
 }
@@ -93,9 +93,7 @@ impl Reader<'_> {
                     .collect();
             }
             "command" => run.command = self.one_of(value, &["check", "prove"]),
-            "for_all" => {
-                run.for_all = Some(self.items(value).filter_map(|param| Some(self.name(param)?.text)).collect())
-            }
+            "for_all" => run.for_all = Some(self.items(value).filter_map(|param| self.name(param)).collect()),
             "properties" => run.properties = Some(self.items(value).filter_map(|name| self.name(name)).collect()),
             "depth" => {
                 run.depth = value.word().parse().map_err(|_| self.error(value, "expected a number of steps", None)).ok()

@@ -1,0 +1,41 @@
+//! `fmt`.
+
+use super::Exit;
+use super::output::{BAD_INPUT, complain, print, save};
+use super::session::files;
+use std::path::{Path, PathBuf};
+
+pub fn run(paths: &[PathBuf], check: bool) -> u8 {
+    let is_spec =
+        |file: &Path| actproof::is_model(file) && !file.extension().is_some_and(|own| own.eq_ignore_ascii_case("act"));
+    let each = |path: &PathBuf| match files(path) {
+        Ok(_) if is_spec(path) => {
+            vec![Err(format!("error: {} is YAML, and `fmt` lays out only .act files\n", path.display()))]
+        }
+        Ok(found) => found.iter().filter(|file| !is_spec(file)).map(|file| lay_out(file, check)).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    paths
+        .iter()
+        .flat_map(each)
+        .map(|exit| exit.unwrap_or_else(|error| (complain(&error), BAD_INPUT).1))
+        .max()
+        .unwrap_or(0)
+}
+
+fn lay_out(file: &Path, check: bool) -> Exit {
+    let is_piped = file == Path::new("-");
+    let texts = if is_piped {
+        let text = std::io::read_to_string(std::io::stdin())
+            .map_err(|error| format!("error: cannot read the input: {error}\n"))?;
+        actproof::format("input", &text).map(|new| (text, new))
+    } else {
+        actproof::format_file(file)
+    };
+    match texts.map_err(|errors| errors.styled())? {
+        (_, new) if is_piped && !check => Ok(print(&new, 0)),
+        (old, new) if old == new => Ok(0),
+        _ if check => Ok(print(&format!("{} is not formatted\n", file.display()), 1)),
+        (_, new) => save(file, &new).map(|()| print(&format!("formatted {}\n", file.display()), 0)),
+    }
+}
