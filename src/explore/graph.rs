@@ -95,6 +95,7 @@ fn piece(space: &Space, store: &Store, worker: &mut Worker, ids: &[StateId]) -> 
 impl Search<'_, '_> {
     /// The states found so far, with every step between them, whether the search took it or not.
     pub fn graph(&mut self) -> Result<Graph, GaveUp> {
+        self.store.unify();
         let (mut graph, mut ids, mut batch, workers) =
             (Graph::with_nodes(self.store.id_limit() + 1), self.store.ids(), Vec::new(), ThreadLocal::new());
         graph.initial = self.initial.iter().map(|&id| node_of(id)).chain(self.has_cut_start.then_some(SINK)).collect();

@@ -2,6 +2,8 @@
 
 mod cycles;
 mod graph;
+mod hasher;
+mod records;
 mod search;
 mod skip;
 mod space;

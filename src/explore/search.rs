@@ -30,7 +30,6 @@ struct Task {
     misses: Vec<Miss>,
     gaps: Vec<Gap>,
     ample: (Vec<StateId>, Vec<u64>),
-    key: Vec<u64>,
     gave_up: Option<GaveUp>,
 }
 
@@ -51,7 +50,8 @@ pub struct Search<'m, 'w> {
     /// Whether some start was cut or failed.
     pub(super) has_cut_start: bool,
     tasks: Vec<Task>,
-    workers: ThreadLocal<RefCell<(Worker<'m>, Moves)>>,
+    /// Each with room for the moves that sleep, and for the keys of its task.
+    workers: ThreadLocal<RefCell<(Worker<'m>, Moves, Vec<u64>)>>,
 }
 
 impl<'m, 'w> Search<'m, 'w> {
@@ -232,9 +232,10 @@ impl<'m, 'w> Search<'m, 'w> {
                 RefCell::new((
                     space.worker(space.reducer.reorders),
                     Moves::new(&space.system, Wanted { loops: false, drops: false }),
+                    Vec::new(),
                 ))
             });
-            let (worker, sleepers) = &mut *scratch.borrow_mut();
+            let (worker, sleepers, keys) = &mut *scratch.borrow_mut();
             let mut visitor = Visitor {
                 space,
                 store,
@@ -246,11 +247,12 @@ impl<'m, 'w> Search<'m, 'w> {
                 ample: &mut task.ample,
             };
             task.parcel.clear();
-            for &(id, tag) in states {
-                store.read(id, &mut task.key);
-                let has_room = task.parcel.len * task.key.len() + visitor.worker.moves.misses.len() < TASK_WORDS
+            store.read_all(states.iter().map(|state| state.0), keys);
+            space.system.warm(keys);
+            for (&(id, tag), key) in states.iter().zip(keys.chunks_exact(space.system.layout.words)) {
+                let has_room = task.parcel.len * key.len() + visitor.worker.moves.misses.len() < TASK_WORDS
                     && task.gave_up.is_none();
-                match if has_room { visitor.visit(id, &task.key, tag, &mut task.parcel) } else { Ok(false) } {
+                match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {
                     Ok(true) => {}
                     Ok(false) => task.put_off.push((id, tag)),
                     Err(gave_up) => task.gave_up = Some(gave_up),

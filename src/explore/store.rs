@@ -1,22 +1,21 @@
 //! The set of states found: exact keys, in shards that different threads fill without locks.
 //!
-//! A shard is an append-only list of records, and a table of indices into it. A record is a key and 16 bits of its
-//! parent's id, from which a trace can be rebuilt. The hash does not depend on the layout, so when fields widen the
-//! records are rewritten and nothing moves.
+//! A shard is a list of [`Records`], and a table of indices into it. The hash does not depend on the layout, so
+//! nothing moves when fields widen.
 
+use super::hasher::Hasher;
+use super::records::{Formats, Records};
 use crate::eval::GaveUp;
 use crate::limits::Watchdog;
 use crate::system::Layout;
 use memmap2::MmapMut;
 use rayon::prelude::*;
+use std::collections::VecDeque;
 
 const SHARD_BITS: u32 = 6;
 pub const SHARDS: usize = 1 << SHARD_BITS;
-const BLOCK: usize = 1 << 11;
-const HINT_BYTES: usize = 2;
-
-/// Lets the last key in a block be read as whole words.
-const PADDING: usize = 8;
+/// How many layouts may have records before all are rewritten. Each costs a little at every change.
+const MAX_ERAS: usize = 256;
 
 /// Below this much work, starting other threads costs more than it saves.
 pub const PARALLEL: usize = 1 << 11;
@@ -70,28 +69,24 @@ impl Parcel {
 
 #[derive(Default)]
 struct Shard {
-    blocks: Vec<Vec<u8>>,
-    len: usize,
+    records: Records,
     /// One for each of the last records: those that have not been handed out for expansion.
     tags: Vec<u32>,
+    /// For each parcel that brought some of those: its number, and how many.
+    arrivals: VecDeque<(u32, u32)>,
 }
 
-/// The sizes that all shards share.
+/// The shape of every shard's table.
 #[derive(Clone, Copy)]
-struct Format {
-    words: usize,
-    stride: usize,
-    last_word: u64,
+struct Table {
     slots: usize,
     /// The low bits of a slot hold an index plus one, and the rest hold more of the hash.
     index_mask: u32,
 }
 
-impl Format {
-    fn new(layout: &Layout, slots: usize) -> Format {
-        let (last_word, index_mask) =
-            (u64::MAX >> (8 * (8 * layout.words - layout.bytes)), (slots + 1).next_power_of_two() as u32 - 1);
-        Format { words: layout.words, stride: HINT_BYTES + layout.bytes, last_word, slots, index_mask }
+impl Table {
+    fn new(slots: usize) -> Table {
+        Table { slots, index_mask: (slots + 1).next_power_of_two() as u32 - 1 }
     }
 
     #[inline(always)]
@@ -103,12 +98,6 @@ impl Format {
     fn check_bits(self, hash: u64) -> u32 {
         (hash >> (32 - SHARD_BITS)) as u32 & !self.index_mask
     }
-
-    #[inline(always)]
-    fn word(self, record: &[u8], at: usize) -> u64 {
-        let word = u64::from_le_bytes(bytemuck::pod_read_unaligned(&record[HINT_BYTES + 8 * at..][..8]));
-        if at + 1 == self.words { word & self.last_word } else { word }
-    }
 }
 
 #[inline(always)]
@@ -117,36 +106,9 @@ fn shard_of(hash: u64) -> usize {
 }
 
 impl Shard {
-    #[inline(always)]
-    fn record(&self, format: Format, index: usize) -> &[u8] {
-        &self.blocks[index / BLOCK][index % BLOCK * format.stride..]
-    }
-
-    #[inline(always)]
-    fn read(&self, format: Format, index: usize, key: &mut [u64]) {
-        let record = self.record(format, index);
-        key.iter_mut().enumerate().for_each(|(at, word)| *word = format.word(record, at));
-    }
-
-    #[inline(always)]
-    fn append(&mut self, format: Format, hint: u16, key: &[u64]) {
-        if self.len.is_multiple_of(BLOCK) {
-            self.blocks.push(vec![0; if self.len == 0 { 0 } else { BLOCK * format.stride + PADDING }]);
-        }
-        let (block, at) = (&mut self.blocks[self.len / BLOCK], self.len % BLOCK * format.stride);
-        if block.len() < at + format.stride + PADDING {
-            block.resize((2 * (at + format.stride)).min(BLOCK * format.stride) + PADDING, 0);
-        }
-        block[at..at + HINT_BYTES].copy_from_slice(&hint.to_le_bytes());
-        for (word, value) in key.iter().enumerate() {
-            block[at + HINT_BYTES + 8 * word..][..8].copy_from_slice(&value.to_le_bytes());
-        }
-        self.len += 1;
-    }
-
     /// A key's index, or else the free slot for it.
     #[inline(always)]
-    fn probe(&self, format: Format, table: &[u32], hash: u64, key: &[u64]) -> Result<usize, usize> {
+    fn probe(&self, formats: &Formats, format: Table, table: &[u32], hash: u64, key: &[u64]) -> Result<usize, usize> {
         let (mut at, check) = (format.home(hash), format.check_bits(hash));
         loop {
             let slot = table[at];
@@ -155,8 +117,7 @@ impl Shard {
             }
             if slot & !format.index_mask == check {
                 let index = (slot & format.index_mask) as usize - 1;
-                let record = self.record(format, index);
-                if key.iter().enumerate().all(|(at, &word)| word == format.word(record, at)) {
+                if self.records.has(formats, index, key) {
                     return Ok(index);
                 }
             }
@@ -166,12 +127,14 @@ impl Shard {
 
     fn insert<'p>(
         &mut self,
-        format: Format,
+        formats: &Formats,
+        format: Table,
         table: &mut [u32],
         buckets: impl Iterator<Item = &'p [u64]> + Clone,
         merge: fn(u32, u32) -> u32,
+        first_parcel: u32,
     ) {
-        let records = buckets.map(|bucket| bucket.chunks_exact(format.words + 2));
+        let records = buckets.map(|bucket| bucket.chunks_exact(formats.now.words + 2));
         // These loads do not depend on each other, so their cache misses overlap.
         std::hint::black_box(
             records
@@ -179,94 +142,41 @@ impl Shard {
                 .map(|bucket| bucket.fold(0, |sum, record| sum ^ table[format.home(record[0])]))
                 .fold(0, |a, b| a ^ b),
         );
-        for bucket in records {
+        for (bucket, parcel) in records.zip(first_parcel..) {
+            let before = self.records.len;
             for record in bucket {
                 let (hash, parent, tag, key) = (record[0], record[1] >> 32, record[1] as u32, &record[2..]);
-                match self.probe(format, table, hash, key) {
+                match self.probe(formats, format, table, hash, key) {
                     Ok(index) => {
-                        if let Some(waiting) = (index + self.tags.len()).checked_sub(self.len) {
+                        if let Some(waiting) = (index + self.tags.len()).checked_sub(self.records.len) {
                             self.tags[waiting] = merge(self.tags[waiting], tag);
                         }
                     }
                     Err(free) => {
-                        self.append(format, parent as u16, key);
+                        self.records.append(formats.now, parent as u16, key);
                         self.tags.push(tag);
-                        table[free] = format.check_bits(hash) | self.len as u32;
+                        table[free] = format.check_bits(hash) | self.records.len as u32;
                     }
                 }
             }
-        }
-    }
-}
-
-/// Hashes a key by tabulation. Each bit of each field has its own random word, wherever the layout puts it.
-pub struct Hasher(Vec<[u64; 256]>);
-
-fn scramble(value: u64) -> u64 {
-    let value = (value ^ value >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (value ^ value >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
-}
-
-impl Hasher {
-    fn new(layout: &Layout) -> Hasher {
-        let mut tables = vec![[0; 256]; 8 * layout.words];
-        for (field, place) in layout.places.iter().enumerate() {
-            for bit in 0..place.mask.count_ones() {
-                let at = (place.word * 64 + place.shift + bit) as usize;
-                tables[at / 8][1 << (at % 8)] =
-                    scramble(scramble(((field as u64) << 6 | u64::from(bit)) + 1)).rotate_left(29);
+            if self.records.len > before {
+                self.arrivals.push_back((parcel, (self.records.len - before) as u32));
             }
         }
-        for table in &mut tables[..layout.bytes] {
-            (1..256usize).for_each(|byte| table[byte] = table[byte & (byte - 1)] ^ table[byte & byte.wrapping_neg()]);
-        }
-        Hasher(tables)
-    }
-
-    #[inline(always)]
-    fn word(&self, at: usize, word: u64) -> u64 {
-        self.0[8 * at..][..8]
-            .iter()
-            .zip(word.to_le_bytes())
-            .fold(0, |sum, (table, byte)| sum ^ table[usize::from(byte)])
-    }
-
-    /// The hash before its last, non-linear step.
-    #[inline(always)]
-    pub fn sum(&self, key: &[u64]) -> u64 {
-        key.iter().enumerate().fold(0, |sum, (at, &word)| sum ^ self.word(at, word))
-    }
-
-    #[inline(always)]
-    pub fn hash(&self, key: &[u64]) -> u64 {
-        scramble(self.sum(key))
-    }
-
-    /// The hash of a key that is much like another, whose `sum` is known.
-    #[inline(always)]
-    pub fn hash_near(&self, key: &[u64], other: &[u64], sum: u64) -> u64 {
-        if key.len() <= 2 {
-            return self.hash(key);
-        }
-        scramble(
-            key.iter()
-                .zip(other)
-                .enumerate()
-                .filter(|(_, (a, b))| a != b)
-                .fold(sum, |sum, (at, (a, b))| sum ^ self.word(at, a ^ b)),
-        )
     }
 }
 
 pub struct Store {
-    layout: Layout,
-    format: Format,
+    formats: Formats,
+    format: Table,
     pub hasher: Hasher,
     shards: Vec<Shard>,
     /// Every shard's table, end to end.
     tables: Option<MmapMut>,
     /// The shards with tags.
     waiting: u64,
+    /// How many parcels have come since states were last handed out.
+    parcels: u32,
     pub len: u64,
 }
 
@@ -274,35 +184,44 @@ impl Store {
     pub fn new(layout: &Layout) -> Store {
         let shards = (0..SHARDS).map(|_| Shard::default()).collect();
         Store {
-            layout: layout.clone(),
-            format: Format::new(layout, 0),
+            formats: Formats::new(layout),
+            format: Table::new(0),
             hasher: Hasher::new(layout),
             shards,
             tables: None,
             waiting: 0,
+            parcels: 0,
             len: 0,
         }
     }
 
     /// Above every id.
     pub fn id_limit(&self) -> usize {
-        self.shards.iter().map(|shard| shard.len).max().unwrap_or(0) << SHARD_BITS
+        self.shards.iter().map(|shard| shard.records.len).max().unwrap_or(0) << SHARD_BITS
     }
 
     /// Every id, in rising order, which is nearly the order in which the states were found.
     pub fn ids(&self) -> impl Iterator<Item = StateId> + use<> {
-        let lengths: Vec<usize> = self.shards.iter().map(|shard| shard.len).collect();
+        let lengths: Vec<usize> = self.shards.iter().map(|shard| shard.records.len).collect();
         (0..self.id_limit()).filter(move |id| id >> SHARD_BITS < lengths[id % SHARDS]).map(|id| id as StateId)
     }
 
     pub fn contains(&self, id: StateId) -> bool {
-        (id as usize >> SHARD_BITS) < self.shards[id as usize % SHARDS].len
+        (id as usize >> SHARD_BITS) < self.shards[id as usize % SHARDS].records.len
     }
 
     #[inline(always)]
     pub fn read(&self, id: StateId, key: &mut Vec<u64>) {
-        key.resize(self.format.words, 0);
-        self.shards[id as usize % SHARDS].read(self.format, id as usize >> SHARD_BITS, key);
+        key.resize(self.formats.now.words, 0);
+        self.shards[id as usize % SHARDS].records.read(&self.formats, id as usize >> SHARD_BITS, key);
+    }
+
+    /// The keys, end to end.
+    pub fn read_all(&self, ids: impl ExactSizeIterator<Item = StateId>, keys: &mut Vec<u64>) {
+        keys.resize(ids.len() * self.formats.now.words, 0);
+        for (id, key) in ids.zip(keys.chunks_exact_mut(self.formats.now.words)) {
+            self.shards[id as usize % SHARDS].records.read(&self.formats, id as usize >> SHARD_BITS, key);
+        }
     }
 
     pub fn key(&self, id: StateId) -> Vec<u64> {
@@ -313,9 +232,8 @@ impl Store {
 
     /// The states among which this one's parent is, oldest first.
     pub fn possible_parents(&self, id: StateId) -> impl Iterator<Item = StateId> + use<> {
-        let record = self.shards[id as usize % SHARDS].record(self.format, id as usize >> SHARD_BITS);
-        let hint = u16::from_le_bytes([record[0], record[1]]);
-        let end = self.shards[usize::from(hint) % SHARDS].len << SHARD_BITS;
+        let hint = self.shards[id as usize % SHARDS].records.hint(&self.formats, id as usize >> SHARD_BITS);
+        let end = self.shards[usize::from(hint) % SHARDS].records.len << SHARD_BITS;
         (usize::from(hint)..end).step_by(1 << u16::BITS).map(|id| id as StateId)
     }
 
@@ -323,8 +241,9 @@ impl Store {
     pub fn find_all(&self, keys: &[u64], mut found: impl FnMut(Option<StateId>)) {
         let (format, tables) =
             (self.format, bytemuck::cast_slice::<u8, u32>(self.tables.as_deref().unwrap_or_default()));
-        for batch in keys.chunks(format.words * 256) {
-            let hashes: Vec<u64> = batch.chunks_exact(format.words).map(|key| self.hasher.hash(key)).collect();
+        for batch in keys.chunks(self.formats.now.words * 256) {
+            let hashes: Vec<u64> =
+                batch.chunks_exact(self.formats.now.words).map(|key| self.hasher.hash(key)).collect();
             std::hint::black_box(
                 hashes.iter().fold(0, |sum, &hash| sum ^ tables[shard_of(hash) * format.slots + format.home(hash)]),
             );
@@ -333,15 +252,15 @@ impl Store {
                     .iter()
                     .take_while(|slot| **slot != 0);
                 let slot = run.into_iter().find(|slot| *slot & !format.index_mask == format.check_bits(hash))?;
-                Some(self.shards[shard_of(hash)].record(format, (slot & format.index_mask) as usize - 1))
+                Some(self.shards[shard_of(hash)].records.bytes(&self.formats, (slot & format.index_mask) as usize - 1))
             };
             let records: Vec<&[u8]> = hashes.iter().filter_map(likely).collect();
-            std::hint::black_box(records.iter().fold(0, |sum, record| sum ^ record[0] ^ record[format.stride - 1]));
-            for (hash, key) in hashes.into_iter().zip(batch.chunks_exact(format.words)) {
+            std::hint::black_box(records.iter().fold(0, |sum, record| sum ^ record[0] ^ record[record.len() - 1]));
+            for (hash, key) in hashes.into_iter().zip(batch.chunks_exact(self.formats.now.words)) {
                 let shard = shard_of(hash);
                 found(
                     self.shards[shard]
-                        .probe(format, &tables[shard * format.slots..][..format.slots], hash, key)
+                        .probe(&self.formats, format, &tables[shard * format.slots..][..format.slots], hash, key)
                         .ok()
                         .map(|index| (index << SHARD_BITS | shard) as StateId),
                 );
@@ -362,18 +281,20 @@ impl Store {
         merge: fn(u32, u32) -> u32,
         watchdog: &Watchdog,
     ) -> Result<(), GaveUp> {
-        let (used, words) = (parcels.iter().fold(0, |used, parcel| used | parcel.used), self.format.words);
+        let (used, words) = (parcels.iter().fold(0, |used, parcel| used | parcel.used), self.formats.now.words);
         let buckets = |shard: usize| parcels.iter().map(move |parcel| &parcel.buckets[shard][..]);
         let needed = members(used)
-            .map(|shard| self.shards[shard].len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))
+            .map(|shard| self.shards[shard].records.len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))
             .max();
         self.reserve(needed.unwrap_or(0), watchdog)?;
         let (format, tables) =
             (self.format, bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default()));
+        let first_parcel = self.parcels;
+        self.parcels += parcels.len() as u32;
         let insert = |at: usize, shard: &mut Shard, table: &mut [u32]| {
-            let before = shard.len;
-            shard.insert(format, table, buckets(at), merge);
-            (shard.len - before) as u64
+            let before = shard.records.len;
+            shard.insert(&self.formats, format, table, buckets(at), merge, first_parcel);
+            (shard.records.len - before) as u64
         };
         self.len += if parcels.iter().map(|parcel| parcel.len).sum::<usize>() < PARALLEL {
             members(used)
@@ -391,15 +312,28 @@ impl Store {
         Ok(())
     }
 
-    /// Hands out the states added since the last call, with their tags.
+    /// Hands out the states added since the last call, with their tags, parcel by parcel. Relatives thus stay together,
+    /// and find in the cache the table rows and the records that they share.
     pub fn take_new(&mut self, into: &mut Vec<(StateId, u32)>) {
         into.reserve_exact(members(self.waiting).map(|at| self.shards[at].tags.len()).sum());
-        for at in members(std::mem::take(&mut self.waiting)) {
-            let shard = &mut self.shards[at];
-            let first = shard.len - shard.tags.len();
-            into.extend(
-                shard.tags.drain(..).zip(first..).map(|(tag, index)| ((index << SHARD_BITS | at) as StateId, tag)),
-            );
+        let (mut handed, mut left) = ([0; SHARDS], std::mem::take(&mut self.waiting));
+        for parcel in 0..std::mem::take(&mut self.parcels) {
+            for at in members(left) {
+                let shard = &mut self.shards[at];
+                let Some(&(_, count)) = shard.arrivals.front().filter(|arrival| arrival.0 == parcel) else {
+                    left &= !(u64::from(shard.arrivals.is_empty()) << at);
+                    continue;
+                };
+                shard.arrivals.pop_front();
+                let (tags, first) =
+                    (&shard.tags[handed[at]..][..count as usize], shard.records.len - shard.tags.len() + handed[at]);
+                into.extend(tags.iter().zip(first..).map(|(&tag, index)| ((index << SHARD_BITS | at) as StateId, tag)));
+                handed[at] += count as usize;
+                if shard.arrivals.is_empty() {
+                    shard.tags.clear();
+                    left &= !(1 << at);
+                }
+            }
         }
     }
 
@@ -411,7 +345,7 @@ impl Store {
         if states > MAX_PER_SHARD {
             return Err(GaveUp::TooLarge(None, "one process can hold about 4.2 billion states".into()));
         }
-        let slots = if states < 1 << 14 { 4 * states + 16 } else { 9 * states / 4 };
+        let slots = if states < 1 << 14 { 4 * states + 16 } else { 15 * states / 8 };
         let bytes = |slots| SHARDS * slots * size_of::<u32>();
         if !watchdog.has_room((bytes(slots) - bytes(self.format.slots)) as u64) {
             return Err(GaveUp::Stopped);
@@ -424,15 +358,15 @@ impl Store {
         );
         #[cfg(target_os = "linux")]
         let _only_advice = tables.advise(memmap2::Advice::HugePage);
-        self.format = Format::new(&self.layout, slots);
+        self.format = Table::new(slots);
         let (format, hasher) = (self.format, &self.hasher);
         let rebuild = |(shard, table): (&Shard, &mut [u32])| {
-            let (mut key, mut hashes) = (vec![0; format.words], Vec::new());
-            for first in (0..shard.len).step_by(256) {
+            let (mut key, mut hashes) = (vec![0; self.formats.now.words], Vec::new());
+            for first in (0..shard.records.len).step_by(256) {
                 hashes.clear();
                 hashes.extend(
-                    (first..shard.len.min(first + 256))
-                        .map(|index| (shard.read(format, index, &mut key), hasher.hash(&key)).1),
+                    (first..shard.records.len.min(first + 256))
+                        .map(|index| (shard.records.read(&self.formats, index, &mut key), hasher.hash(&key)).1),
                 );
                 std::hint::black_box(hashes.iter().fold(0, |sum, &hash| sum ^ table[format.home(hash)]));
                 for (&hash, number) in hashes.iter().zip(first as u32 + 1..) {
@@ -457,29 +391,25 @@ impl Store {
         if self.len < 8 * PARALLEL as u64 { SHARDS } else { 1 }
     }
 
-    /// Rewrites the records for a newer layout.
+    /// Takes a newer layout.
     pub fn adopt(&mut self, layout: &Layout) {
-        if layout.version == self.layout.version {
+        if layout.version == self.formats.layout.version {
             return;
         }
-        let (moves, old, new, per_task) = (
-            layout.moves_from(&self.layout),
-            self.format,
-            Format::new(layout, self.format.slots),
-            self.shards_per_task(),
-        );
-        self.shards.par_iter_mut().with_min_len(per_task).for_each(|shard| {
-            let (blocks, len) = (std::mem::take(&mut shard.blocks), std::mem::take(&mut shard.len));
-            let (mut before, mut after) = (vec![0; old.words], vec![0; new.words]);
-            for block in blocks {
-                for at in 0..BLOCK.min(len - shard.len) {
-                    let record = &block[at * old.stride..];
-                    before.iter_mut().enumerate().for_each(|(at, word)| *word = old.word(record, at));
-                    moves.iter().for_each(|(from, to)| to.set(&mut after, from.get(&before)));
-                    shard.append(new, u16::from_le_bytes([record[0], record[1]]), &after);
-                }
-            }
-        });
-        (self.layout, self.format, self.hasher) = (layout.clone(), new, Hasher::new(layout));
+        self.formats.adopt(layout);
+        self.hasher = Hasher::new(layout);
+        let per_task = self.shards_per_task();
+        self.shards.par_iter_mut().with_min_len(per_task).for_each(|shard| shard.records.catch_up(&self.formats));
+        if self.len < 64 * PARALLEL as u64 || self.formats.eras() == MAX_ERAS {
+            self.unify();
+        }
+    }
+
+    /// Brings all records into today's layout, in which they are quickest to read.
+    pub fn unify(&mut self) {
+        let per_task = self.shards_per_task();
+        let stale = self.shards.par_iter_mut().with_min_len(per_task).filter(|shard| shard.records.has_past());
+        stale.for_each(|shard| shard.records.rewrite(&self.formats, 0));
+        self.formats.forget();
     }
 }

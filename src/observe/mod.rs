@@ -142,9 +142,11 @@ impl<'m> Observer<'m> {
                 }
             }
         }
-        for step in &system.steps[std::mem::replace(&mut self.steps_seen, system.steps.len())..] {
+        let first = std::mem::replace(&mut self.steps_seen, system.steps.len());
+        for step in &mut system.steps[first..] {
             let locals = &mut system.instances[step.instance as usize].locals;
-            locals[step.from as usize].near |= locals[step.from as usize].marks ^ locals[step.to as usize].marks;
+            step.seen = locals[step.from as usize].marks ^ locals[step.to as usize].marks;
+            locals[step.from as usize].near |= step.seen;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::rename::Renaming;
 use super::{Gap, Symmetry};
 use crate::eval::bytes;
 use crate::model::{Model, Type, Value};
-use crate::system::System;
+use crate::system::{Pool, System};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -44,9 +44,11 @@ pub struct Scratch {
     images: Vec<Name>,
     order: Vec<Name>,
     colours: Vec<u64>,
-    /// The field and id that contents become, by their field, their id and the images of the names in them.
-    renamed: FxHashMap<Box<[u16]>, (u32, u32)>,
-    lookup: Vec<u16>,
+    /// The field and id that contents become, by where their roles start and a number for the images of their names.
+    renamed: FxHashMap<(u32, u64), (u32, u32)>,
+    /// Numbers the lists of images that do not fit in one word.
+    long_images: Pool,
+    lookup: Vec<Name>,
     best: Vec<u64>,
     leaf: Vec<u64>,
     leaves: usize,
@@ -165,20 +167,29 @@ impl Canon {
     #[inline]
     fn rename(&self, system: &System, scratch: &mut Scratch, at: usize) -> Option<(usize, u32)> {
         let (field, id, roles) = (scratch.fields[at].0, scratch.fields[at].1, self.roles(&scratch.fields[at].2));
-        if roles.iter().all(|&(name, _)| scratch.images[usize::from(name)] == name) {
+        let (bits, mut packed, mut moved) = (usize::BITS - self.sorts.len().leading_zeros(), 0u64, 0);
+        for &(name, _) in roles {
+            let image = scratch.images[usize::from(name)];
+            (packed, moved) = (packed << bits | u64::from(image), moved | image ^ name);
+        }
+        if moved == 0 {
             return Some((field, id));
         }
-        scratch.lookup.clear();
-        scratch.lookup.extend(bytemuck::cast::<_, [u16; 4]>([field as u32, id]));
-        scratch.lookup.extend(roles.iter().map(|&(name, _)| scratch.images[usize::from(name)]));
-        if let Some(&(field, id)) = scratch.renamed.get(&scratch.lookup[..]) {
+        if scratch.renamed.len() == MAX_REMEMBERED {
+            scratch.renamed.clear();
+            scratch.long_images = Pool::default();
+        }
+        if roles.len() * bits as usize > u64::BITS as usize {
+            scratch.lookup.clear();
+            scratch.lookup.extend(roles.iter().map(|&(name, _)| scratch.images[usize::from(name)]));
+            packed = scratch.long_images.intern(bytemuck::cast_slice(&scratch.lookup)).0.into();
+        }
+        let lookup = (scratch.fields[at].2.start, packed);
+        if let Some(&(field, id)) = scratch.renamed.get(&lookup) {
             return Some((field as usize, id));
         }
         let (field, id) = self.renaming(&scratch.images).contents(system, field, id).find(system)?;
-        if scratch.renamed.len() == MAX_REMEMBERED {
-            scratch.renamed.clear();
-        }
-        scratch.renamed.insert(scratch.lookup[..].into(), (field as u32, id));
+        scratch.renamed.insert(lookup, (field as u32, id));
         Some((field, id))
     }
 

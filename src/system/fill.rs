@@ -332,6 +332,7 @@ impl System<'_> {
             to,
             rule: outcome.rule.map_or(NONE, |rule| rule as u32),
             path,
+            seen: u64::MAX,
             class,
             is_fair: action.is_some_and(|(_, fairness)| fairness != Fairness::Plain),
             is_idle: from == to && letters.is_empty() && !is_rare,

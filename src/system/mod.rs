@@ -97,6 +97,8 @@ pub struct Step {
     pub rule: u32,
     /// In `System::paths`.
     pub path: u32,
+    /// The marks of its instance that it changes. Set by whoever watches states.
+    pub seen: u64,
     /// For an action: which one, with which arguments.
     pub class: u32,
     pub is_fair: bool,
