@@ -20,6 +20,7 @@
 mod eval;
 mod explore;
 mod limits;
+mod link;
 mod load;
 mod lsp;
 mod model;
@@ -47,6 +48,6 @@ pub use runs::{ByHand, Recording};
 pub use source::Location;
 pub use spec::{Command, Run, is_model, models_in};
 pub use verify::{
-    Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation, Statistics, Step,
-    Trace, Verdict, Warning,
+    Cluster, Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation,
+    Statistics, Step, Trace, Verdict, Warning,
 };

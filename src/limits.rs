@@ -1,7 +1,7 @@
 //! Limits on time and memory, interrupts, and progress.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
 
@@ -18,6 +18,10 @@ struct Shared {
     queries: AtomicU64,
     runs: AtomicU64,
     helpers: AtomicU64,
+    /// Why all work must end, other than by the user's wish.
+    aborted: OnceLock<String>,
+    /// The other processes of its cluster on this machine, which share its cores and its memory.
+    neighbours: AtomicU64,
 }
 
 /// How far a search has come.
@@ -59,6 +63,24 @@ impl Control {
             runs: self.0.runs.load(Relaxed),
             helpers: self.0.helpers.load(Relaxed),
         }
+    }
+
+    /// Only the first reason counts.
+    pub(crate) fn abort(&self, reason: String) {
+        _ = self.0.aborted.set(reason);
+    }
+
+    pub(crate) fn aborted(&self) -> Option<String> {
+        self.0.aborted.get().cloned()
+    }
+
+    pub(crate) fn share_machine(&self, neighbours: usize) {
+        self.0.neighbours.store(neighbours as u64, Relaxed);
+    }
+
+    /// This process's part of something that the machine has.
+    pub(crate) fn share(&self, whole: u64) -> u64 {
+        whole / (1 + self.0.neighbours.load(Relaxed))
     }
 
     pub(crate) fn count_query(&self) {
@@ -145,10 +167,11 @@ impl Watchdog {
                 system.refresh_memory();
                 let in_group =
                     system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-                self.max_memory.store(memory + system.available_memory().min(in_group), Relaxed);
+                self.max_memory.store(memory + self.control.share(system.available_memory().min(in_group)), Relaxed);
             }
-            if self.control.is_interrupted() {
-                self.raise("interrupted".into());
+            if let Some(reason) = self.control.aborted().or(self.control.is_interrupted().then(|| "interrupted".into()))
+            {
+                self.raise(reason);
             } else if let Some(limit) = max_time.filter(|limit| self.started.elapsed() >= *limit) {
                 self.raise(format!("the time limit of {} was reached", humantime::format_duration(limit)));
             }

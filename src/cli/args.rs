@@ -29,12 +29,15 @@ pub enum Command {
     /// Explore every interleaving, and decide the properties
     #[command(after_help = "Examples:
   actproof check models/two_phase.act -p N=5
-  actproof check model.act --network \"unordered lossy\" --property agreement --keep-going")]
+  actproof check model.act --network \"unordered lossy\" --property agreement --keep-going
+  actproof check model.act --hosts hosts.txt --process 0")]
     Check {
         #[command(flatten)]
         input: Input,
         #[command(flatten)]
         checking: Checking,
+        #[command(flatten)]
+        spreading: Spreading,
     },
     /// Prove by induction that the invariants hold, with no bounds
     #[command(after_help = "Examples:
@@ -118,8 +121,9 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
+    #[default]
     Text,
     /// One object for each file, on one line
     Json,
@@ -156,7 +160,7 @@ pub struct Setup {
     pub threads: Option<u16>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Output {
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
@@ -239,6 +243,23 @@ pub struct Checking {
     /// Stop before using this much memory, as in 500M or 8G [default: what is free]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "On a cluster", group(clap::ArgGroup::new("cluster").args(["hosts", "processes"])))]
+pub struct Spreading {
+    /// Share the search among the processes at these addresses, one host:port on each line
+    #[arg(long, value_name = "FILE", requires = "process")]
+    pub hosts: Option<PathBuf>,
+    /// Which of them this is, from 0. Process 0 prints the report
+    #[arg(long, value_name = "I", requires = "cluster")]
+    pub process: Option<usize>,
+    /// Share the search among this many new processes on this machine
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(1..=64))]
+    pub processes: Option<u16>,
+    /// How long to wait for the others to arrive
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s", requires = "cluster")]
+    pub wait: Duration,
 }
 
 #[derive(Args, Default)]

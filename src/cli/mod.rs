@@ -1,6 +1,7 @@
 //! The only code that reads arguments, prints, or exits.
 
 mod args;
+mod cluster;
 mod fmt;
 mod interactive;
 mod new;
@@ -34,7 +35,9 @@ fn interruptible() -> Control {
 
 fn run(command: Command) -> Exit {
     let (engine, input, checking, proving) = match command {
-        Command::Check { input, checking } => (Engine::Check, input, checking, Proving::default()),
+        Command::Check { input, checking, spreading } => {
+            return cluster::run(Session::new(Engine::Check, input, checking, Proving::default()), spreading);
+        }
         Command::Prove { input, proving } => (Engine::Prove, input, Checking::default(), proving),
         Command::Simulate { input, checking, simulating } if simulating.interactive => {
             return interactive::run(&input, &checking);
@@ -61,7 +64,7 @@ fn run(command: Command) -> Exit {
             return Ok(print(&String::from_utf8_lossy(&script), 0));
         }
     };
-    Session { engine, input, checking, proving, control: interruptible() }.run_all()
+    Session::new(engine, input, checking, proving).run_all()
 }
 
 fn replay(Replaying { model, recording, max_gap, max_states, setup, output }: &Replaying) -> Exit {

@@ -1,6 +1,6 @@
 //! The commands that take files and folders, and report on each run in them.
 
-use super::args::{Checking, Input, Proving};
+use super::args::{Checking, Input, Output, Proving};
 use super::output::{Printer, complain};
 use super::{Exit, progress};
 use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
@@ -22,6 +22,7 @@ pub struct Session {
     pub checking: Checking,
     pub proving: Proving,
     pub control: Control,
+    pub cluster: Option<actproof::Cluster>,
 }
 
 /// A file, or the models and specs in a folder.
@@ -38,8 +39,15 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 impl Session {
+    pub fn new(engine: Engine, input: Input, checking: Checking, proving: Proving) -> Session {
+        Session { engine, input, checking, proving, control: super::interruptible(), cluster: None }
+    }
+
     pub fn run_all(&self) -> Exit {
-        let mut printer = Printer::new(&self.input.output, &self.input.files, self.checking.strict)?;
+        // The other processes of a cluster only take part in its searches.
+        let (leads, nothing) = (self.cluster.as_ref().is_none_or(actproof::Cluster::leads), Output::default());
+        let mut printer =
+            Printer::new(if leads { &self.input.output } else { &nothing }, &self.input.files, self.checking.strict)?;
         for path in &self.input.files {
             let found = files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1);
             let loaded = found
@@ -57,6 +65,12 @@ impl Session {
             let is_part = |file: &Path| file.canonicalize().is_ok_and(|file| imported.contains(&file));
             for (runs, file) in loaded.into_iter().filter(|(runs, file)| runs.is_ok() || !is_part(file)) {
                 let runs = runs.unwrap_or_else(|errors| (printer.refuse(&file, &errors.styled()), Vec::new()).1);
+                if !leads {
+                    runs.iter()
+                        .filter(|run| matches!(self.engine(run), Engine::Check))
+                        .for_each(|run| _ = self.run(run));
+                    continue;
+                }
                 runs.iter().map(|run| run.model.warnings().styled()).dedup().for_each(|warnings| complain(&warnings));
                 for run in &runs {
                     match progress::showing(&self.control, || self.run(run)) {
@@ -86,6 +100,7 @@ impl Session {
             max_states,
             max_depth,
             max_memory,
+            cluster: self.cluster.clone(),
             ..self.input.setup.options(&self.control)
         };
         if options.properties.is_empty() {

@@ -19,7 +19,7 @@ const MAX_HEAP_WORDS: usize = 1 << 26;
 const TICKS_PER_POLL: u32 = 1 << 12;
 
 /// The four checks that every model gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Builtin {
     Assertion,
     Unhandled,

@@ -1,8 +1,10 @@
 //! The state store and the one search loop.
 
 mod cycles;
+mod exchange;
 mod graph;
 mod hasher;
+mod path;
 mod records;
 mod search;
 mod skip;
@@ -11,6 +13,7 @@ mod store;
 mod visit;
 mod walk;
 
+pub use exchange::{Message, Peers};
 pub use graph::Concrete;
 pub use search::Search;
 pub use space::{Role, Space};

@@ -1,15 +1,15 @@
 //! Breadth-first search, a batch at a time. Threads expand a batch into parcels, then each fills its own shards.
 //! Batches and parcels have fixed sizes and a fixed order, so the result is the same on any number of threads.
 
+use super::exchange::Peers;
 use super::skip::tag;
-use super::space::{Fate, Space, Worker};
-use super::store::{Parcel, StateId, Store};
+use super::space::{Space, Worker};
+use super::store::{Parcel, Part, StateId, Store};
 use super::visit::{Agenda, Finding, Tally, Visitor};
 use crate::eval::GaveUp;
 use crate::limits::Watchdog;
 use crate::reduce::{Gap, Validity};
 use crate::system::{Miss, Moves, State, Target, Wanted, initial_states};
-use fixedbitset::FixedBitSet;
 
 use rayon::prelude::*;
 use std::cell::RefCell;
@@ -22,13 +22,42 @@ const BATCH_STATES: usize = 64 * TASK_STATES;
 /// A task that has made this many words of successors leaves the rest of its states for the next round.
 const TASK_WORDS: usize = 1 << 16;
 
+/// A state that is yet to be expanded, with its tag.
+type Waiting = (StateId, u32);
+
+/// What some expanding has met, besides successors.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Harvest {
+    pub tally: Tally,
+    misses: Vec<Miss>,
+    gaps: Vec<Gap>,
+    /// Whether some states wait for another round.
+    is_unfinished: bool,
+}
+
+impl Harvest {
+    pub fn absorb(&mut self, later: &mut Harvest) {
+        self.tally.absorb(&mut later.tally);
+        self.misses.append(&mut later.misses);
+        self.gaps.append(&mut later.gaps);
+        self.is_unfinished |= std::mem::take(&mut later.is_unfinished);
+    }
+
+    fn dedup(&mut self) {
+        self.misses.sort_unstable();
+        self.misses.dedup();
+        self.gaps.sort_unstable();
+        self.gaps.dedup();
+    }
+}
+
 #[derive(Default)]
 struct Task {
     parcel: Parcel,
-    tally: Tally,
-    put_off: Vec<(StateId, u32)>,
-    misses: Vec<Miss>,
-    gaps: Vec<Gap>,
+    harvest: Harvest,
+    put_off: Vec<Waiting>,
+    /// On a cluster: the successors for each other process.
+    exports: Vec<Vec<u64>>,
     ample: (Vec<StateId>, Vec<u64>),
     gave_up: Option<GaveUp>,
 }
@@ -38,12 +67,17 @@ pub struct Search<'m, 'w> {
     pub(super) store: Store,
     pub tally: Tally,
     pub(super) watchdog: &'w Watchdog,
+    pub(super) peers: Option<&'w Peers>,
+    /// The states that the other processes stored when they last said.
+    pub(super) elsewhere: u64,
     max_states: u64,
-    pub initial: Vec<StateId>,
+    /// In order.
+    pub(super) initial: Vec<StateId>,
     /// The level being expanded, its depth, and how much of it is done.
-    frontier: Vec<(StateId, u32)>,
+    frontier: Vec<Waiting>,
     pub depth: u32,
     done: usize,
+    is_done: bool,
     agenda: Agenda,
     /// The moves taken from states that put others off, since the cycle condition was last met.
     ample: Vec<(StateId, StateId)>,
@@ -55,9 +89,13 @@ pub struct Search<'m, 'w> {
 }
 
 impl<'m, 'w> Search<'m, 'w> {
-    pub fn new(space: Space<'m>, watchdog: &'w Watchdog, max_states: u64) -> Self {
+    pub fn new(space: Space<'m>, watchdog: &'w Watchdog, peers: Option<&'w Peers>, max_states: u64) -> Self {
+        let part = peers.map_or(Part::WHOLE, |peers| Part { process: peers.process, count: peers.count });
         Search {
-            store: Store::new(&space.system.layout),
+            store: Store::new(&space.system.layout, part),
+            peers,
+            elsewhere: 0,
+            is_done: true,
             agenda: Agenda::new(&space, &Tally::default()),
             space,
             tally: Tally::default(),
@@ -74,13 +112,17 @@ impl<'m, 'w> Search<'m, 'w> {
         }
     }
 
+    pub(super) fn stored(&self) -> u64 {
+        self.store.len + self.elsewhere
+    }
+
     pub fn states(&self) -> u64 {
-        self.store.len.min(self.max_states)
+        self.stored().min(self.max_states)
     }
 
     /// Whether it has met more states than it may.
     pub fn is_full(&self) -> bool {
-        self.store.len > self.max_states
+        self.stored() > self.max_states
     }
 
     /// Frees the states, and keeps the tables.
@@ -98,7 +140,7 @@ impl<'m, 'w> Search<'m, 'w> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.frontier.is_empty()
+        self.is_done
     }
 
     /// Whether this search has no reason to look for a shorter trace than this finding's.
@@ -114,14 +156,17 @@ impl<'m, 'w> Search<'m, 'w> {
     }
 
     fn insert(&mut self, parcels: &[&Parcel]) -> Result<(), GaveUp> {
-        self.store.insert(parcels, tag::merge, self.watchdog)?;
+        self.store.insert(parcels, tag::merge, self.watchdog).and_then(|()| self.within_limit())
+    }
+
+    pub(super) fn within_limit(&self) -> Result<(), GaveUp> {
         if self.is_full() {
             return Err(GaveUp::TooLarge(None, format!("the limit of {} states was reached", self.max_states)));
         }
         Ok(())
     }
 
-    /// Stores the initial states.
+    /// Stores the initial states. On a cluster, each process finds them all, and keeps its own.
     pub fn start(&mut self) -> Result<(), GaveUp> {
         let (mut worker, mut parcel, mut failed) = (self.space.worker(false), Parcel::default(), Ok(()));
         let walked = initial_states(self.space.system.model, &self.watchdog.stop, |start| {
@@ -130,8 +175,12 @@ impl<'m, 'w> Search<'m, 'w> {
         });
         self.store.take_new(&mut self.frontier);
         self.initial = self.frontier.iter().map(|(id, _)| *id).collect();
+        self.initial.sort_unstable();
+        self.is_done = self.frontier.is_empty();
         self.has_cut_start = !self.tally.cuts.is_empty();
-        walked.and(failed)
+        walked.and(failed)?;
+        self.is_done = !self.anyone(!self.is_done)?;
+        Ok(())
     }
 
     fn start_from(&mut self, start: Target, worker: &mut Worker, parcel: &mut Parcel) -> Result<(), GaveUp> {
@@ -142,7 +191,10 @@ impl<'m, 'w> Search<'m, 'w> {
         }
         parcel.clear();
         self.tally.deleted += worker.deleted;
-        parcel.push(self.store.hasher.hash(&key), 0, tag::NONE, &key);
+        let hash = self.store.hasher.hash(&key);
+        if self.store.part.owner(hash) == self.store.part.process {
+            parcel.push(hash, 0, tag::NONE, &key);
+        }
         self.watchdog.control.advance(self.store.len, 0);
         self.insert(&[parcel])
     }
@@ -188,13 +240,13 @@ impl<'m, 'w> Search<'m, 'w> {
 
     /// Expands one batch. Returns whether that finished a level.
     pub fn advance(&mut self) -> Result<bool, GaveUp> {
-        let room = (self.max_states - self.store.len).clamp(1, BATCH_STATES as u64) as usize;
-        let (frontier, end) = (std::mem::take(&mut self.frontier), self.done + room);
-        let expanded = self.expand(&frontier[self.done..end.min(frontier.len())]);
+        let room = (self.max_states - self.stored()).clamp(1, BATCH_STATES as u64) as usize;
+        let (end, frontier) = ((self.done + room).min(self.frontier.len()), std::mem::take(&mut self.frontier));
+        let expanded = self.expand(&frontier[self.done..end]);
         (self.frontier, self.done) = (frontier, end);
-        self.watchdog.control.advance(self.store.len, self.depth.into());
+        self.watchdog.control.advance(self.stored(), self.depth.into());
         expanded?;
-        if self.done < self.frontier.len() {
+        if self.anyone(self.done < self.frontier.len())? {
             return Ok(false);
         }
         self.frontier.clear();
@@ -203,31 +255,32 @@ impl<'m, 'w> Search<'m, 'w> {
             let closing = super::cycles::breakers(std::mem::take(&mut self.ample));
             self.frontier.extend(closing.into_iter().map(|id| (id, tag::AGAIN | tag::SAME_VIEW)));
         }
+        self.is_done = !self.anyone(!self.frontier.is_empty())?;
         (self.done, self.depth) = (0, self.depth + u32::from(!self.is_done()));
         Ok(true)
     }
 
-    fn expand(&mut self, batch: &[(StateId, u32)]) -> Result<(), GaveUp> {
+    fn expand(&mut self, batch: &[Waiting]) -> Result<(), GaveUp> {
         let mut tasks = std::mem::take(&mut self.tasks);
         let mut left = self.round(batch, &mut tasks);
-        while let Some(states) = left.as_ref().ok().filter(|states| !states.is_empty()) {
+        while let Ok(Some(states)) = &left {
             left = self.round(states, &mut tasks);
         }
         self.tasks = tasks;
         left.map(drop)
     }
 
-    /// Expands the states that the tables suffice for, fills the tables, and returns the others.
-    fn round(&mut self, states: &[(StateId, u32)], tasks: &mut Vec<Task>) -> Result<Vec<(StateId, u32)>, GaveUp> {
+    /// Expands the states that the tables suffice for, fills the tables, and returns the others if another round is due.
+    fn round(&mut self, states: &[Waiting], tasks: &mut Vec<Task>) -> Result<Option<Vec<Waiting>>, GaveUp> {
         if self.watchdog.is_raised() {
             return Err(GaveUp::Stopped);
         }
         let size = (states.len() / 16).clamp(64, TASK_STATES);
-        let count = states.len().div_ceil(size);
+        let count = states.len().div_ceil(size).max(1);
         tasks.resize_with(tasks.len().max(count), Task::default);
         let (space, store, agenda, depth, workers, tasks) =
             (&self.space, &self.store, &self.agenda, self.depth, &self.workers, &mut tasks[..count]);
-        let run = |(task, states): (&mut Task, &[(StateId, u32)])| {
+        let run = |(task, states): (&mut Task, &[Waiting])| {
             let scratch = workers.get_or(|| {
                 RefCell::new((
                     space.worker(space.reducer.reorders),
@@ -243,7 +296,7 @@ impl<'m, 'w> Search<'m, 'w> {
                 depth,
                 worker,
                 sleepers,
-                tally: &mut task.tally,
+                tally: &mut task.harvest.tally,
                 ample: &mut task.ample,
             };
             task.parcel.clear();
@@ -258,26 +311,39 @@ impl<'m, 'w> Search<'m, 'w> {
                     Err(gave_up) => task.gave_up = Some(gave_up),
                 }
             }
-            task.misses.append(&mut worker.moves.misses);
-            task.misses.sort_unstable();
-            task.misses.dedup();
-            task.gaps.append(&mut worker.scratch.gaps);
-            task.gaps.sort_unstable();
-            task.gaps.dedup();
+            task.harvest.misses.append(&mut worker.moves.misses);
+            task.harvest.gaps.append(&mut worker.scratch.gaps);
+            task.harvest.dedup();
+            task.harvest.is_unfinished = !task.put_off.is_empty();
+            if store.part.count > 1 {
+                task.exports.resize(store.part.count, Vec::new());
+                task.parcel.export(store.part, space.system.layout.words, &mut task.exports);
+            }
         };
-        let (mut left, mut misses, mut gaps, mut gave_up, known) =
-            (Vec::new(), Vec::new(), Vec::new(), None, self.tally.findings.len());
+        let (mut left, mut harvest, mut gave_up, known) =
+            (Vec::new(), Harvest::default(), None, self.tally.findings.len());
         match tasks {
             [only] => run((only, states)),
             _ => tasks.par_iter_mut().zip(states.par_chunks(size)).with_max_len(1).for_each(run),
         }
         for task in tasks.iter_mut() {
-            self.tally.absorb(&mut task.tally);
+            harvest.absorb(&mut task.harvest);
             left.append(&mut task.put_off);
-            misses.append(&mut task.misses);
-            gaps.append(&mut task.gaps);
             gave_up = gave_up.or(task.gave_up.take());
         }
+        if let Some(peers) = self.peers {
+            harvest.dedup();
+            let (all, imports) =
+                self.trade(peers, harvest, tasks.iter_mut().map(|task| std::mem::take(&mut task.exports)).collect())?;
+            let (hasher, words, share) =
+                (&self.store.hasher, self.space.system.layout.words, imports.len().div_ceil(count).max(1));
+            let import = |(task, lists): (&mut Task, &[Vec<u64>])| {
+                lists.iter().for_each(|list| task.parcel.import(list, words, hasher))
+            };
+            tasks.par_iter_mut().zip(imports.par_chunks(share)).for_each(import);
+            harvest = all;
+        }
+        self.tally.absorb(&mut harvest.tally);
         if self.tally.findings.len() > known {
             self.agenda = Agenda::new(&self.space, &self.tally);
         }
@@ -290,10 +356,10 @@ impl<'m, 'w> Search<'m, 'w> {
             self.store.find_all(targets, |target| self.ample.extend(sources.next().zip(target)));
             targets.clear();
         }
-        if !misses.is_empty() || !gaps.is_empty() {
-            self.fill(&mut misses, &mut gaps)?;
+        if !harvest.misses.is_empty() || !harvest.gaps.is_empty() {
+            self.fill(&mut harvest.misses, &mut harvest.gaps)?;
         }
-        gave_up.map_or(Ok(left), Err)
+        gave_up.map_or(Ok(harvest.is_unfinished.then_some(left)), Err)
     }
 
     /// Finds all the moves of a state, filling the tables as needed.
@@ -302,10 +368,6 @@ impl<'m, 'w> Search<'m, 'w> {
             self.catch_up(worker)?;
         }
         Ok(())
-    }
-
-    pub fn key(&self, id: StateId) -> Vec<u64> {
-        self.store.key(id)
     }
 
     pub(super) fn fields(&self, id: StateId) -> Vec<u64> {
@@ -324,27 +386,5 @@ impl<'m, 'w> Search<'m, 'w> {
             .map(|id| id as StateId)
             .filter(|&id| self.store.contains(id))
             .map(|id| self.state(id))
-    }
-
-    /// The states on the way to one, from an initial state on. There is none if a guess that it rests on has been refuted.
-    pub fn path_to(&mut self, end: StateId) -> Result<Option<Vec<StateId>>, GaveUp> {
-        self.fill(&mut Vec::new(), &mut Vec::new())?;
-        let initial: FixedBitSet = self.initial.iter().map(|&id| id as usize).collect();
-        let (mut path, mut worker, mut last) = (vec![end], self.space.worker(false), end);
-        while !initial.contains(last as usize) {
-            for parent in self.store.possible_parents(last) {
-                self.expand_fully(&self.fields(parent), &mut worker)?;
-                let key = self.store.key(last);
-                if (0..worker.fates.len()).any(|at| worker.fates[at] == Fate::Taken && worker.stored(at) == key) {
-                    path.push(parent);
-                    break;
-                }
-            }
-            if std::mem::replace(&mut last, path[path.len() - 1]) == last || path.len() as u64 > self.store.len {
-                return Ok(None);
-            }
-        }
-        path.reverse();
-        Ok(Some(path))
     }
 }

@@ -26,7 +26,39 @@ pub type StateId = u32;
 /// The highest ids are left for the graph's own use.
 const MAX_PER_SHARD: usize = (1 << (StateId::BITS - SHARD_BITS)) - 1;
 
-/// States on their way into the store: for each shard, the hash, the parent and tag, and the key of each.
+/// Which states a store holds: on a cluster, those whose hash picks its process.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub process: usize,
+    pub count: usize,
+}
+
+impl Part {
+    pub const WHOLE: Part = Part { process: 0, count: 1 };
+
+    /// The hash is mixed again, since the store has a use for all its bits.
+    #[inline(always)]
+    pub fn owner(self, hash: u64) -> usize {
+        (((hash.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) * self.count as u64) >> 32) as usize
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        self.count.next_power_of_two().trailing_zeros()
+    }
+
+    /// What a state's children keep of it: its process, and the low bits of its id.
+    #[inline(always)]
+    pub fn hint(self, id: StateId) -> u16 {
+        (id << self.bits()) as u16 | self.process as u16
+    }
+
+    pub fn hinted(self, hint: u16) -> usize {
+        usize::from(hint) % (1 << self.bits())
+    }
+}
+
+/// States on their way into the store: for each shard, the hash, the hint and tag, and the key of each.
 pub struct Parcel {
     buckets: [Vec<u64>; SHARDS],
     used: u64,
@@ -49,8 +81,8 @@ fn members(mut set: u64) -> impl Iterator<Item = usize> {
 
 impl Parcel {
     #[inline(always)]
-    pub fn push(&mut self, hash: u64, parent: StateId, tag: u32, key: &[u64]) {
-        let (shard, meta) = (shard_of(hash), u64::from(parent) << 32 | u64::from(tag));
+    pub fn push(&mut self, hash: u64, hint: u16, tag: u32, key: &[u64]) {
+        let (shard, meta) = (shard_of(hash), u64::from(hint) << 32 | u64::from(tag));
         let bucket = &mut self.buckets[shard];
         match *key {
             [a] => bucket.extend([hash, meta, a]),
@@ -59,6 +91,30 @@ impl Parcel {
         }
         self.used |= 1 << shard;
         self.len += 1;
+    }
+
+    /// Takes out the states that belong to other processes, and adds them, without their hashes, to a list for each.
+    pub fn export(&mut self, part: Part, words: usize, exports: &mut [Vec<u64>]) {
+        for shard in members(self.used) {
+            let (bucket, mut kept) = (&mut self.buckets[shard], 0);
+            for at in (0..bucket.len()).step_by(words + 2) {
+                let owner = part.owner(bucket[at]);
+                if owner == part.process {
+                    bucket.copy_within(at..at + words + 2, kept);
+                    kept += words + 2;
+                } else {
+                    exports[owner].extend(&bucket[at + 1..at + words + 2]);
+                    self.len -= 1;
+                }
+            }
+            bucket.truncate(kept);
+        }
+    }
+
+    pub fn import(&mut self, exported: &[u64], words: usize, hasher: &Hasher) {
+        for record in exported.chunks_exact(words + 1) {
+            self.push(hasher.hash(&record[1..]), (record[0] >> 32) as u16, record[0] as u32, &record[1..]);
+        }
     }
 
     pub fn clear(&mut self) {
@@ -145,7 +201,7 @@ impl Shard {
         for (bucket, parcel) in records.zip(first_parcel..) {
             let before = self.records.len;
             for record in bucket {
-                let (hash, parent, tag, key) = (record[0], record[1] >> 32, record[1] as u32, &record[2..]);
+                let (hash, hint, tag, key) = (record[0], record[1] >> 32, record[1] as u32, &record[2..]);
                 match self.probe(formats, format, table, hash, key) {
                     Ok(index) => {
                         if let Some(waiting) = (index + self.tags.len()).checked_sub(self.records.len) {
@@ -153,7 +209,7 @@ impl Shard {
                         }
                     }
                     Err(free) => {
-                        self.records.append(formats.now, parent as u16, key);
+                        self.records.append(formats.now, hint as u16, key);
                         self.tags.push(tag);
                         table[free] = format.check_bits(hash) | self.records.len as u32;
                     }
@@ -170,6 +226,7 @@ pub struct Store {
     formats: Formats,
     format: Table,
     pub hasher: Hasher,
+    pub part: Part,
     shards: Vec<Shard>,
     /// Every shard's table, end to end.
     tables: Option<MmapMut>,
@@ -181,12 +238,13 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(layout: &Layout) -> Store {
+    pub fn new(layout: &Layout, part: Part) -> Store {
         let shards = (0..SHARDS).map(|_| Shard::default()).collect();
         Store {
             formats: Formats::new(layout),
             format: Table::new(0),
             hasher: Hasher::new(layout),
+            part,
             shards,
             tables: None,
             waiting: 0,
@@ -230,11 +288,14 @@ impl Store {
         key
     }
 
-    /// The states among which this one's parent is, oldest first.
-    pub fn possible_parents(&self, id: StateId) -> impl Iterator<Item = StateId> + use<> {
-        let hint = self.shards[id as usize % SHARDS].records.hint(&self.formats, id as usize >> SHARD_BITS);
-        let end = self.shards[usize::from(hint) % SHARDS].records.len << SHARD_BITS;
-        (usize::from(hint)..end).step_by(1 << u16::BITS).map(|id| id as StateId)
+    pub fn hint(&self, id: StateId) -> u16 {
+        self.shards[id as usize % SHARDS].records.hint(&self.formats, id as usize >> SHARD_BITS)
+    }
+
+    /// The states here that a hint fits, oldest first.
+    pub fn hinted(&self, hint: u16) -> impl Iterator<Item = StateId> + use<> {
+        let (first, bits) = (usize::from(hint) >> self.part.bits(), u16::BITS - self.part.bits());
+        (first..self.shards[first % SHARDS].records.len << SHARD_BITS).step_by(1 << bits).map(|id| id as StateId)
     }
 
     /// Looks up keys that lie end to end, in stages, so that their cache misses overlap.
@@ -282,6 +343,9 @@ impl Store {
         watchdog: &Watchdog,
     ) -> Result<(), GaveUp> {
         let (used, words) = (parcels.iter().fold(0, |used, parcel| used | parcel.used), self.formats.now.words);
+        if used == 0 {
+            return Ok(());
+        }
         let buckets = |shard: usize| parcels.iter().map(move |parcel| &parcel.buckets[shard][..]);
         let needed = members(used)
             .map(|shard| self.shards[shard].records.len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))

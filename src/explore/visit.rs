@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 const FULL_LEVELS: u32 = 256;
 
 /// Something to find a trace for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Goal {
     /// A formula that is false or, if it should be reached, true.
     Probe(usize),
@@ -24,7 +24,7 @@ pub enum Goal {
 }
 
 /// Where a goal is met.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Finding {
     /// The steps of the trace.
     pub length: u32,
@@ -32,14 +32,16 @@ pub struct Finding {
     pub state: Option<StateId>,
     /// It is met by a step from that state, not by the state itself.
     pub by_step: bool,
+    /// On a cluster: the process that has that state.
+    pub process: u16,
 }
 
 impl Finding {
-    pub const START: Finding = Finding { length: 0, state: None, by_step: false };
+    pub const START: Finding = Finding { length: 0, state: None, by_step: false, process: 0 };
 }
 
 /// What has been seen so far.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Tally {
     /// The first of the shortest findings for each goal.
     pub findings: BTreeMap<Goal, Finding>,
@@ -198,7 +200,7 @@ impl Visitor<'_, '_> {
         if !space.expand(self.worker, key, tag)? || !space.reduce(self.worker, key, may_put_off) {
             return Ok(false);
         }
-        let here = Finding { length: self.depth, state: Some(id), by_step: false };
+        let here = Finding { length: self.depth, state: Some(id), ..Finding::START };
         let Some(is_at_rest) = self.stands_still(key, tag, !agenda.at_rest.is_empty(), Move::stirs) else {
             return Ok(false);
         };
@@ -225,7 +227,7 @@ impl Visitor<'_, '_> {
         if tag & tag::SAME_VIEW == 0 {
             self.test(&agenda.in_states, &[key], here)?;
         }
-        let (worker, hasher) = (&*self.worker, &self.store.hasher);
+        let (worker, hasher, hint) = (&*self.worker, &self.store.hasher, self.store.part.hint(id));
         let (sum, mut all_taken) = (if key.len() > 2 { hasher.sum(key) } else { 0 }, true);
         for (at, (made, fate)) in
             worker.moves.list.iter().zip(&worker.fates).enumerate().filter(|(_, (made, _))| !made.is_loop)
@@ -233,7 +235,7 @@ impl Visitor<'_, '_> {
             if *fate == Fate::Taken {
                 next.push(
                     hasher.hash_near(worker.stored(at), key, sum),
-                    id,
+                    hint,
                     skip::tag_of(made, space.skips),
                     worker.stored(at),
                 );

@@ -141,7 +141,7 @@ impl<'m> Walker<'m> {
             if self.space.system.stop.load(Ordering::Relaxed) {
                 return Err(GaveUp::Stopped);
             }
-            let here = Finding { length, state: Some(0), by_step: false };
+            let here = Finding { length, state: Some(0), ..Finding::START };
             let is_at_rest = self.test_state(seen, here, tally)?;
             let mut offer = |walker: &mut Self, instance| {
                 walker.offer(instance, Finding { length: length + 1, by_step: true, ..here }, tally)

@@ -58,7 +58,7 @@ impl Reason {
 }
 
 /// Something that a reduction needs, and its tables lack.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Gap {
     Offer(dead::Offer),
     Renamed { field: usize, id: u32, renaming: Renaming },

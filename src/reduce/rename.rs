@@ -9,7 +9,7 @@ use std::ops::Range;
 pub const MAX_VALUES: usize = 256;
 
 /// For each sort, the new index of each of its values. A sort with none keeps its names.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Renaming(pub Vec<Vec<u8>>);
 
 /// The contents of a field, by value.

@@ -78,6 +78,10 @@ impl Channel {
         Some(rest).filter(|&rest| rest != MISSING)
     }
 
+    pub fn digest(&self) -> u64 {
+        self.contents.digest
+    }
+
     /// About how much memory it takes.
     pub fn size(&self) -> usize {
         self.contents.size() + size_of_val(&self.runs[..]) + 64 * self.queues.len()

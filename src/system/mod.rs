@@ -313,6 +313,15 @@ impl<'m> System<'m> {
         instances.chain(self.channels.iter().map(Channel::size)).sum::<usize>() + 128 * self.steps.len()
     }
 
+    /// The same for two systems whose keys mean the same.
+    pub fn digest(&self) -> u64 {
+        let instances = self.instances.iter().flat_map(|tables| [tables.pool.digest, tables.letter_pool.digest]);
+        let parts = instances
+            .chain(self.channels.iter().map(Channel::digest))
+            .chain([self.steps.len() as u64, self.layout.version.into()]);
+        parts.fold(0, |sum, part| std::hash::BuildHasher::hash_one(&FxBuildHasher, (sum, part)))
+    }
+
     /// Makes room in the keys for every id handed out so far.
     pub fn settle(&mut self) {
         if self.layout.settle() {

@@ -11,6 +11,8 @@ pub struct Pool {
     ends: Vec<usize>,
     /// Each id with half of its hash, so that growing reads no strings.
     index: HashTable<(u32, u32)>,
+    /// Of all the strings, in order.
+    pub digest: u64,
 }
 
 fn spread(hash: u32) -> u64 {
@@ -54,6 +56,7 @@ impl Pool {
             return (id, false);
         }
         let id = self.ends.len() as u32;
+        self.digest = FxBuildHasher.hash_one((self.digest, hash));
         self.bytes.extend_from_slice(item);
         self.ends.push(self.bytes.len());
         self.index.insert_unique(spread(hash), (id, hash), |&(_, hash)| spread(hash));

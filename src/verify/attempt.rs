@@ -2,9 +2,10 @@
 
 use super::Options;
 use super::choice::Choice;
-use super::judge::{End, Judge};
+use super::cluster::Cluster;
+use super::judge::{End, Judge, Judgement};
 use super::outcome::{Report, Statistics, Verdict};
-use super::plan::Plan;
+use super::plan::{Method, Plan};
 use crate::eval::GaveUp;
 use crate::explore::{Goal, Search, Space};
 use crate::limits::Watchdog;
@@ -12,6 +13,7 @@ use crate::load::Model;
 use crate::reduce::{Reason, Reduction, Validity};
 use crate::source::Diagnostic;
 use crate::system::System;
+use itertools::Itertools;
 
 /// A first search without reordering learns what the reductions need, and finds shallow faults in infinite models.
 const WARM_UP_STATES: u64 = 2_000;
@@ -67,7 +69,21 @@ impl<'a, 'm> Attempt<'a, 'm> {
         choice: &'a mut Choice<'m>,
         watchdog: &'a Watchdog,
     ) -> Self {
-        Attempt { model, options, plan, choice, watchdog, judge: Judge::new(model, plan, watchdog) }
+        let mut judge = Judge::new(model, plan, watchdog);
+        for item in plan
+            .items
+            .iter()
+            .positions(|(_, method)| options.cluster.is_some() && matches!(method, Method::Temporal(_)))
+        {
+            judge.decided.insert(
+                item,
+                Judgement::because(
+                    Verdict::Unknown,
+                    "`ltl` and `ctl` are off on a cluster, since they need the whole graph",
+                ),
+            );
+        }
+        Attempt { model, options, plan, choice, watchdog, judge }
     }
 
     pub fn run(mut self) -> Result<Report, Abandoned> {
@@ -85,10 +101,11 @@ impl<'a, 'm> Attempt<'a, 'm> {
         );
         let (mut is_warming_up, max_states) =
             (space.reducer.can_reorder(), self.options.max_states.unwrap_or(u64::MAX));
-        let (mut search, end) = loop {
+        let (mut search, mut end) = loop {
             let mut search = Search::new(
                 space,
                 self.watchdog,
+                self.options.cluster.as_ref().map(Cluster::peers),
                 max_states.min(if is_warming_up { 4 * WARM_UP_STATES } else { u64::MAX }),
             );
             match self.explore(&mut search, is_warming_up) {
@@ -104,8 +121,15 @@ impl<'a, 'm> Attempt<'a, 'm> {
         for reduction in [Reduction::Por, Reduction::DeadMessages].into_iter().filter(|_| is_warming_up) {
             self.choice.rule_out(reduction, Reason::plain("the search ended before it was needed"));
         }
+        let mut ran = search.ran();
+        end = search.leave(end.limit(), &mut ran).map_or(end, End::Limit);
         self.watchdog.wind_down();
-        self.judge.traces(&mut search);
+        if search.leads() {
+            self.judge.traces(&mut search);
+        } else {
+            end = End::Limit(end.limit().unwrap_or("process 0 has the verdicts".into()));
+        }
+        search.serve();
         let (reductions, reductions_off) = self.choice.report(&self.model.sources);
         let statistics = Statistics {
             states: search.states(),
@@ -115,11 +139,14 @@ impl<'a, 'm> Attempt<'a, 'm> {
             cuts: search.tally.cuts.values().sum(),
             reductions,
             reductions_off,
-            stopped: if let End::Limit(reason) = &end { Some(reason.clone()) } else { None },
-            growth: if let End::Limit(_) = end { self.model.growth(&search) } else { Default::default() },
+            stopped: end.limit(),
+            growth: if matches!(end, End::Limit(_)) && search.leads() {
+                self.model.growth(&search)
+            } else {
+                Default::default()
+            },
         };
         let mut warnings = self.model.cut_warnings(&search);
-        let ran = search.ran();
         if statistics.complete {
             warnings.extend(self.model.unused_warnings(&search, &ran));
         }
@@ -149,7 +176,7 @@ impl<'a, 'm> Attempt<'a, 'm> {
             if is_warming_up && search.is_full() { Interruption::StartAgain } else { Interruption::GaveUp(gave_up) }
         };
         search.start().map_err(|gave_up| ended(search, gave_up))?;
-        if search.initial.is_empty() && !search.tally.findings.keys().any(|goal| matches!(goal, Goal::Builtin(_))) {
+        if search.tally.starts == 0 && !search.tally.findings.keys().any(|goal| matches!(goal, Goal::Builtin(_))) {
             return Err(Interruption::Abandoned(Abandoned::BadInput(self.model.no_start(&search.tally))));
         }
         let (mut next_review, mut next_look) = (WARM_UP_STATES, FIRST_LOOK_STATES);
@@ -242,7 +269,7 @@ impl<'a, 'm> Attempt<'a, 'm> {
         let mut space = reduced.into_space();
         [Reduction::Por, Reduction::DeadMessages].into_iter().for_each(|reduction| space.reducer.remove(reduction));
         space.set_reordering(false);
-        let (mut search, goals) = (Search::new(space, self.watchdog, budget), self.judge.traced_goals());
+        let (mut search, goals) = (Search::new(space, self.watchdog, None, budget), self.judge.traced_goals());
         let is_found =
             |search: &Search, goal| search.tally.findings.get(goal).is_some_and(|finding| search.is_settled(finding));
         let mut going = !goals.is_empty() && search.start().is_ok();

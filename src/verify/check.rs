@@ -2,6 +2,7 @@
 
 use super::attempt::{Abandoned, Attempt};
 use super::choice::Choice;
+use super::cluster::Cluster;
 use super::outcome::{PropertyReport, Report, Warning};
 use super::plan::{Plan, select};
 use crate::limits::{Control, Watchdog};
@@ -48,11 +49,14 @@ pub struct Options {
     pub max_memory: Option<u64>,
     /// For progress and interrupts.
     pub control: Control,
+    /// For `check`: the processes to share the search with, which must all make the same call with the cluster's `control`.
+    pub cluster: Option<Cluster>,
 }
 
 impl Model {
     /// Explores every interleaving, and judges the properties. It fails only if the model or the options are wrong.
     pub fn check(&self, options: &Options) -> Result<Report, Diagnostics> {
+        options.cluster.iter().for_each(|cluster| cluster.confirm(self, options));
         self.search(options, &FixedBitSet::new())
     }
 
@@ -84,7 +88,9 @@ impl Model {
         work: impl FnOnce(&Watchdog) -> Result<T, Diagnostic> + Send,
     ) -> Result<T, Diagnostics> {
         let guarded = |pool| Watchdog::guard(&pool, &options.control, options.max_time, options.max_memory, work);
-        crate::limits::thread_pool(options.threads).and_then(guarded).map_err(|error| self.diagnostics(vec![error]))
+        crate::limits::thread_pool(options.threads.or(options.cluster.as_ref().map(Cluster::threads)))
+            .and_then(guarded)
+            .map_err(|error| self.diagnostics(vec![error]))
     }
 
     pub(crate) fn report(

@@ -33,8 +33,14 @@ impl<'m> Choice<'m> {
             };
             off.extend(reason.map(|reason| (reduction, reason)));
         }
-        for reduction in [Reduction::Por, Reduction::DeadMessages].into_iter().filter(|_| options.max_depth.is_some()) {
-            off.entry(reduction).or_insert(Reason::plain("it would change what lies within --max-depth"));
+        let depth = options.max_depth.map(|_| "it would change what lies within --max-depth");
+        let against_reordering = depth
+            .or(options.cluster.as_ref().map(|_| "it needs a pass over all states, which a cluster does not make"));
+        for (reduction, why) in [Reduction::Por, Reduction::DeadMessages]
+            .into_iter()
+            .filter_map(|reduction| Some((reduction, against_reordering?)))
+        {
+            off.entry(reduction).or_insert(Reason::plain(why));
         }
         let symmetry = if off.contains_key(&Reduction::Symmetry) {
             Symmetry::none(model)

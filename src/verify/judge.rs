@@ -172,8 +172,12 @@ impl<'a> Judge<'a> {
             return Ok(replayer.at_start(goal)?.map(|(run, notes)| self.model.trace(run, true, notes)));
         };
         let is_shortest = search.is_settled(&finding) && !search.has_reordered();
-        let (Some(path), mut worker) = (search.path_to(end)?, search.space.worker(false)) else { return Ok(None) };
-        let mut same = |state: &State, at: usize| Ok(search.key_for(state, &mut worker)? == search.key(path[at]));
+        let (Some(path), mut worker) = (search.path_to(end, finding)?, search.space.worker(false)) else {
+            return Ok(None);
+        };
+        let mut same = |state: &State, at: usize| {
+            search.key_for(state, &mut worker).map(|key| key == search.space.system.layout.pack(&path[at]))
+        };
         let Some(mut run) = replayer.follow(path.len(), &mut same)? else { return Ok(None) };
         loop {
             if let Some(notes) = replayer.finish(goal, finding.by_step, &mut run)? {
@@ -237,6 +241,10 @@ impl<'a> Judge<'a> {
 }
 
 impl End {
+    pub fn limit(&self) -> Option<String> {
+        if let End::Limit(reason) = self { Some(reason.clone()) } else { None }
+    }
+
     /// The verdict on what the search has not settled.
     fn open(&self) -> Judgement {
         let early = "the search stopped at the first violation; --keep-going decides the rest";

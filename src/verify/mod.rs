@@ -3,6 +3,7 @@
 mod attempt;
 mod check;
 mod choice;
+mod cluster;
 mod cover;
 mod coverage;
 mod describe;
@@ -14,6 +15,7 @@ mod replay;
 mod simulate;
 
 pub use check::{Options, Reduce};
+pub use cluster::Cluster;
 pub use describe::Run;
 pub use judge::Judgement;
 pub use outcome::*;

@@ -1,0 +1,152 @@
+//! What the processes of a cluster say to each other.
+//!
+//! Each stores the states whose hash picks it. All fill their tables from the same misses in the same order, so ids mean
+//! the same everywhere and keys cross as they are. A digest of the tables goes with each round, to make sure.
+
+use super::path::{Question, Stop};
+use super::search::{Harvest, Search};
+use crate::eval::GaveUp;
+use crate::link::Link;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Message {
+    /// Before a search: digests of what must be the same in all processes.
+    Setup(Vec<u64>),
+    /// The digest of the tables, what a round has met, and the receiver's states from each of its tasks.
+    Round(u64, Harvest, Vec<Vec<u64>>),
+    /// How many states it stores, and whether it has more to expand.
+    Count(u64, bool),
+    /// Its search is over: why, unless that follows from what all know, and which sites it has seen run.
+    Leave(Option<String>, Vec<bool>),
+    /// After the search, process 0 asks the others about their states, until it has `None` to ask.
+    Ask(Option<(usize, Question)>),
+    Answer(Option<Stop>),
+    Exit(u8),
+}
+
+pub type Peers = Link<Message>;
+
+impl Peers {
+    /// An exchange in which every message must be one that `open` takes.
+    pub fn gather<T>(
+        &self,
+        message_for: impl FnMut(usize) -> Message,
+        open: impl Fn(Message) -> Option<T>,
+    ) -> Result<Vec<T>, String> {
+        let each = |(process, message)| match message {
+            Message::Leave(Some(reason), _) if open(message.clone()).is_none() => {
+                Err(format!("process {process} has stopped: {reason}"))
+            }
+            Message::Leave(..) => open(message).ok_or(format!("process {process} has stopped")),
+            _ => open(message).ok_or_else(|| {
+                self.fail(format!("process {process} is at other work: give all the same files and options"))
+            }),
+        };
+        self.exchange(message_for)?.into_iter().enumerate().map(each).collect()
+    }
+}
+
+fn gave_up(reason: String) -> GaveUp {
+    GaveUp::TooLarge(None, reason)
+}
+
+impl Search<'_, '_> {
+    /// Hands over the successors that belong elsewhere. Gives what all processes have met, and the states from the others.
+    pub(super) fn trade(
+        &self,
+        peers: &Peers,
+        mut own: Harvest,
+        mut exports: Vec<Vec<Vec<u64>>>,
+    ) -> Result<(Harvest, Vec<Vec<u64>>), GaveUp> {
+        own.tally.findings.values_mut().for_each(|finding| finding.process = peers.process as u16);
+        let (digest, mut all, mut imports) = (self.space.system.digest(), Harvest::default(), Vec::new());
+        let round = |to: usize| {
+            Message::Round(digest, own.clone(), exports.iter_mut().map(|task| std::mem::take(&mut task[to])).collect())
+        };
+        let open = |message| {
+            if let Message::Round(digest, harvest, states) = message { Some((digest, harvest, states)) } else { None }
+        };
+        for (theirs, mut harvest, states) in peers.gather(round, open).map_err(gave_up)? {
+            if theirs != digest {
+                return Err(gave_up(
+                    peers.fail("the processes' tables differ: run the same build of actproof on each".into()),
+                ));
+            }
+            all.absorb(&mut harvest);
+            imports.extend(states.into_iter().filter(|states| !states.is_empty()));
+        }
+        Ok((all, imports))
+    }
+
+    /// Whether any process has more to expand. It also learns how many states the others store.
+    pub(super) fn anyone(&mut self, has_more: bool) -> Result<bool, GaveUp> {
+        let Some(peers) = self.peers else { return Ok(has_more) };
+        let open =
+            |message| if let Message::Count(states, has_more) = message { Some((states, has_more)) } else { None };
+        let counts = peers.gather(|_| Message::Count(self.store.len, has_more), open).map_err(gave_up)?;
+        self.elsewhere = counts.iter().map(|count| count.0).sum::<u64>() - self.store.len;
+        self.within_limit().map(|()| counts.iter().any(|count| count.1))
+    }
+
+    /// Waits until all have ended their search. Gives the limit that any has met, and adds the sites that they saw run.
+    pub fn leave(&self, limit: Option<String>, ran: &mut [bool]) -> Option<String> {
+        let Some(peers) = self.peers else { return limit };
+        let open = |message| if let Message::Leave(limit, ran) = message { Some((limit, ran)) } else { None };
+        let mut limit = limit;
+        // The others may first have to learn from this that the search is over.
+        for _ in 0..2 {
+            let messages = match peers.exchange(|_| Message::Leave(limit.clone(), ran.into())) {
+                Ok(messages) => messages,
+                Err(failure) => return Some(failure),
+            };
+            let Some(all) = messages.into_iter().map(open).collect::<Option<Vec<_>>>() else {
+                limit.get_or_insert("the other processes were still searching".into());
+                continue;
+            };
+            all.iter().for_each(|(_, theirs)| ran.iter_mut().zip(theirs).for_each(|(ran, theirs)| *ran |= theirs));
+            return limit.or(all
+                .into_iter()
+                .enumerate()
+                .find_map(|(process, (limit, _))| Some(format!("process {process} has stopped: {}", limit?))));
+        }
+        Some(peers.fail("the processes are at different work: give all the same files and options".into()))
+    }
+
+    /// One question of process 0's, and its answer. Each gives its own part, and `None` if there are no more.
+    fn converse(&mut self, asked: Option<(usize, Question)>) -> Result<Option<Option<Stop>>, GaveUp> {
+        let Some(peers) = self.peers else { return Ok(None) };
+        let open = |message| if let Message::Ask(asked) = message { Some(asked) } else { None };
+        let Some((process, question)) =
+            peers.gather(|_| Message::Ask(asked.clone()), open).map_err(gave_up)?.swap_remove(0)
+        else {
+            return Ok(None);
+        };
+        let mut answer = None;
+        if process == peers.process {
+            // A limit that is reached now has nothing left to stop.
+            let mut reply = || {
+                self.watchdog.wind_down();
+                self.fill(&mut Vec::new(), &mut Vec::new())?;
+                self.answer(&question, &mut self.space.worker(false))
+            };
+            answer = reply().or_else(|_| reply()).unwrap_or_default();
+        }
+        let open = |message| if let Message::Answer(stop) = message { Some(stop) } else { None };
+        Ok(Some(peers.gather(|_| Message::Answer(answer.clone()), open).map_err(gave_up)?.swap_remove(process)))
+    }
+
+    pub(super) fn ask(&mut self, process: usize, question: Question) -> Result<Option<Stop>, GaveUp> {
+        self.converse(Some((process, question))).map(Option::flatten)
+    }
+
+    /// Whether this process makes the report.
+    pub fn leads(&self) -> bool {
+        self.store.part.process == 0
+    }
+
+    /// Answers process 0's questions, until it calls this too.
+    pub fn serve(&mut self) {
+        while let Ok(Some(_)) = self.converse(None) {}
+    }
+}
