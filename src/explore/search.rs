@@ -84,7 +84,7 @@ pub struct Search<'m, 'w> {
     /// Whether some start was cut or failed.
     pub(super) has_cut_start: bool,
     tasks: Vec<Task>,
-    /// Each with room for the moves that sleep, and for the keys of its task.
+    /// Each with room for the moves that sleep, and for the key in hand.
     workers: ThreadLocal<RefCell<(Worker<'m>, Moves, Vec<u64>)>>,
 }
 
@@ -288,7 +288,7 @@ impl<'m, 'w> Search<'m, 'w> {
                     Vec::new(),
                 ))
             });
-            let (worker, sleepers, keys) = &mut *scratch.borrow_mut();
+            let (worker, sleepers, key) = &mut *scratch.borrow_mut();
             let mut visitor = Visitor {
                 space,
                 store,
@@ -300,9 +300,8 @@ impl<'m, 'w> Search<'m, 'w> {
                 ample: &mut task.ample,
             };
             task.parcel.clear();
-            store.read_all(states.iter().map(|state| state.0), keys);
-            space.system.warm(keys);
-            for (&(id, tag), key) in states.iter().zip(keys.chunks_exact(space.system.layout.words)) {
+            for &(id, tag) in states {
+                store.read(id, key);
                 let has_room = task.parcel.len * key.len() + visitor.worker.moves.misses.len() < TASK_WORDS
                     && task.gave_up.is_none();
                 match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {

@@ -274,14 +274,6 @@ impl Store {
         self.shards[id as usize % SHARDS].records.read(&self.formats, id as usize >> SHARD_BITS, key);
     }
 
-    /// The keys, end to end.
-    pub fn read_all(&self, ids: impl ExactSizeIterator<Item = StateId>, keys: &mut Vec<u64>) {
-        keys.resize(ids.len() * self.formats.now.words, 0);
-        for (id, key) in ids.zip(keys.chunks_exact_mut(self.formats.now.words)) {
-            self.shards[id as usize % SHARDS].records.read(&self.formats, id as usize >> SHARD_BITS, key);
-        }
-    }
-
     pub fn key(&self, id: StateId) -> Vec<u64> {
         let mut key = Vec::new();
         self.read(id, &mut key);

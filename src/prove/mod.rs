@@ -336,6 +336,10 @@ impl<'a> Prover<'a> {
     ) -> Vec<(Job, Failure)> {
         let (mut queries, mut left) = (Vec::new(), Vec::new());
         for &job in jobs {
+            if let Some(reason) = self.watchdog.reason() {
+                left.push((job, Failure::Open(reason)));
+                continue;
+            }
             match encoding.query(job.0, job.1, assumed, &self.chosen, thorough) {
                 Ok(query) => queries.push((job, query)),
                 Err(unsupported) => left.push((job, Failure::Unsupported(self.unsupported(&unsupported)))),

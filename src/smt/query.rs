@@ -348,6 +348,12 @@ impl<'m> Encoding<'m> {
         checked: &[usize],
         thorough: bool,
     ) -> Encoded<Query> {
+        if let Goal::Property(id) = goal
+            && invariants.contains(&id)
+            && self.leaves_alone(step, &self.w.model.properties[id].formula)?
+        {
+            return Ok(Query { scripts: Vec::new(), asked: Vec::new() });
+        }
         let ((facts, broken), t, model) = (self.obligation(step, goal, invariants, checked)?, &self.w.t, self.w.model);
         // Facts about sizes are costly, so each case gets only its own.
         let cases = if self.w.cards.borrow().is_empty() || self.w.is_small() {
@@ -363,6 +369,22 @@ impl<'m> Encoding<'m> {
         let sorts = model.sorts.iter().map(|sort| sort.name.clone()).collect_vec();
         let script = |case| t.script(&sorts, &self.with_facts([&facts[..], &[case]].concat(), thorough), &asked);
         Ok(Query { scripts: cases.into_iter().filter(|&case| case != FALSE).map(script).collect(), asked })
+    }
+
+    /// Whether a step from the arbitrary state changes nothing that a formula can read.
+    fn leaves_alone(&mut self, step: Step, formula: &Formula) -> Encoded<bool> {
+        let after = &self.take(step)?.after;
+        let writes = &after.writes[self.before.writes.len().min(after.writes.len())..];
+        let is_changed = |e: &Expr| match e.kind {
+            ExprKind::State(field) => {
+                writes.iter().any(|write| write.actor == e.args[0].actor() && write.fields[field].is_some())
+            }
+            ExprKind::Inbox => !after.changes.is_empty(),
+            _ => false,
+        };
+        Ok(step != Step::Init
+            && after.census == self.before.census
+            && !self.w.model.exprs_under(&formula.expr).any(is_changed))
     }
 
     /// A condition that every step which changes the state meets.

@@ -2,7 +2,7 @@
 
 use super::channel::{Channel, FULL};
 use super::tables::MISSING;
-use super::{DEFERRED, Instance, Local, Miss, NO_STEPS, NONE, Rare, Status, Step, System, column};
+use super::{DEFERRED, Local, Miss, NO_STEPS, NONE, Rare, Status, Step, System, column};
 use crate::eval::{Builtin, GaveUp};
 use crate::model::{FaultKind, Order};
 
@@ -189,31 +189,6 @@ impl System<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Reads what expanding these states will read of the tables that outgrow the cache. Here the loads do not wait for
-    /// each other, so their misses overlap.
-    pub fn warm(&self, keys: &[u64]) {
-        let is_large =
-            |(_, tables): &(usize, &Instance)| tables.locals.len() > 1 << 11 && tables.steps.row(0).len() <= 64;
-        for (instance, tables) in self.instances[..self.first_monitor].iter().enumerate().filter(is_large) {
-            let locals = || keys.chunks_exact(self.layout.words).map(|key| self.id(key, instance));
-            let lines = |local| {
-                tables.steps.row(local).iter().step_by(15).fold(tables.locals[local as usize].behavior, |a, b| a ^ b)
-            };
-            std::hint::black_box(locals().map(lines).fold(0, |a, b| a ^ b));
-            // The first and the last step of a row, found without a branch.
-            let ends = |local| {
-                let cells = tables.steps.row(local).iter();
-                let (first, last) =
-                    cells.fold((MISSING, -1), |(first, last), &cell| (first.min(cell), last.max(cell as i32)));
-                [first as usize, last as usize]
-                    .map(|step| self.steps.get(step).map_or(0, |step| step.to))
-                    .into_iter()
-                    .fold(0, |a, b| a ^ b)
-            };
-            std::hint::black_box(locals().map(ends).fold(0, |a, b| a ^ b));
-        }
     }
 
     /// Appends one instance's moves, but for idle actions.

@@ -86,13 +86,6 @@ impl Grid {
         }
     }
 
-    /// A row's cells, if the table is an array.
-    #[inline(always)]
-    pub fn row(&self, row: u32) -> &[u32] {
-        let columns = self.columns as usize;
-        self.cells.get(row as usize * columns..(row as usize + 1) * columns).unwrap_or_default()
-    }
-
     pub fn set(&mut self, row: u32, column: u32, value: u32) {
         self.filled += 1;
         let columns = self.columns.max((column + 1).next_power_of_two());

@@ -231,7 +231,7 @@ impl<'a> Scope<'_, 'a> {
                 self.pattern(&joined, message.as_ref().ok(), false)
             }
         };
-        let names: Checked<Vec<&str>> = patterns.as_ref().map_err(|_| super::Reported).map(|pattern| {
+        let names: Checked<Vec<&'a str>> = patterns.as_ref().map_err(|_| super::Reported).map(|pattern| {
             self.messages
                 .iter()
                 .enumerate()
@@ -251,15 +251,11 @@ impl<'a> Scope<'_, 'a> {
         Ok((names?.join(" | "), Trigger::Message { reaction: handler.reaction, pattern: patterns?, from }))
     }
 
-    fn only_sender(&mut self, receiver: usize, messages: &[&str], binder: &ast::Name) -> Checked<usize> {
+    fn only_sender(&mut self, receiver: usize, messages: &[&'a str], binder: &ast::Name) -> Checked<usize> {
         let emitted = self.is_monitor(receiver);
-        let may_be =
-            |head: &Option<&str>| head.is_none_or(|name| messages.contains(&name) || !self.variants.contains_key(name));
-        let senders: Vec<usize> = self
-            .actors
-            .iter()
-            .positions(|actor| if emitted { &actor.emits } else { &actor.sends }.iter().any(may_be))
-            .collect();
+        let names = messages.iter().copied().map(Some).chain([None]);
+        let senders: Vec<usize> =
+            names.filter_map(|name| self.senders.get(&(emitted, name))).flatten().copied().sorted().dedup().collect();
         if let [only] = senders[..] {
             return Ok(only);
         }

@@ -89,6 +89,9 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
+        for actor in 0..self.actors.len() {
+            self.actors[actor].members.clone().into_iter().for_each(|member| self.note_messages(actor, member));
+        }
         self.functions.resize_with(self.function_entries.len(), Default::default);
     }
 
@@ -172,8 +175,6 @@ impl<'a> Checker<'a> {
             fields: IndexMap::from(["(status)", "(behavior)"].map(implicit)),
             behaviors: Vec::new(),
             functions: IndexMap::new(),
-            sends: Vec::new(),
-            emits: Vec::new(),
         });
         for param in decl.iter().flat_map(|decl| &decl.params) {
             if !decl.is_some_and(|decl| matches!(decl.population, Population::Spawned(_))) {
@@ -192,7 +193,7 @@ impl<'a> Checker<'a> {
                 DeclKind::Handler(handler) => handler.reaction != Reaction::Defer,
                 kind => matches!(kind, DeclKind::Variable(_) | DeclKind::Function(_) | DeclKind::Property(..)),
             };
-            self.note_messages(id, member);
+
             match &member.kind {
                 _ if is_monitor && !fits_monitor => {
                     _ = self.error::<()>(
@@ -248,8 +249,10 @@ impl<'a> Checker<'a> {
         while let Some(block) = blocks.pop() {
             for stmt in block {
                 match &stmt.kind {
-                    StmtKind::Send(message, _) => self.actors[actor].sends.push(head(message)),
-                    StmtKind::Emit(message) => self.actors[actor].emits.push(head(message)),
+                    StmtKind::Send(message, _) | StmtKind::Emit(message) => {
+                        let name = head(message).filter(|name| self.variants.contains_key(name));
+                        self.senders.entry((matches!(stmt.kind, StmtKind::Emit(_)), name)).or_default().push(actor);
+                    }
                     StmtKind::If(_, then, otherwise) => blocks.extend([then, otherwise]),
                     StmtKind::Match(_, arms) => blocks.extend(arms.iter().map(|arm| &arm.body)),
                     StmtKind::For(.., body) | StmtKind::While { body, .. } => blocks.push(body),

@@ -78,9 +78,6 @@ struct ActorEntry<'a> {
     fields: IndexMap<&'a str, FieldEntry<'a>>,
     behaviors: Vec<&'a ast::Behavior>,
     functions: IndexMap<&'a str, usize>,
-    /// The messages in its `send` and `emit` statements. `None` is one that is not written as a constructor.
-    sends: Vec<Option<&'a str>>,
-    emits: Vec<Option<&'a str>>,
 }
 
 #[derive(Default)]
@@ -92,6 +89,8 @@ struct Checker<'a> {
     variants: IndexMap<&'a str, Vec<&'a str>>,
     messages: Vec<(&'a ast::Variant, bool)>,
     order: ast::Order,
+    /// The actors that send, or if `true` emit, each message. `None` is one that is not written as a constructor.
+    senders: rustc_hash::FxHashMap<(bool, Option<&'a str>), Vec<usize>>,
     actors: Vec<ActorEntry<'a>>,
     function_entries: Vec<FunctionEntry<'a>>,
     top_functions: IndexMap<&'a str, usize>,
@@ -282,8 +281,11 @@ impl<'a> Checker<'a> {
         for decl in declarations {
             declared.push((None, decl));
             if let DeclKind::Actor(actor) = &decl.kind
-                && let Some(id) =
-                    self.actors.iter().position(|entry| entry.decl.is_some_and(|own| std::ptr::eq(own, actor)))
+                && let Some(id) = self
+                    .globals
+                    .get(actor.name.text.as_str())
+                    .filter(|global| global.decl.is_some_and(|own| std::ptr::eq(own, decl)))
+                    .and_then(|global| global.sort)
             {
                 declared.extend(actor.members.iter().map(|member| (Some(id), member)));
             }
