@@ -137,10 +137,12 @@ pub fn read(path: &Path, cited: Option<Span>) -> Result<String, Diagnostic> {
 pub fn read_up_to(limit: u64, path: &Path, cited: Option<Span>) -> Result<String, Diagnostic> {
     let failure = |why: String| Diagnostic::error(cited, format!("cannot read {}: {why}", path.display()));
     let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| failure(error.to_string()))?;
-    if bytes.len() as u64 > limit {
+    // A pipe has no length to go by.
+    let mut read = |file: std::fs::File| match file.metadata()?.len() {
+        length if length > limit => Ok(length),
+        _ => file.take(limit + 1).read_to_end(&mut bytes).map(|length| length as u64),
+    };
+    if std::fs::File::open(path).and_then(&mut read).map_err(|error| failure(error.to_string()))? > limit {
         return Err(failure(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
     String::from_utf8(bytes).map_err(|error| {

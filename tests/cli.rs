@@ -84,7 +84,10 @@ fn a_file_gives_the_same_result_however_it_is_saved() {
 #[test]
 fn input_past_a_limit_is_refused() {
     let doubling: String = (1..40).map(|n| format!("struct S{n} {{ a: S{0}, b: S{0} }}\n", n - 1)).collect();
-    let cases: [(Vec<u8>, &str); 10] = [
+    let cases: [(Vec<u8>, &str); 13] = [
+        ("opaque V[10001]".into(), "from 0 to 10000"),
+        ("actor A[6000] {}\nactor B[6000] {}".into(), "more than 10000 instances"),
+        ("var x = 0\nltl wide: forall a, b in 0..1000: eventually(x == a + b)".into(), "100000"),
         (format!("const A = {}1", "(".repeat(100_000)).into(), "nested more than 500"),
         (format!("const A = 1{}", " + 1".repeat(100_000)).into(), "nested more than 500"),
         (b"var x = 1\n\xff\xfe\x00".into(), "line 2 is not UTF-8"),
@@ -98,6 +101,43 @@ fn input_past_a_limit_is_refused() {
     ];
     for (model, message) in cases {
         assert!(refused(model, "check").contains(message), "{message}");
+    }
+}
+
+#[test]
+fn files_past_a_limit_are_refused() {
+    let folder = common::Folder::with("import \"0.act\"");
+    (0..110).for_each(|number| folder.write(&format!("{number}.act"), format!("import \"{}.act\"", number + 1)));
+    folder.write("deep.yaml", format!("vars: {}{}", "[".repeat(70), "]".repeat(70)));
+    std::fs::File::create(folder.path("huge.json")).unwrap().set_len(2 << 30).unwrap();
+    for (arguments, message) in [
+        ("check model.act", "more than 100 deep"),
+        ("check deep.yaml", "more than 64"),
+        ("replay model.act huge.json", "limit of 1024 MiB"),
+        ("fmt huge.json", "limit of 8 MiB"),
+    ] {
+        let (code, text) = folder.run(arguments);
+        assert!(code == 2 && text.contains(message), "{text}");
+    }
+}
+
+#[test]
+fn an_empty_file_is_pointed_out() {
+    assert!(run("", "check").1.contains("the model is empty"));
+}
+
+#[test]
+fn a_pipe_gets_no_colours_and_may_close() {
+    for command in ["check models/two_phase.act", "graph models/counter.act", "completions bash"] {
+        let start = |output: std::process::Stdio| {
+            std::process::Command::new(env!("CARGO_BIN_EXE_actproof"))
+                .args(command.split(' '))
+                .stdout(output)
+                .output()
+                .unwrap()
+        };
+        let (read, closed) = (start(std::process::Stdio::piped()), start(std::io::pipe().unwrap().1.into()));
+        assert!(!read.stdout.contains(&0x1b) && closed.status.success() && closed.stderr.is_empty(), "{closed:?}");
     }
 }
 

@@ -4,6 +4,7 @@ mod cycles;
 mod exchange;
 mod graph;
 mod hasher;
+mod parcel;
 mod path;
 mod records;
 mod search;

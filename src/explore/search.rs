@@ -2,9 +2,10 @@
 //! Batches and parcels have fixed sizes and a fixed order, so the result is the same on any number of threads.
 
 use super::exchange::Peers;
+use super::parcel::{Parcel, Part};
 use super::skip::tag;
 use super::space::{Space, Worker};
-use super::store::{Parcel, Part, StateId, Store};
+use super::store::{StateId, Store};
 use super::visit::{Agenda, Finding, Tally, Visitor};
 use crate::eval::GaveUp;
 use crate::limits::Watchdog;

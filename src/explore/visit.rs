@@ -1,8 +1,9 @@
 //! All that is done with one state: test it, test its steps, and pass on its successors.
 
+use super::parcel::Parcel;
 use super::skip::{self, tag};
 use super::space::{Fate, Role, Space, Worker};
-use super::store::{Parcel, StateId, Store};
+use super::store::{StateId, Store};
 use crate::eval::{Builtin, GaveUp};
 use crate::observe::{Group, Truth};
 use crate::source::Span;

@@ -1,13 +1,14 @@
 //! `prove`: the largest inductive set of invariants, and what follows from it.
 
+mod contracts;
 mod infer;
 mod refute;
 
 use crate::eval::Builtin;
 use crate::limits::{Control, Watchdog};
 use crate::load::{Diagnostics, Model};
-use crate::model::{ExprKind, Node, PropertyKind, StmtKind, reachable};
-use crate::smt::{self, Answer, Encoding, Goal, Mode, Query, Solver, Step, Unsupported};
+use crate::model::PropertyKind;
+use crate::smt::{self, Answer, Encoding, Goal, Query, Solver, Step, Unsupported};
 use crate::source::Diagnostic;
 use crate::verify::{Judgement, Proof, PropertyReport, Report, Verdict, select};
 use indexmap::IndexMap;
@@ -151,28 +152,6 @@ fn is_provable(kind: PropertyKind) -> bool {
 const CHECKS: [Goal; 3] =
     [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
 
-fn code_under(model: &crate::model::Model, function: usize) -> impl Iterator<Item = Node<'_>> {
-    reachable(&model.functions, model.functions[function].nodes())
-}
-
-fn recurses(model: &crate::model::Model, id: usize) -> bool {
-    code_under(model, id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(callee) if callee == id))
-}
-
-/// The pure functions with a contract, which are verified once.
-fn contracted(model: &crate::model::Model) -> Vec<usize> {
-    let is_pure = |id: usize| {
-        model.functions[id].result.is_some()
-            && !code_under(model, id).filter_map(Node::expr).any(|e| {
-                matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox)
-                    || e.is_this() && !model.actors[e.actor()].unnamed
-            })
-    };
-    (0..model.functions.len())
-        .filter(|&id| is_pure(id) && (!model.functions[id].body.ensures.is_empty() || recurses(model, id)))
-        .collect()
-}
-
 impl<'a> Prover<'a> {
     /// A prover for the model with more invariants, which has proved nothing yet.
     fn on<'b>(&self, model: &'b Model) -> Prover<'b>
@@ -244,45 +223,6 @@ impl<'a> Prover<'a> {
                 answer => (answer != right).then(|| "the solver gives wrong answers".into()),
             }
         })
-    }
-
-    /// Verifies each pure function that has a contract, once. Says which may then be used by their contracts alone.
-    fn verify_functions(&mut self) -> Vec<bool> {
-        let model = &self.model.typed;
-        let (under, functions) = (|id| code_under(model, id), contracted(model));
-        // A function with no loop and no recursion is better known by its body.
-        let is_opaque = |id: usize| {
-            recurses(model, id)
-                || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))))
-        };
-        // Only direct recursion is measured by `decreases`.
-        let is_mutual = |id: usize| {
-            under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(other) if other != id && under(other).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(back) if back == id))))
-        };
-        let mut trusted = (0..model.functions.len())
-            .map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id))
-            .collect_vec();
-        let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
-        loop {
-            let assumed = trusted.clone();
-            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, &self.options.for_all, &assumed) else {
-                return vec![false; trusted.len()];
-            };
-            let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);
-            for id in left.iter().filter_map(|(job, _)| if let Step::Call(id) = job.0 { Some(id) } else { None }) {
-                trusted[id] = false;
-            }
-            // With no `ensures` a function promises nothing, so it is judged where it is called.
-            let broken = left
-                .into_iter()
-                .filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty()))
-                .collect_vec();
-            self.refute(&jobs_of(&broken), &[], false);
-            self.give_up(broken, &[]);
-            if trusted == assumed {
-                return trusted;
-            }
-        }
     }
 
     fn unsupported(&self, Unsupported(span, what): &Unsupported) -> String {

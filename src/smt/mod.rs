@@ -10,6 +10,7 @@ mod query;
 mod script;
 mod solver;
 mod step;
+mod supplied;
 mod sym;
 mod term;
 mod world;

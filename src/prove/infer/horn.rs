@@ -136,7 +136,7 @@ impl Prover<'_> {
             .copied()
             .unique()
             .collect_vec();
-        let contracts = crate::prove::contracted(typed).into_iter().map(Step::Call);
+        let contracts = crate::prove::contracts::contracted(typed).into_iter().map(Step::Call);
         let jobs = [Step::Init]
             .into_iter()
             .chain(smt::steps(typed))

@@ -1,13 +1,16 @@
 //! Queries: can this step, from a state with these invariants, break this goal?
 
+mod witness;
+
+pub use witness::Witness;
+
 use super::exec::{Exec, Stop, first_stops};
 use super::step::Step;
 use super::sym::Sym;
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
 use super::world::{Encoded, MAX_ENUMERATED, Mode, State, Unsupported, World, Write};
-use crate::eval::{Builtin, bytes};
+use crate::eval::Builtin;
 use crate::model::*;
-use crate::system::{self, Mail};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -30,15 +33,6 @@ pub enum Goal {
 pub struct Query {
     pub scripts: Vec<String>,
     asked: Vec<Term>,
-}
-
-/// What a model of a small query stands for.
-pub struct Witness {
-    pub before: system::State,
-    /// Numbers that the solver chose, for `any int` to try.
-    pub numbers: Vec<i64>,
-    /// The values of a law's outer names, or of a function's parameters.
-    pub arguments: Vec<Value>,
 }
 
 /// One step, run from the arbitrary state.
@@ -423,79 +417,6 @@ impl<'m> Encoding<'m> {
             .unique()
             .collect()
     }
-
-    /// What the solver's values for a small query stand for.
-    pub fn interpret(&self, step: Step, goal: Goal, query: &Query, values: &[i128]) -> Option<Witness> {
-        let values: Vec<i64> = values
-            .iter()
-            .map(|&value| value.try_into().ok())
-            .collect::<Option<_>>()
-            .filter(|values: &Vec<_>| values.len() == query.asked.len())?;
-        let known: FxHashMap<Term, i64> = query.asked.iter().copied().zip(values.iter().copied()).collect();
-        Some(self.witness(step, goal, &mut |term| known.get(&term).copied().unwrap_or(0)))
-    }
-
-    fn witness(&self, step: Step, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
-        let (w, t, model, exec) = (&self.w, &self.w.t, self.w.model, Exec::new(&self.w, self.before.clone()));
-        let choices =
-            self.taken.get(&step).and_then(|taken| taken.as_ref().ok()).into_iter().flat_map(|taken| &taken.choices);
-        let numbers = choices.map(|&term| ask(term)).collect();
-        let arguments = match (step, goal) {
-            (Step::Call(id), _) => super::step::parameters(w, id)
-                .iter()
-                .zip(&model.functions[id].params)
-                .map(|(sym, ty)| w.read(sym, ty, ask))
-                .collect(),
-            (_, Goal::Property(id)) => self
-                .arguments
-                .get(&model.properties[id].formula.expr.span)
-                .into_iter()
-                .flatten()
-                .map(|(sym, ty)| w.read(sym, ty, ask))
-                .collect(),
-            _ => Vec::new(),
-        };
-        let mut before = system::State {
-            locals: vec![Vec::new(); model.instances.len()],
-            mail: Vec::new(),
-            faults: vec![0; model.faults.len()],
-        };
-        if matches!(step, Step::Init | Step::Stay | Step::Call(_)) {
-            return Witness { before, numbers, arguments };
-        }
-        let end = |instance: usize| (model.instances[instance], t.int(model.index_of(instance)));
-        let present = (0..model.instances.len())
-            .map(|instance| ask(w.is_present(&self.before, &model.actor_of(instance).sort, end(instance).1)) != 0)
-            .collect_vec();
-        for (instance, local) in before.locals.iter_mut().enumerate() {
-            let types = model.actor_of(instance).fields.iter().map(|field| &field.ty);
-            let values = types
-                .clone()
-                .enumerate()
-                .map(|(field, ty)| w.read(&exec.field(end(instance), field), ty, ask))
-                .collect_vec();
-            *local = if present[instance] { bytes::of(types.zip(&values)) } else { Vec::new() };
-        }
-        for (receiver, sender) in (0..present.len()).cartesian_product(0..present.len()) {
-            let queue = w
-                .channel(&self.before, end(sender), end(receiver))
-                .map(|channel| w.read(&channel, &Type::seq(model.message.clone()), ask));
-            let queue = queue.iter().flat_map(Value::items).filter(|_| present[receiver] && present[sender]);
-            before.mail.extend(queue.map(|message| Mail {
-                receiver,
-                sender,
-                message: bytes::of([(&model.message, message)]),
-            }));
-        }
-        // Mailboxes are encoded as queues for each pair, so the message that is taken must come first.
-        if let (Order::Mailbox, Step::Deliver((actor, ..), _)) = (model.network.order, step) {
-            let index =
-                if model.sorts[actor].written_size.is_some() { ask(t.apply("sender", &[], Sort::Int)) } else { 0 };
-            before.mail.sort_by_key(|mail| mail.sender as i64 - model.actors[actor].first_instance as i64 != index);
-        }
-        before.sort_mail(model.network.order);
-        Witness { before, numbers, arguments }
-    }
 }
 
 impl Exec<'_, '_> {
@@ -530,92 +451,5 @@ impl Exec<'_, '_> {
             }
             _ => e.args.iter().try_for_each(|arg| self.atoms(arg)),
         }
-    }
-
-    /// Defines the fields that follow from declarations, and gives what else is true of every reachable state.
-    fn supplied_facts(&mut self) -> Encoded<Vec<Term>> {
-        let (w, t, model, mut facts) = (self.w, &self.w.t, self.w.model, Vec::new());
-        let reads_only_lets = |nodes: Vec<Node>| {
-            reachable(&model.functions, nodes).filter_map(Node::expr).all(|e| match e.kind {
-                ExprKind::State(field) => model.actors[e.args[0].actor()].fields[field].storage == Storage::Let,
-                ExprKind::All => !e.ty.holds_sort(|sort| sort.kind == SortKind::Spawned),
-                _ => !matches!(e.kind, ExprKind::Inbox),
-            })
-        };
-        self.may_block = true;
-        for (id, actor) in model.actors.iter().enumerate() {
-            let stops = model.code_of(id).any(|node| matches!(node.stmt(), Some(StmtKind::Stop)));
-            let crashes = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == id);
-            let is_fixed = |field: &Field| {
-                field.storage == Storage::Let
-                    && field
-                        .initializer
-                        .is_some_and(|function| reads_only_lets(model.functions[function].nodes().collect()))
-            };
-            let count = self.state.census[id];
-            facts.extend([t.le(t.int(0), count), if w.is_small() { t.le(count, w.size(id)) } else { TRUE }]);
-            for instance in w.instances(&self.state, id) {
-                let this = (id, instance.element.term());
-                let (_, faults) = self.within(&instance, |exec| {
-                    exec.enter(this);
-                    let before = exec.fields.clone();
-                    if !stops && !crashes {
-                        exec.fields[STATUS] = Sym::Scalar(t.int(LIVE));
-                    }
-                    exec.initialize(is_fixed).map(|()| exec.leave(TRUE, &before))
-                })?;
-                let mut own = vec![
-                    t.not(t.or(faults)),
-                    t.or([(LIVE, true), (STOPPED, stops), (CRASHED, crashes)]
-                        .map(|(status, can)| t.and([Term(can.into()), self.has_status(this, status)]))),
-                ];
-                for (field, declared) in actor.fields.iter().enumerate() {
-                    own.push(self.is_valid(&self.field(this, field), &declared.ty, false)?);
-                }
-                facts.push(t.forall(&instance.vars, instance.guard, t.and(own)));
-            }
-            if crashes {
-                facts.push(self.crashes(id).map(|(down, allowed)| t.le(down, allowed))?);
-            }
-        }
-        for (sender, receiver) in w.routes.iter().map(|route| (route.0, route.1)).dedup() {
-            let everywhere = State { census: Vec::new(), ..State::default() };
-            for (from, to) in
-                w.instances(&everywhere, sender).into_iter().cartesian_product(w.instances(&everywhere, receiver))
-            {
-                let ends = ((sender, from.element.term()), (receiver, to.element.term()));
-                let channel = w.channel(&self.state, ends.0, ends.1)?;
-                let exist =
-                    [ends.0, ends.1].map(|(actor, instance)| w.is_present(&self.state, &model.sorts[actor], instance));
-                let is_sent = |message: &Sym| {
-                    t.and([
-                        t.or(w.tags(sender, receiver).map(|tag| t.eq(message.term(), t.int(tag)))),
-                        exist[0],
-                        exist[1],
-                        self.has_status(ends.1, LIVE),
-                    ])
-                };
-                let mut own =
-                    vec![t.all(&channel, is_sent), self.is_valid(&channel, &Type::seq(model.message.clone()), false)?];
-                if model.network.is_set() && w.is_small() {
-                    let pairs = t.pieces(&channel).into_iter().array_combinations();
-                    own.extend(pairs.map(|[a, b]| {
-                        t.implies(t.and([b.guard, t.equal(&a.element, &b.element)]), w.is_reliable(&a.element))
-                    }));
-                }
-                facts.push(t.forall(&[&from.vars[..], &to.vars].concat(), t.and([from.guard, to.guard]), t.and(own)));
-            }
-        }
-        for condition in &model.initially {
-            let mut parts = vec![&condition.expr];
-            while let Some(part) = parts.pop() {
-                if reads_only_lets(vec![Node::Expr(part)]) && !part.contains(&|e| matches!(e.kind, ExprKind::Var(slot) if !part.contains(&|binder| binder.bindings().iter().any(|bound| bound.0 == slot)))) {
-                    facts.push(self.formula(&condition.with(part.clone()))?.term());
-                } else if part.is_op(Op::And) {
-                    parts.extend(&part.args);
-                }
-            }
-        }
-        Ok([facts, vec![self.so_far()], std::mem::take(&mut self.definitions)].concat())
     }
 }
