@@ -152,3 +152,10 @@ fn a_bad_hosts_file_is_refused() {
         assert!(code == 2 && text.contains(message), "{text}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_model_from_a_pipe_is_refused() {
+    let (code, text) = Folder::with("").run("check /dev/stdin --processes 2");
+    assert!(code == 2 && text.contains("cannot come from a pipe"), "{text}");
+}

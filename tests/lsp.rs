@@ -261,6 +261,11 @@ fn outline_and_formatting() {
     assert_eq!(names(&outline), "N, Vote, Seen, Light, twice, Node, few");
     assert_eq!(names(&outline[5]["children"]), "voters, seen, light, Idle, Busy, ignore Vote");
     assert_eq!(editor.at("formatting", "^param")[0]["newText"], MODEL);
+    let marked = "\u{feff}var  x=0\r\n";
+    editor.edit("model.act", marked);
+    assert_eq!(editor.at("formatting", "^param")[0]["newText"], "\u{feff}var x = 0\r\n");
+    let place = position(marked, "^x");
+    assert_eq!(editor.ask("prepareRename", "model.act", place.clone(), json!({})).unwrap()["start"], place);
     editor.edit("model.act", "var  x = (");
     assert_eq!(editor.at("formatting", "^param"), json!([]));
     assert!(editor.request("textDocument/codeLens", json!({})).is_err());

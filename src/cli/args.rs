@@ -246,7 +246,7 @@ pub struct Checking {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "On a cluster", group(clap::ArgGroup::new("cluster").args(["hosts", "processes"])))]
+#[command(next_help_heading = "On a cluster (safety only, and with no partial-order reduction)", group(clap::ArgGroup::new("cluster").args(["hosts", "processes"])))]
 pub struct Spreading {
     /// Share the search among the processes at these addresses, one host:port on each line
     #[arg(long, value_name = "FILE", requires = "process")]

@@ -2,7 +2,7 @@
 
 use super::Exit;
 use super::args::Spreading;
-use super::output::{BAD_INPUT, complain};
+use super::output::{BAD_INPUT, complain, is_special};
 use super::session::Session;
 use actproof::Cluster;
 use itertools::Itertools;
@@ -43,8 +43,8 @@ fn meet_locally(count: usize, process: usize, helpers: &mut Vec<Helper>) -> io::
     for output in helpers.iter_mut().filter_map(|helper| helper.0.stdout.as_mut()) {
         addresses.extend(addresses_from(output)?);
     }
-    let mut inputs = helpers.iter_mut().filter_map(|helper| helper.0.stdin.as_mut());
-    inputs.try_for_each(|input| writeln!(input, "{}", addresses.iter().join(" "))).map(|()| (listener, addresses))
+    let mut inputs = helpers.iter_mut().filter_map(|helper| helper.0.stdin.take());
+    inputs.try_for_each(|mut input| writeln!(input, "{}", addresses.iter().join(" "))).map(|()| (listener, addresses))
 }
 
 pub fn run(mut session: Session, Spreading { hosts, process, processes, wait }: Spreading) -> Exit {
@@ -59,6 +59,12 @@ pub fn run(mut session: Session, Spreading { hosts, process, processes, wait }: 
             let listener = TcpListener::bind(own)
                 .map_err(|error| format!("error: process {process} cannot listen at {own}: {error}\n"))?;
             Ok((listener, addresses))
+        }
+        (None, Some(2..)) if session.input.files.iter().any(|path| is_special(path) && !path.is_dir()) => {
+            return Err(
+                "error: each process reads the model for itself, so it cannot come from a pipe; save it as a file\n"
+                    .into(),
+            );
         }
         (None, Some(count @ 2..)) => meet_locally(count.into(), process, &mut helpers)
             .map_err(|error| format!("the processes did not start: {error}")),

@@ -35,11 +35,11 @@ pub fn write(protocol: Option<String>, file: Option<PathBuf>) -> Exit {
         Some(name) => from_library(&format!("{}.act", name.replace('-', "_"))).ok_or_else(|| {
             let models = LIBRARY.files().map(|file| file.path()).filter(|path| actproof::is_model(path));
             let names = models.filter_map(Path::file_stem).map(|name| name.display()).join(", ");
-            format!("error: the library has no protocol `{name}`; it has {names}\nFor a small example, name a file: {name}.act\n")
+            format!("error: the library has no protocol `{name}`; it has {names}\nFor a small example, name a file that ends in .act or .yaml\n")
         })?,
     };
     std::fs::File::create_new(&file)
         .and_then(|mut new| new.write_all(text.as_bytes()))
         .map_err(|error| format!("error: cannot write {}: {error}; choose another name\n", file.display()))?;
-    Ok(print(&format!("wrote {0}; now try: actproof check {0}\n", file.display()), 0))
+    Ok(print(&format!("wrote {}; `actproof check` explores it\n", file.display()), 0))
 }

@@ -31,7 +31,7 @@ fn cannot_write(path: &Path, why: impl std::fmt::Display) -> String {
 }
 
 /// Whether it is a device or a pipe, which must be written to and not replaced.
-fn is_special(path: &Path) -> bool {
+pub fn is_special(path: &Path) -> bool {
     path.exists() && !path.is_file()
 }
 

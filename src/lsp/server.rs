@@ -23,7 +23,7 @@ pub fn language_server() -> std::io::Result<bool> {
     let start = connection.initialize(capabilities).map_err(std::io::Error::other)?;
     let folders = start["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
     let roots = folders.chain([&start["rootUri"]]).filter_map(|uri| file_path(uri.as_str()?)).unique().collect();
-    let mut server = Server { workspace: Workspace { roots, ..Workspace::default() }, uris: FxHashMap::default() };
+    let mut server = Server { workspace: Workspace { roots, ..Workspace::default() }, sent: FxHashMap::default() };
     let (send, mut is_stale) =
         (|message: Message| connection.sender.send(message).map_err(std::io::Error::other), false);
     for message in &connection.receiver {
@@ -67,17 +67,23 @@ fn document(params: &Value) -> (PathBuf, &str) {
 struct Lines {
     text: Arc<str>,
     starts: Vec<usize>,
+    /// Whether the editor counts a byte-order mark before it.
+    has_mark: bool,
 }
 
 impl Lines {
-    fn new(text: Arc<str>) -> Lines {
-        Lines { starts: [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(), text }
+    fn new(text: Arc<str>, has_mark: bool) -> Lines {
+        Lines {
+            has_mark,
+            starts: [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+            text,
+        }
     }
 
     fn position(&self, offset: u32) -> Value {
         let line = self.starts.partition_point(|&start| start <= offset as usize) - 1;
         let before = self.text.get(self.starts[line]..offset as usize).unwrap_or_default();
-        json!({"line": line, "character": before.encode_utf16().count()})
+        json!({"line": line, "character": before.encode_utf16().count() + usize::from(line == 0 && self.has_mark)})
     }
 
     fn range(&self, start: u32, end: u32) -> Value {
@@ -90,6 +96,7 @@ impl Lines {
 
     fn offset(&self, position: &Value) -> usize {
         let [line, mut units] = ["line", "character"].map(|key| position[key].as_u64().unwrap_or(0) as usize);
+        units = units.saturating_sub(usize::from(line == 0 && self.has_mark));
         let start = self.starts.get(line).copied().unwrap_or(self.text.len());
         let before = self.text[start..]
             .chars()
@@ -129,8 +136,8 @@ fn published(uri: &str, diagnostics: Vec<Value>) -> Notification {
 
 struct Server {
     workspace: Workspace,
-    /// How the editor spells each open file.
-    uris: FxHashMap<PathBuf, String>,
+    /// Each open file's URI and text, as the editor has them.
+    sent: FxHashMap<PathBuf, (String, String)>,
 }
 
 impl Server {
@@ -140,21 +147,36 @@ impl Server {
         let text = match method.as_str() {
             "textDocument/didOpen" => &params["textDocument"]["text"],
             "textDocument/didChange" => &params["contentChanges"].as_array()?.last()?["text"],
-            "textDocument/didClose" => return self.workspace.open.remove(&file).map(|_| published(uri, Vec::new())),
+            "textDocument/didClose" => {
+                return self
+                    .workspace
+                    .open
+                    .remove(&file)
+                    .and(self.sent.remove(&file))
+                    .map(|_| published(uri, Vec::new()));
+            }
             _ => return None,
         };
         self.workspace.open.insert(file.clone(), source::normalized(text.as_str()?).into());
-        self.uris.insert(file, uri.into());
+        self.sent.insert(file, (uri.into(), text.as_str()?.into()));
         None
     }
 
     fn uri(&self, file: &Path) -> String {
-        self.uris.get(file).cloned().or_else(|| Some(Url::from_file_path(file).ok()?.into())).unwrap_or_default()
+        self.sent
+            .get(file)
+            .map(|sent| sent.0.clone())
+            .or_else(|| Some(Url::from_file_path(file).ok()?.into()))
+            .unwrap_or_default()
+    }
+
+    fn lines(&self, file: &Path) -> Lines {
+        Lines::new(self.workspace.text(file), self.sent.get(file).is_some_and(|sent| sent.1.starts_with('\u{feff}')))
     }
 
     fn diagnostics(&self) -> Vec<Notification> {
         let of = |(file, found): (&Path, crate::Diagnostics)| {
-            let lines = Lines::new(self.workspace.text(file));
+            let lines = self.lines(file);
             let each = found.list.iter().filter_map(|diagnostic| {
                 let elsewhere = diagnostic.span.filter(|span| span.file != Default::default());
                 let place = elsewhere.map_or(String::new(), |span| format!("{}: ", found.sources.locate(span)));
@@ -175,7 +197,7 @@ impl Server {
     /// The URI and the ranges for each file. The places of a file lie together.
     fn by_file(&self, places: &[Place]) -> Vec<(String, Vec<Value>)> {
         let of = |own: &[Place]| {
-            let lines = Lines::new(self.workspace.text(&own[0].file));
+            let lines = self.lines(&own[0].file);
             (self.uri(&own[0].file), own.iter().map(|place| lines.range(place.start, place.end)).collect())
         };
         places.chunk_by(|a, b| a.file == b.file).map(of).collect()
@@ -190,17 +212,15 @@ impl Server {
 
     fn answer(&self, method: &str, params: &Value) -> Result<Value, (ErrorCode, String)> {
         let (workspace, file) = (&self.workspace, document(params).0);
-        let lines = Lines::new(workspace.text(&file));
+        let lines = self.lines(&file);
         let offset = lines.offset(&params["position"]);
         Ok(match method.trim_start_matches("textDocument/") {
             "formatting" => {
-                let formatted = crate::format("", &lines.text)
-                    .ok()
-                    .filter(|new| *new != *lines.text && !crate::yaml::is_yaml(&file));
-                formatted
-                    .into_iter()
-                    .map(|new| json!({"range": lines.range(0, lines.text.len() as u32), "newText": new}))
-                    .collect()
+                let old = self.sent.get(&file).map_or(&*lines.text, |sent| &sent.1);
+                let formatted = crate::format("", old).ok().filter(|new| new != old && !crate::yaml::is_yaml(&file));
+                let whole =
+                    json!({"start": {"line": 0, "character": 0}, "end": lines.position(lines.text.len() as u32)});
+                formatted.into_iter().map(|new| json!({"range": whole, "newText": new})).collect()
             }
             "documentSymbol" => {
                 let outline = workspace.index(&file).outline;

@@ -155,7 +155,8 @@ fn side(sum: &Linear, sign: i128) -> String {
 }
 
 /// What a solver's model says that a relation is, with these expressions for its arguments.
-pub fn definition(answer: &str, relation: &str, arguments: &[String]) -> Option<String> {
+/// It gives the conjuncts, as far as the language can say them.
+pub fn definition(answer: &str, relation: &str, arguments: &[String]) -> Option<Vec<String>> {
     let (_, Sexp::List(definitions)) = sexp(answer.strip_prefix("sat").filter(|_| answer.len() < MAX_ANSWER)?).ok()?
     else {
         return None;
@@ -171,7 +172,7 @@ pub fn definition(answer: &str, relation: &str, arguments: &[String]) -> Option<
         },
         Sexp::Word(_) => None,
     });
-    let Some((params, body)) = found else { return Some("true".into()) };
+    let Some((params, body)) = found else { return Some(Vec::new()) };
     let names = params.iter().filter_map(|param| {
         if let Sexp::List(pair) = param
             && let Some(Sexp::Word(name)) = pair.first()
@@ -181,7 +182,12 @@ pub fn definition(answer: &str, relation: &str, arguments: &[String]) -> Option<
             None
         }
     });
-    Translator(names.zip(arguments.iter().map(|text| Ok(text.as_str()))).collect()).condition(body, true, false)
+    let mut translator = Translator(names.zip(arguments.iter().map(|text| Ok(text.as_str()))).collect());
+    let parts = translator
+        .open(body)
+        .filter(|(operator, _)| *operator == "and")
+        .map_or(std::slice::from_ref(body), |(_, parts)| parts);
+    Some(parts.iter().filter_map(|part| translator.condition(part, true, false)).unique().collect())
 }
 
 /// One side of a comparison of a sum with 0: the terms whose coefficients have this sign. The constant has no text.

@@ -10,6 +10,7 @@ use crate::smt::{self, Encoding, Goal, Mode, Step};
 use crate::source::Span;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use itertools::Itertools;
+use std::time::Instant;
 
 const RELATION: &str = "unknown_invariant_";
 
@@ -90,14 +91,15 @@ fn unknowns(model: &Model) -> Vec<(Option<Span>, Vec<String>)> {
 
 fn helpers(
     unknowns: &[(Option<Span>, Vec<String>)],
-    mut text: impl FnMut(usize, &[String]) -> Option<String>,
+    mut text: impl FnMut(usize, &[String]) -> Option<Vec<String>>,
 ) -> Option<Helpers> {
     let mut helpers = Helpers::default();
     for (at, (place, arguments)) in unknowns.iter().enumerate() {
-        match (place, text(at, arguments)?) {
-            (_, text) if text == "true" => {}
-            (Some(condition), text) => helpers.loops.push((*condition, text)),
-            (None, text) => helpers.invariants.push(text),
+        for part in text(at, arguments)?.into_iter().filter(|part| part != "true") {
+            match place {
+                Some(condition) => helpers.loops.push((*condition, part)),
+                None => helpers.invariants.push(part),
+            }
         }
     }
     Some(helpers)
@@ -116,7 +118,8 @@ impl Prover<'_> {
                 ),
             );
         }
-        let calls = helpers(&unknowns, |at, arguments| Some(format!("{RELATION}{at}({})", arguments.join(", "))))?;
+        let calls =
+            helpers(&unknowns, |at, arguments| Some(vec![format!("{RELATION}{at}({})", arguments.join(", "))]))?;
         let model = calls.added_to(&draft.finish().ok().filter(|_| !unknowns.is_empty())?)?;
         let typed = &model.typed;
         let is_relation = typed.functions.iter().map(|function| function.name.starts_with(RELATION)).collect_vec();
@@ -148,7 +151,10 @@ impl Prover<'_> {
         // Spacer is fragile, and each of these finds what the other misses.
         for global in [true, false] {
             self.queries += 1;
-            let script = format!("(set-option :fp.spacer.global {global})\n{script}");
+            // A relation that is inlined comes back with quantifiers.
+            let kept = ["inline_linear", "inline_eager", "slice"]
+                .map(|rewrite| format!("(set-option :fp.xform.{rewrite} false)\n"));
+            let script = format!("(set-option :fp.spacer.global {global})\n{}{script}", kept.concat());
             let text =
                 self.solver.run(&script, PATIENT / 2, &self.watchdog.stop).map(|(text, _)| text).unwrap_or_default();
             solution =
@@ -157,6 +163,25 @@ impl Prover<'_> {
                 break;
             }
         }
-        solution
+        solution.map(|whole| self.pruned(whole, goals))
+    }
+
+    /// Without each part that the goals can do without.
+    fn pruned(&mut self, mut helpers: Helpers, goals: &[Goal]) -> Helpers {
+        for at in (0..helpers.invariants.len() + helpers.loops.len()).rev() {
+            let mut fewer = helpers.clone();
+            match at.checked_sub(fewer.invariants.len()) {
+                Some(at) => _ = fewer.loops.remove(at),
+                None => _ = fewer.invariants.remove(at),
+            }
+            let deadline = Instant::now() + PATIENT / 4;
+            if self
+                .check_with(&fewer, Some(deadline))
+                .is_some_and(|(failed, _)| !goals.iter().any(|goal| failed.contains(goal)))
+            {
+                helpers = fewer;
+            }
+        }
+        helpers
     }
 }

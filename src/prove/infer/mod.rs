@@ -64,6 +64,24 @@ impl Prover<'_> {
             .collect()
     }
 
+    /// Runs the ordinary prover on the model with the helpers. If they are all proved: the goals that are not, and the times.
+    fn check_with(
+        &mut self,
+        helpers: &Helpers,
+        deadline: Option<Instant>,
+    ) -> Option<(Vec<Goal>, rustc_hash::FxHashMap<Goal, f64>)> {
+        let model = helpers.added_to(self.model)?;
+        let (added, mut again) =
+            (self.model.typed.properties.len()..model.typed.properties.len(), Prover { deadline, ..self.on(&model) });
+        again.chosen.extend(added.clone());
+        let ran = again.run();
+        let Prover { failed, seconds, queries, .. } = again;
+        self.queries = queries;
+        // A loop's invariant is checked as an assertion.
+        let mut own = added.map(Goal::Property).chain(helpers.loops.first().map(|_| super::CHECKS[0]));
+        (ran.is_ok() && !own.any(|goal| failed.contains_key(&goal))).then(|| (failed.into_keys().collect(), seconds))
+    }
+
     /// Looks for helpers for the goals that have failed, and proves the model again with them.
     pub(super) fn infer(&mut self) -> Helpers {
         self.search_for_traces(None);
@@ -75,22 +93,13 @@ impl Prover<'_> {
         } else {
             self.propose(&goals, deadlines)
         };
-        if let Some(model) =
-            helpers.added_to(self.model).filter(|_| !helpers.invariants.is_empty() || !helpers.loops.is_empty())
-        {
-            let (known, mut again) = (self.model.typed.properties.len(), self.on(&model));
-            again.chosen.extend(known..model.typed.properties.len());
-            let is_checked = again.run().is_ok()
-                && (known..model.typed.properties.len()).all(|id| !again.failed.contains_key(&Goal::Property(id)));
-            // A loop's invariant is checked as an assertion.
-            let is_checked = is_checked && (helpers.loops.is_empty() || !again.failed.contains_key(&super::CHECKS[0]));
-            let Prover { failed, seconds, queries, .. } = again;
-            self.queries = queries;
-            if is_checked {
-                self.failed.retain(|goal, judgement| judgement.0 == Verdict::Violated || failed.contains_key(goal));
-                self.seconds = seconds;
-            } else {
-                helpers = Helpers::default();
+        if !helpers.invariants.is_empty() || !helpers.loops.is_empty() {
+            match self.check_with(&helpers, None) {
+                Some((failed, seconds)) => {
+                    self.failed.retain(|goal, judgement| judgement.0 == Verdict::Violated || failed.contains(goal));
+                    self.seconds = seconds;
+                }
+                None => helpers = Helpers::default(),
             }
         }
         let why = self.watchdog.reason().unwrap_or(
