@@ -292,13 +292,13 @@ impl Store {
 
     /// Makes each table large enough for `states`, by building it anew from the records.
     fn reserve(&mut self, states: usize, watchdog: &Watchdog) -> Result<(), GaveUp> {
-        if states * 5 < self.format.slots * 4 || states == 0 {
+        if states * 20 < self.format.slots * 17 || states == 0 {
             return Ok(());
         }
         if states > MAX_PER_SHARD {
             return Err(GaveUp::TooLarge(None, "one process can hold about 4.2 billion states".into()));
         }
-        let slots = if states < 1 << 14 { 4 * states + 16 } else { 15 * states / 8 };
+        let slots = if states < 1 << 14 { 4 * states + 16 } else { 7 * states / 4 };
         let bytes = |slots| SHARDS * slots * size_of::<u32>();
         if !watchdog.has_room((bytes(slots) - bytes(self.format.slots)) as u64) {
             return Err(GaveUp::Stopped);
