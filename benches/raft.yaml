@@ -8,3 +8,4 @@ runs:
   - params: {MaxTerm: 2, MaxLog: 1}
   - params: {MaxTerm: 3, MaxLog: 1}
   - params: {MaxTerm: 2, MaxLog: 2}
+  - params: {MaxTerm: 4, MaxLog: 1}
