@@ -51,3 +51,4 @@ pub use verify::{
     Cluster, Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation,
     Statistics, Step, Trace, Verdict, Warning,
 };
+pub use yaml::is_yaml;

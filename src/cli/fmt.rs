@@ -3,16 +3,15 @@
 use super::Exit;
 use super::output::{BAD_INPUT, complain, print, save};
 use super::session::files;
+use actproof::is_yaml;
 use std::path::{Path, PathBuf};
 
 pub fn run(paths: &[PathBuf], check: bool) -> u8 {
-    let is_spec =
-        |file: &Path| actproof::is_model(file) && !file.extension().is_some_and(|own| own.eq_ignore_ascii_case("act"));
     let each = |path: &PathBuf| match files(path) {
-        Ok(_) if is_spec(path) => {
+        Ok(_) if is_yaml(path) => {
             vec![Err(format!("error: {} is YAML, and `fmt` lays out only .act files\n", path.display()))]
         }
-        Ok(found) => found.iter().filter(|file| !is_spec(file)).map(|file| lay_out(file, check)).collect(),
+        Ok(found) => found.iter().filter(|file| !is_yaml(file)).map(|file| lay_out(file, check)).collect(),
         Err(error) => vec![Err(error)],
     };
     paths

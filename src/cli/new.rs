@@ -28,7 +28,7 @@ pub fn write(protocol: Option<String>, file: Option<PathBuf>) -> Exit {
             (name.clone(), file.unwrap_or(Path::new(name.as_deref().unwrap_or("model")).with_extension("act")))
         }
     };
-    let is_spec = actproof::is_model(&file) && !file.extension().is_some_and(|own| own.eq_ignore_ascii_case("act"));
+    let is_spec = actproof::is_yaml(&file);
     let text = match protocol {
         None => if is_spec { include_str!("starter.yaml") } else { include_str!("starter.act") }.into(),
         Some(_) if is_spec => return Err("error: the library's protocols are .act files; name one so\n".into()),

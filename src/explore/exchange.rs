@@ -5,6 +5,7 @@
 
 use super::path::{Question, Stop};
 use super::search::{Harvest, Search};
+use super::space::Worker;
 use crate::eval::GaveUp;
 use crate::link::Link;
 use serde::{Deserialize, Serialize};
@@ -90,10 +91,10 @@ impl Search<'_, '_> {
     }
 
     /// Waits until all have ended their search. Gives the limit that any has met, and adds the sites that they saw run.
-    pub fn leave(&self, limit: Option<String>, ran: &mut [bool]) -> Option<String> {
+    pub fn leave(&self, mut limit: Option<String>, ran: &mut [bool]) -> Option<String> {
         let Some(peers) = self.peers else { return limit };
         let open = |message| if let Message::Leave(limit, ran) = message { Some((limit, ran)) } else { None };
-        let mut limit = limit;
+
         // The others may first have to learn from this that the search is over.
         for _ in 0..2 {
             let messages = match peers.exchange(|_| Message::Leave(limit.clone(), ran.into())) {
@@ -114,7 +115,11 @@ impl Search<'_, '_> {
     }
 
     /// One question of process 0's, and its answer. Each gives its own part, and `None` if there are no more.
-    fn converse(&mut self, asked: Option<(usize, Question)>) -> Result<Option<Option<Stop>>, GaveUp> {
+    fn converse(
+        &mut self,
+        asked: Option<(usize, Question)>,
+        worker: &mut Worker,
+    ) -> Result<Option<Option<Stop>>, GaveUp> {
         let Some(peers) = self.peers else { return Ok(None) };
         let open = |message| if let Message::Ask(asked) = message { Some(asked) } else { None };
         let Some((process, question)) =
@@ -128,7 +133,7 @@ impl Search<'_, '_> {
             let mut reply = || {
                 self.watchdog.wind_down();
                 self.fill(&mut Vec::new(), &mut Vec::new())?;
-                self.answer(&question, &mut self.space.worker(false))
+                self.answer(&question, worker)
             };
             answer = reply().or_else(|_| reply()).unwrap_or_default();
         }
@@ -136,8 +141,13 @@ impl Search<'_, '_> {
         Ok(Some(peers.gather(|_| Message::Answer(answer.clone()), open).map_err(gave_up)?.swap_remove(process)))
     }
 
-    pub(super) fn ask(&mut self, process: usize, question: Question) -> Result<Option<Stop>, GaveUp> {
-        self.converse(Some((process, question))).map(Option::flatten)
+    pub(super) fn ask(
+        &mut self,
+        process: usize,
+        question: Question,
+        worker: &mut Worker,
+    ) -> Result<Option<Stop>, GaveUp> {
+        self.converse(Some((process, question)), worker).map(Option::flatten)
     }
 
     /// Whether this process makes the report.
@@ -147,6 +157,9 @@ impl Search<'_, '_> {
 
     /// Answers process 0's questions, until it calls this too.
     pub fn serve(&mut self) {
-        while let Ok(Some(_)) = self.converse(None) {}
+        if self.peers.is_some() {
+            let mut worker = self.space.worker(false);
+            while let Ok(Some(_)) = self.converse(None, &mut worker) {}
+        }
     }
 }

@@ -50,7 +50,7 @@ impl Search<'_, '_> {
             let stop = if process == self.store.part.process {
                 self.answer(&question, &mut worker)
             } else {
-                self.ask(process, question)
+                self.ask(process, question, &mut worker)
             }?;
             let Some(Stop { fields, hint }) = stop.filter(|_| path.len() as u64 <= self.stored()) else {
                 return Ok(None);

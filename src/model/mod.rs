@@ -234,6 +234,11 @@ impl Model {
         reachable(&self.functions, [Node::Expr(expr)]).filter_map(Node::expr)
     }
 
+    /// The numbers of the properties of one kind.
+    pub fn properties_of(&self, kind: PropertyKind) -> impl Iterator<Item = usize> {
+        (0..self.properties.len()).filter(move |&id| self.properties[id].kind == kind)
+    }
+
     pub fn idle_action(&self) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.fairness() == Some(Fairness::Idle))
     }

@@ -166,7 +166,7 @@ impl<'a> Prover<'a> {
 
     fn run(&mut self) -> Result<(), Diagnostic> {
         let (model, for_all) = (&self.model.typed, &self.options.for_all);
-        let of_kind = |kind| model.properties.iter().positions(move |property| property.kind == kind);
+
         let everything = (0..model.properties.len()).map(Goal::Property).chain(CHECKS).collect_vec();
         if let Some(reason) = self.solver_fault() {
             self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::because(Verdict::Unknown, &reason))));
@@ -187,7 +187,7 @@ impl<'a> Prover<'a> {
             return Err(Diagnostic::error(span, "the model has no initial state")
                 .help("look at `initially`, at each `where`, and at any `any` over an empty set"));
         }
-        let (steps, invariants) = (smt::steps(model), of_kind(PropertyKind::Invariant).collect_vec());
+        let (steps, invariants) = (smt::steps(model), model.properties_of(PropertyKind::Invariant).collect_vec());
         self.settle(
             &mut encodings,
             invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(),
@@ -203,7 +203,8 @@ impl<'a> Prover<'a> {
                 break standing;
             }
         };
-        let chosen = |kind| of_kind(kind).filter(|id| self.chosen.contains(id)).map(Goal::Property).collect_vec();
+        let chosen =
+            |kind| model.properties_of(kind).filter(|id| self.chosen.contains(id)).map(Goal::Property).collect_vec();
         let mut jobs = chosen(PropertyKind::Law).into_iter().map(|law| (Step::Stay, law)).collect_vec();
         jobs.extend(steps.iter().copied().cartesian_product(chosen(PropertyKind::Step)));
         jobs.extend([Step::Init].into_iter().chain(steps).chain([Step::Stay]).cartesian_product(CHECKS));

@@ -32,6 +32,7 @@ pub struct Spec {
     pub runs: Vec<Run>,
 }
 
+/// Whether a path is named like a spec.
 pub fn is_yaml(path: &std::path::Path) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case("yaml") || own.eq_ignore_ascii_case("yml"))
 }

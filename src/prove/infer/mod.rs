@@ -122,13 +122,7 @@ impl Prover<'_> {
     }
 
     fn propose(&mut self, goals: &[Goal], deadlines: [Instant; 2]) -> Helpers {
-        let invariants = self
-            .model
-            .typed
-            .properties
-            .iter()
-            .positions(|property| property.kind == PropertyKind::Invariant)
-            .map(Goal::Property);
+        let invariants = self.model.typed.properties_of(PropertyKind::Invariant).map(Goal::Property);
         let proved = invariants.filter(|goal| !self.failed.contains_key(goal)).collect_vec();
         let base = if horn::has_bare_loops(&self.model.typed) {
             self.solve_horn(goals, &proved).unwrap_or_default()

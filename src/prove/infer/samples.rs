@@ -53,8 +53,7 @@ pub fn sample(model: &Model, count: usize, stop: &Arc<AtomicBool>) -> (Vec<State
         states.extend(steps.iter().filter_map(|step| step.state()).filter(is_small).cloned());
         next += 1;
     }
-    let invariants =
-        typed.properties.iter().positions(|property| property.kind == PropertyKind::Invariant).collect_vec();
+    let invariants = typed.properties_of(PropertyKind::Invariant).collect_vec();
     let formulas = invariants.iter().map(|&id| (Role::Invariant, typed.properties[id].formula.clone())).collect_vec();
     let (mut walker, mut rng) = (Walker::new(typed, &formulas, false, stop), fastrand::Rng::with_seed(0));
     for (seed, start) in (0..count as u64 / 8).zip(starts.iter().cycle()) {
