@@ -48,7 +48,7 @@ pub use runs::{ByHand, Recording};
 pub use source::Location;
 pub use spec::{Command, Run, is_model, models_in};
 pub use verify::{
-    Cluster, Envelope, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample, Simulation,
-    Statistics, Step, Trace, Verdict, Warning,
+    Audit, Cluster, Envelope, HardQuery, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample,
+    Simulation, Statistics, Step, Trace, Verdict, Warning,
 };
 pub use yaml::is_yaml;

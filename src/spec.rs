@@ -1,7 +1,8 @@
 //! What a file asks for: its runs, and the verdicts that it expects.
 
 use crate::load::{Diagnostics, Loader, Model, Settings};
-use crate::source::Diagnostic;
+use crate::model::Expr;
+use crate::source::{Diagnostic, Span};
 use crate::syntax::ast::Name;
 use crate::verify::Verdict;
 use itertools::Itertools;
@@ -32,6 +33,8 @@ pub struct Run {
     pub depth: u32,
     /// The properties to judge; all, if this is empty.
     pub properties: Vec<String>,
+    /// Where its `for_all` is written: in the run, or at the top for all.
+    for_all_at: Option<Span>,
 }
 
 impl Run {
@@ -42,14 +45,15 @@ impl Run {
 
     pub(crate) fn all(loader: &Loader, path: &Path, settings: &Settings) -> Result<Vec<Run>, Diagnostics> {
         let runs = if loader.runs.is_empty() { vec![Default::default()] } else { loader.runs.clone() };
-        let run = |own: crate::yaml::Run| {
+        let run = |own: &crate::yaml::Run| {
+            let own = own.clone();
             let (top, model) = (&loader.top, loader.clone().finish(path, &own, settings)?);
             let command = own
                 .command
                 .as_ref()
                 .or(top.command.as_ref())
                 .map(|word| if word.text == "prove" { Command::Prove } else { Command::Check });
-            let for_all = own.for_all.or(top.for_all.clone()).into_iter().flatten().map(|name| name.text).collect();
+            let for_all = own.for_all.or(top.for_all.clone()).unwrap_or_default();
             let chosen = own.properties.or(top.properties.clone()).unwrap_or_default();
             model.check_names(&chosen).map_err(|error| model.diagnostics(vec![error]))?;
             let properties = chosen.into_iter().map(|name| name.text).collect();
@@ -58,11 +62,55 @@ impl Run {
                 properties,
                 description: own.name,
                 command,
-                for_all,
+                for_all_at: for_all.first().map(|name| name.span),
+                for_all: for_all.into_iter().map(|name| name.text).collect(),
                 depth: own.depth.or(top.depth).unwrap_or(0),
             })
         };
-        runs.into_iter().map(run).collect()
+        let mut all: Vec<Run> = runs.iter().map(run).collect::<Result<_, Diagnostics>>()?;
+        for (at, written) in runs.iter().enumerate() {
+            let is_own = |name: &Name| written.expect.iter().any(|(own, _)| own.text == name.text);
+            for (name, _) in all[at].model.expect.clone() {
+                let mut others = all.iter().enumerate().filter(|(other, _)| *other != at && !is_own(&name));
+                if !all[at].covers(&name.text) && !others.clone().any(|(_, other)| other.covers(&name.text)) {
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("`{}` is expected, but left out of `properties`", name.text),
+                    );
+                    return Err(all[at].model.diagnostics(vec![error.help("add it there, or remove it here")]));
+                }
+                // A run with no command of its own is not excused in turn, so one of the two judges it or fails.
+                let answers_for_it = |other: &Run| match other.command {
+                    Some(command) => other.model.can_judge(command, &name.text),
+                    None => all[at].command.is_some(),
+                };
+                if others.any(|(_, other)| other.covers(&name.text) && answers_for_it(other)) {
+                    all[at].model.judged_elsewhere.push(name.text);
+                }
+            }
+        }
+
+        Ok(all)
+    }
+
+    /// Whether its report has a row for this property.
+    fn covers(&self, property: &str) -> bool {
+        let is_declared = self.model.typed.properties.iter().any(|declared| declared.name == property);
+        !is_declared || self.properties.is_empty() || self.properties.iter().any(|chosen| chosen == property)
+    }
+
+    /// Refuses a spec's runs if, with this command for those that name none, some `for_all` would count for nothing.
+    pub fn suit(runs: &[Run], command: Command) -> Result<(), Diagnostics> {
+        let proves = |run: &&Run| run.command.unwrap_or(command) == Command::Prove;
+        let honoured = runs.iter().filter(proves).map(|run| run.for_all_at).collect_vec();
+        match runs.iter().find(|run| run.for_all_at.is_some() && !honoured.contains(&run.for_all_at)) {
+            Some(run) => {
+                let error =
+                    Diagnostic::error(run.for_all_at, "only `prove` can honour `for_all`, and no run here is a proof");
+                Err(run.model.diagnostics(vec![error.help("add `command: prove`, or use `actproof prove`")]))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -71,6 +119,21 @@ impl Model {
     pub(crate) fn expected(&self, property: &str) -> Option<Verdict> {
         let (_, word) = self.expect.iter().rfind(|(name, _)| name.text == property)?;
         serde_json::from_value(word.text.as_str().into()).ok()
+    }
+
+    /// Whether it has no property and nothing can happen in it, as in a file of declarations for others to import.
+    pub fn is_inert(&self) -> bool {
+        self.typed.properties.is_empty() && self.require_steps().is_err()
+    }
+
+    /// Whether a command gives a property any other verdict than `skipped`.
+    fn can_judge(&self, command: Command, property: &str) -> bool {
+        match (self.typed.properties.iter().find(|declared| declared.name == property), command) {
+            (Some(declared), Command::Check) => !declared.formula.expr.contains(&Expr::is_infinite),
+            (Some(declared), Command::Prove) => crate::prove::is_provable(declared.kind),
+            (None, _) if property != crate::eval::Builtin::Deadlock.name() => true,
+            (None, _) => command == Command::Check && !self.typed.allow_deadlock,
+        }
     }
 
     /// Refuses the name of a property that the model does not have.

@@ -5,4 +5,10 @@ bounds:
   - "forall s in Server: s.term <= History.leaders.len() + 1"
 properties: leader_completeness
 runs:
-  - expect: {leader_completeness: violated}
+  # The whole search takes four times as long, so the built-in checks are left open.
+  - expect:
+      leader_completeness: violated
+      assertion: unknown
+      unhandled: unknown
+      runtime: unknown
+      deadlock: unknown

@@ -6,4 +6,4 @@ runs:
   - params: {N: 6}
   - description: it needs links that keep order
     network: unordered
-    expect: {unhandled: violated}
+    expect: {unhandled: violated, deadlock: violated, largest_wins: violated, all_learn: violated}

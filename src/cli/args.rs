@@ -11,7 +11,7 @@ const AFTER_HELP: &str = "Examples:
   actproof prove two_phase.act --for-all N
 
 Exit codes:
-  0  everything holds, or is proved, bounded or skipped
+  0  everything holds, or is proved or bounded, or is for another command to judge
   1  something is violated or not-inductive
   2  the input or the call is wrong
   3  nothing is violated, but something is unknown";
@@ -231,7 +231,7 @@ pub struct Checking {
     /// Decide everything, and do not stop at the first violation
     #[arg(long)]
     pub keep_going: bool,
-    /// Exit with 3 if something is only bounded
+    /// Exit with 3 if something is only bounded, or a declared property is skipped
     #[arg(long)]
     pub strict: bool,
     /// Stop on meeting more states than this
@@ -276,6 +276,9 @@ pub struct Proving {
     /// Z3 or cvc5 [default: our own copy of Z3, else `z3` on PATH, else a new copy from pip]
     #[arg(long, value_name = "PATH")]
     pub solver: Option<PathBuf>,
+    /// Exit with 3 if a declared property is skipped
+    #[arg(long)]
+    pub strict: bool,
     /// Never install a solver
     #[arg(long)]
     pub offline: bool,

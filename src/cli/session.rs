@@ -46,24 +46,27 @@ impl Session {
     pub fn run_all(&self) -> Exit {
         // The other processes of a cluster only take part in its searches.
         let (leads, nothing) = (self.cluster.as_ref().is_none_or(actproof::Cluster::leads), Output::default());
-        let mut printer =
-            Printer::new(if leads { &self.input.output } else { &nothing }, &self.input.files, self.checking.strict)?;
+        let mut printer = Printer::new(
+            if leads { &self.input.output } else { &nothing },
+            &self.input.files,
+            self.checking.strict || self.proving.strict,
+        )?;
         for path in &self.input.files {
             let found = files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1);
-            let loaded = found
-                .into_iter()
-                .map(|file| (Run::load_all(&file, &self.input.setup.settings(&self.checking.bounds)), file))
-                .collect_vec();
+            let loaded = found.into_iter().map(|file| (self.load(&file), file)).collect_vec();
             let imported: HashSet<PathBuf> = loaded
                 .iter()
                 .flat_map(|(runs, _)| runs)
                 .flatten()
-                .flat_map(|run| run.model.files())
+                .flat_map(|run| run.model.files().skip(1))
                 .map(PathBuf::from)
                 .collect();
             // A part that others import need not be a model by itself.
             let is_part = |file: &Path| file.canonicalize().is_ok_and(|file| imported.contains(&file));
-            for (runs, file) in loaded.into_iter().filter(|(runs, file)| runs.is_ok() || !is_part(file)) {
+            let is_model = |runs: &Vec<Run>| runs.iter().any(|run| !run.model.is_inert());
+            for (runs, file) in
+                loaded.into_iter().filter(|(runs, file)| runs.as_ref().is_ok_and(is_model) || !is_part(file))
+            {
                 let runs = runs.unwrap_or_else(|errors| (printer.refuse(&file, &errors.styled()), Vec::new()).1);
                 if !leads {
                     runs.iter()
@@ -81,6 +84,12 @@ impl Session {
             }
         }
         printer.finish()
+    }
+
+    fn load(&self, file: &Path) -> Result<Vec<Run>, Diagnostics> {
+        let runs = Run::load_all(file, &self.input.setup.settings(&self.checking.bounds))?;
+        let command = if matches!(self.engine, Engine::Prove) { Command::Prove } else { Command::Check };
+        Run::suit(&runs, command).map(|()| runs)
     }
 
     /// Under `check` and `prove`, a run may name its own command.

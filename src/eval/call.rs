@@ -76,7 +76,7 @@ impl Callee {
     fn call(&self, m: &mut Machine, frame: usize) -> Run {
         m.tick(self.span)?;
         if m.depth == MAX_CALL_DEPTH {
-            return m.fault(self.span, format!("the step does not end: more than {MAX_CALL_DEPTH} nested calls"));
+            return m.endless(self.span, MAX_CALL_DEPTH, "nested calls");
         }
         let saved = (m.frame, m.old_base, m.measures.len());
         m.stack.resize(frame + self.routine.slots, 0);

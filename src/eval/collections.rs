@@ -95,13 +95,13 @@ pub fn subsets(m: &mut Machine, span: Span, set: Word) -> Run {
 /// The values of a scalar type, which need no heap.
 pub fn scalar_values(m: &Machine, ty: &Type) -> Option<Items> {
     let count = match ty {
-        Type::Range(bounds) => return Some(Items::Between(bounds.low, bounds.high?)),
+        Type::Range(bounds) => return Some(Items::Between(bounds.ends.given().0, bounds.ends.given().1?)),
         Type::Bool => 2,
         Type::Never => 0,
         Type::Ref(sort) if sort.kind == SortKind::Spawned => {
-            m.snapshots[m.era].census.get(sort.id).map_or(sort.size, |&count| count as usize)
+            m.snapshots[m.era].census.get(sort.id).map_or(sort.count(), |&count| count as usize)
         }
-        Type::Ref(sort) => sort.size,
+        Type::Ref(sort) => sort.count(),
         Type::Data(data) if data.plain => data.variants.len(),
         _ => return None,
     };

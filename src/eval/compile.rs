@@ -150,7 +150,7 @@ impl Compiler<'_> {
         let span = e.span;
         match &e.kind {
             ExprKind::Literal(value) => Code::Word(self.constant(value)),
-            ExprKind::Constant(constant) => Code::Word(self.constant(&constant.value)),
+            ExprKind::Constant(constant) => Code::Word(self.constant(constant.value.given())),
             ExprKind::Var(slot) => Code::Local(*slot),
             ExprKind::This => Code::new(|m| Ok(m.this.1.into())),
             &ExprKind::State(field) if e.args[0].is_this() => Code::Field(field, span),

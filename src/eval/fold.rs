@@ -181,7 +181,7 @@ impl Compiler<'_> {
                         total += i128::from(term.run(m)?);
                         Ok(false)
                     })?;
-                    Word::try_from(total).or_else(|_| m.fault(span, super::ops::OVERFLOW))
+                    Word::try_from(total).or_else(|_| m.overflow(span))
                 })
             }
             FoldKind::Set | FoldKind::Seq | FoldKind::Map => {

@@ -195,9 +195,9 @@ impl Heap {
     /// The first number in a value that is outside its range, with that range.
     pub fn out_of_range<'t>(&self, ty: &'t Type, value: Word) -> Option<(Word, &'t Type)> {
         match ty {
-            Type::Range(bounds) => {
-                (value < bounds.low || bounds.high.is_some_and(|high| value > high)).then_some((value, ty))
-            }
+            Type::Range(bounds) => (value < bounds.ends.given().0
+                || bounds.ends.given().1.is_some_and(|high| value > high))
+            .then_some((value, ty)),
             _ if ty.is_scalar() => None,
             _ => (0..size(ty, low(value)))
                 .find_map(|i| self.out_of_range(part_type(ty, low(value), i), self.at(value, i))),

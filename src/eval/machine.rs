@@ -39,8 +39,20 @@ impl Builtin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub check: Builtin,
+    pub cause: Cause,
     pub span: Span,
     pub message: String,
+}
+
+/// Whether `prove`, whose integers and steps have no limits, would see a failure too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// It would: the failure is the model's.
+    Model,
+    /// A result does not fit in 64 bits.
+    Overflow,
+    /// A branch passed the limit on iterations, calls or choices. It may or may not have ended later.
+    Endless,
 }
 
 /// The search cannot go on, and what it has not decided stays unknown.
@@ -179,7 +191,20 @@ impl Machine {
 
     #[cold]
     pub fn fail<T>(&mut self, check: Builtin, span: Span, message: impl Into<String>) -> Run<T> {
-        self.unwind(Exit::Failed(Failure { check, span, message: message.into() }))
+        self.unwind(Exit::Failed(Failure { check, cause: Cause::Model, span, message: message.into() }))
+    }
+
+    #[cold]
+    pub fn overflow<T>(&mut self, span: Span) -> Run<T> {
+        let message = "overflow: the result does not fit in 64 bits".into();
+        self.unwind(Exit::Failed(Failure { check: Builtin::Runtime, cause: Cause::Overflow, span, message }))
+    }
+
+    /// The branch has used up its `limit` of `what`.
+    #[cold]
+    pub fn endless<T>(&mut self, span: Span, limit: u32, what: &str) -> Run<T> {
+        let message = format!("the step does not end: more than {limit} {what}");
+        self.unwind(Exit::Failed(Failure { check: Builtin::Runtime, cause: Cause::Endless, span, message }))
     }
 
     #[cold]
@@ -229,7 +254,7 @@ impl Machine {
             return self.too_large(span, format!("this chooses among {count} values; the limit is {MAX_BRANCHES}"));
         }
         if self.chosen == MAX_CHOICES {
-            return self.fault(span, format!("the step does not end: more than {MAX_CHOICES} choices"));
+            return self.endless(span, MAX_CHOICES as u32, "choices");
         }
         if self.chosen == self.trail.len() {
             self.trail.push((0, count as u64));

@@ -32,7 +32,8 @@ impl Compiler<'_> {
         let span = e.span;
         self.binary(e, move |m, a, b| match f(a, b) {
             Some(value) => Ok(value),
-            None => m.fault(span, if b == 0 { "division by zero" } else { OVERFLOW }),
+            None if b == 0 => m.fault(span, "division by zero"),
+            None => m.overflow(span),
         })
     }
 
@@ -48,8 +49,8 @@ impl Compiler<'_> {
 
     pub fn op(&mut self, op: Op, e: &Expr) -> Code {
         let span = e.span;
-        let overflow = move |m: &mut Machine, value: Option<Word>| value.map_or_else(|| m.fault(span, OVERFLOW), Ok);
-        let size = e.ty.sort().map_or(0, |sort| sort.size as Word);
+        let overflow = move |m: &mut Machine, value: Option<Word>| value.map_or_else(|| m.overflow(span), Ok);
+        let size = e.ty.sort().map_or(0, |sort| sort.count() as Word);
         match op {
             Op::Not if e.args[0].is_op(Op::Eq) => self.ordering(&e.args[0], |order, _, _| order.is_ne().into()),
             Op::Not => self.unary(e, |_, a| Ok(a ^ 1)),
@@ -100,7 +101,7 @@ impl Compiler<'_> {
             Op::In => self.membership(e),
             Op::Len => {
                 let domain = self.domain(&e.args[0]);
-                Code::new(move |m| Word::try_from(domain.items(m)?.len()).or_else(|_| m.fault(span, OVERFLOW)))
+                Code::new(move |m| Word::try_from(domain.items(m)?.len()).or_else(|_| m.overflow(span)))
             }
             Op::Range | Op::RangeInclusive => {
                 let domain = self.domain(e);
@@ -186,8 +187,6 @@ impl Compiler<'_> {
         })
     }
 }
-
-pub const OVERFLOW: &str = "overflow: the result does not fit in 64 bits";
 
 fn joined(a: &Type, b: &Type) -> Type {
     a.join(b).unwrap_or_else(|| a.clone())

@@ -61,7 +61,7 @@ impl<'m> Evaluator<'m> {
     pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
         let mut machine = Machine::new(stop);
         for snapshot in &mut machine.snapshots {
-            snapshot.bases = model.actors.iter().map(|actor| vec![ABSENT; actor.sort.size]).collect();
+            snapshot.bases = model.actors.iter().map(|actor| vec![ABSENT; actor.sort.count()]).collect();
         }
         Evaluator { model, machine, loaded: Vec::new(), mail_sorted: true }
     }

@@ -164,8 +164,7 @@ impl Compiler<'_> {
                         m.tick(span)?;
                         m.iterations += 1;
                         if m.iterations > MAX_ITERATIONS {
-                            return m
-                                .fault(span, format!("the step does not end: more than {MAX_ITERATIONS} iterations"));
+                            return m.endless(span, MAX_ITERATIONS, "iterations");
                         }
                         let before = measure.as_ref().map(|measure| measure.fall(m, None)).transpose()?;
                         body.run(m)?;
@@ -214,7 +213,7 @@ impl Compiler<'_> {
                 })
             }
             &StmtKind::Spawn { slot, ref actor, ref args } => {
-                let (args, id, size) = (self.stored(args), actor.id, actor.size);
+                let (args, id, size) = (self.stored(args), actor.id, actor.count());
                 Code::new(move |m| {
                     let bytes = args(m)?;
                     let earlier = m.effects.spawns.iter().filter(|(address, _)| address.0 as usize == id).count();

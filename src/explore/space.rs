@@ -17,18 +17,26 @@ pub enum Role {
     Step,
     /// Part of a temporal formula. The search only looks for its faults.
     Atom,
-    /// The left side of an implication: the search notes whether it is ever true.
+    /// What part of a property needs in order to say anything: the search notes whether it is ever true in a state,
     Premise,
+    /// across a step,
+    StepPremise,
+    /// or at rest.
+    RestPremise,
 }
 
 impl Role {
+    pub fn is_premise(self) -> bool {
+        matches!(self, Role::Premise | Role::StepPremise | Role::RestPremise)
+    }
+
     /// Whether the order of two instances' steps can change what is found. An invariant about single instances is
     /// as good as an assertion in each, and every order comes to the same states at rest.
     pub fn sees_order(self, model: &Model, formula: &Formula) -> bool {
         match self {
             Role::Invariant => !is_per_instance(model, &formula.expr),
             Role::Reachable | Role::Step | Role::Atom => true,
-            Role::Bound | Role::Quiescent | Role::Premise => false,
+            Role::Bound | Role::Quiescent | Role::Premise | Role::StepPremise | Role::RestPremise => false,
         }
     }
 }
@@ -103,7 +111,7 @@ impl<'m> Space<'m> {
         }
         let group = |role| match role {
             Role::Bound => Some(Group::Bounds),
-            Role::Quiescent | Role::Step => None,
+            Role::Quiescent | Role::Step | Role::StepPremise | Role::RestPremise => None,
             _ => Some(Group::States),
         };
         let observer = Observer::new(&system, formulas.iter().map(|(role, formula)| (formula.clone(), group(*role))));

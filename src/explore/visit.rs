@@ -121,12 +121,12 @@ impl Tally {
     /// Records what a formula's value means, given its role.
     #[inline]
     pub fn judge(&mut self, probe: usize, role: Role, truth: Truth, place: Finding) {
-        if let (Truth::Fault(check), false) = (truth, role == Role::Premise) {
+        if let (Truth::Fault(check), false) = (truth, role.is_premise()) {
             self.find(Goal::Builtin(check), place);
         }
         let is_met = match role {
             Role::Bound | Role::Atom => false,
-            Role::Reachable | Role::Premise => truth == Truth::True,
+            Role::Reachable | Role::Premise | Role::StepPremise | Role::RestPremise => truth == Truth::True,
             Role::Invariant | Role::Quiescent | Role::Step => truth != Truth::True,
         };
         if is_met {
@@ -150,15 +150,15 @@ pub struct Agenda {
 impl Agenda {
     pub fn new(space: &Space, tally: &Tally) -> Agenda {
         let is_open =
-            |probe: usize| space.roles[probe] != Role::Premise || !tally.findings.contains_key(&Goal::Probe(probe));
+            |probe: usize| !space.roles[probe].is_premise() || !tally.findings.contains_key(&Goal::Probe(probe));
         let with = |roles: &[Role]| {
             (0..space.roles.len()).filter(|&probe| roles.contains(&space.roles[probe]) && is_open(probe)).collect()
         };
         Agenda {
             in_states: with(&[Role::Invariant, Role::Reachable, Role::Atom, Role::Premise]),
             in_cut_states: with(&[Role::Invariant]),
-            at_rest: with(&[Role::Quiescent]),
-            on_steps: with(&[Role::Step]),
+            at_rest: with(&[Role::Quiescent, Role::RestPremise]),
+            on_steps: with(&[Role::Step, Role::StepPremise]),
             sites: space.sought.ones().filter(|&site| !tally.findings.contains_key(&Goal::Site(site as u32))).collect(),
             deadlock: !space.system.model.allow_deadlock
                 && !tally.findings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
@@ -303,7 +303,11 @@ impl Agenda {
     ) -> Result<(), GaveUp> {
         let Worker { moves, fates, tester, .. } = worker;
         for &probe in self.on_steps.iter().filter(|_| space.hides_steps) {
-            if space.test(tester, probe, &[key, key])? != Truth::True {
+            let truth = space.test(tester, probe, &[key, key])?;
+            if space.roles[probe].is_premise() {
+                // It may be true of a step that is hidden.
+                tally.judge(probe, space.roles[probe], truth, place);
+            } else if truth != Truth::True {
                 tally.sees_stutter.get_or_insert(probe);
             }
         }
@@ -338,7 +342,7 @@ impl Agenda {
                 _ => {}
             }
             for &probe in self.on_steps.iter().filter(|_| fate != Fate::DeadEnd && !made.is_loop) {
-                tally.judge(probe, Role::Step, space.test(tester, probe, &[target, key])?, place);
+                tally.judge(probe, space.roles[probe], space.test(tester, probe, &[target, key])?, place);
             }
         }
         Ok(())

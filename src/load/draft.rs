@@ -14,6 +14,9 @@ pub struct Draft<'m> {
     sources: Sources,
     errors: Vec<Diagnostic>,
     pub declarations: Vec<Decl>,
+    pub overrides: Vec<(ast::Name, ast::Expr)>,
+    /// All that `any int` can give, if that is limited.
+    pub numbers: Vec<i64>,
 }
 
 impl Draft<'_> {
@@ -28,14 +31,13 @@ impl Draft<'_> {
     }
 
     pub fn finish(self) -> Result<Model, Diagnostics> {
-        let Draft { model, sources, errors, declarations } = self;
-        let (typed, list) = if errors.is_empty() {
-            typecheck::check(&declarations, &model.overrides, &model.numbers)
-        } else {
-            (None, errors)
-        };
+        let Draft { model, sources, errors, declarations, overrides, numbers } = self;
+        let (typed, list) =
+            if errors.is_empty() { typecheck::check(&declarations, &overrides, &numbers) } else { (None, errors) };
         match (typed.map(Arc::new), Arc::new(sources)) {
-            (Some(typed), sources) => Ok(Model { typed, sources, declarations: declarations.into(), ..model.clone() }),
+            (Some(typed), sources) => {
+                Ok(Model { typed, sources, declarations: declarations.into(), overrides, numbers, ..model.clone() })
+            }
             (None, sources) => {
                 Err(Diagnostics { list: list.into_iter().filter(|found| found.is_error).collect(), sources })
             }
@@ -51,6 +53,8 @@ impl Model {
             sources: Sources::clone(&self.sources),
             errors: Vec::new(),
             declarations: self.declarations.to_vec(),
+            overrides: self.overrides.clone(),
+            numbers: self.numbers.clone(),
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Loader {
     pub declarations: Vec<Decl>,
     pub overrides: Vec<(ast::Name, ast::Expr)>,
     pub imported: Vec<PathBuf>,
+    /// The params that a spec gives and its model lacks.
+    added: Vec<String>,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     /// For an editor: texts that stand in for files, by their [`identity`], and whether to make the most of broken ones.
@@ -37,6 +39,11 @@ pub fn identity(path: &Path) -> PathBuf {
 fn tidied(path: PathBuf) -> PathBuf {
     let tidy = path_clean::clean(&path);
     if identity(&tidy) == identity(&path) { tidy } else { path }
+}
+
+fn set_network(declarations: &mut Vec<Decl>, network: Option<Decl>) {
+    declarations.retain(|decl| network.is_none() || !matches!(decl.kind, DeclKind::Network(_)));
+    declarations.extend(network);
 }
 
 impl Loader {
@@ -67,22 +74,9 @@ impl Loader {
                 _ => self.declarations.push(decl),
             }
         }
-        // A param that the model lacks is a new one if the spec uses it, and otherwise a slip of the pen.
-        let words = self.sources.text(file).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').counts();
-        let as_keys = |name: &str| {
-            spec.runs
-                .iter()
-                .chain([&spec.top])
-                .flat_map(|run| &run.params)
-                .filter(|param| param.name.text == name)
-                .count()
-        };
         for param in &spec.top.params {
-            let is_declared = self.declares(&param.name.text);
-            if !spec.has_model
-                || !is_declared
-                    && words.get(param.name.text.as_str()).is_some_and(|&count| count > as_keys(&param.name.text))
-            {
+            if !spec.has_model || !self.declares(&param.name.text) {
+                self.added.extend(spec.has_model.then(|| param.name.text.clone()));
                 self.declarations.push(Decl {
                     kind: DeclKind::Constant(param.clone()),
                     doc: None,
@@ -92,18 +86,41 @@ impl Loader {
                 self.overrides.push((param.name.clone(), param.value.clone()));
             }
         }
-        self.set_network(spec.top.network.clone());
+        set_network(&mut self.declarations, spec.top.network.clone());
         (self.top, self.runs) = if self.open.len() == 1 { (spec.top, spec.runs) } else { Default::default() };
         self.open.pop();
+        if self.open.is_empty() && self.errors.is_empty() {
+            self.withdraw_unused_params();
+        }
+    }
+
+    /// A param that the model lacks is a new one if the spec cannot do without it. Otherwise it is a slip of the pen:
+    /// it is left as a setting, which the type checker then refuses.
+    fn withdraw_unused_params(&mut self) {
+        let plain = [yaml::Run::default()];
+        let runs = if self.runs.is_empty() { &plain[..] } else { &self.runs };
+        for name in std::mem::take(&mut self.added) {
+            let is_it = |decl: &Decl| matches!(&decl.kind, DeclKind::Constant(param) if param.name.text == name);
+            let (own, others): (Vec<Decl>, Vec<Decl>) = self.declarations.iter().cloned().partition(is_it);
+            let does_without = |run: &yaml::Run| {
+                let given = run.params.iter().map(|param| (param.name.clone(), param.value.clone()));
+                let overrides = self.overrides.iter().cloned().chain(given).filter(|(own, _)| own.text != name);
+                let mut declarations = others.clone();
+                set_network(&mut declarations, run.network.clone());
+                let (_, found) = typecheck::check(&declarations, &overrides.collect_vec(), &[]);
+                !found.iter().any(|diagnostic| diagnostic.is_error)
+            };
+            if let (true, [Decl { kind: DeclKind::Constant(param), .. }]) = (runs.iter().all(does_without), &own[..]) {
+                self.overrides.push((param.name.clone(), param.value.clone()));
+                self.declarations = others;
+                // One error is enough, and it would hide whether the others are used.
+                return;
+            }
+        }
     }
 
     pub fn declares(&self, param: &str) -> bool {
         self.declarations.iter().any(|decl| matches!(&decl.kind, DeclKind::Constant(known) if known.name.text == param))
-    }
-
-    fn set_network(&mut self, network: Option<Decl>) {
-        self.declarations.retain(|decl| network.is_none() || !matches!(decl.kind, DeclKind::Network(_)));
-        self.declarations.extend(network);
     }
 
     fn import(&mut self, path: &Path, at: Span) {
@@ -140,7 +157,10 @@ impl Loader {
         if let Some(network) = &settings.network {
             let (file, span) = self.setting("--network", network);
             let network = Text::whole(self.sources.text(file), file).network(&mut self.errors);
-            self.set_network(network.map(|network| Decl { kind: DeclKind::Network(network), doc: None, span }));
+            set_network(
+                &mut self.declarations,
+                network.map(|network| Decl { kind: DeclKind::Network(network), doc: None, span }),
+            );
         }
         for bound in &settings.bounds {
             let (file, span) = self.setting("--bound", bound);
@@ -151,16 +171,14 @@ impl Loader {
 
     pub fn finish(mut self, path: &Path, run: &yaml::Run, settings: &Settings) -> Result<Model, Diagnostics> {
         self.overrides.extend(run.params.iter().map(|param| (param.name.clone(), param.value.clone())));
-        self.set_network(run.network.clone());
+        set_network(&mut self.declarations, run.network.clone());
         self.apply(settings);
-        let (typed, mut list) = if self.errors.is_empty() {
+        let (typed, list) = if self.errors.is_empty() {
             typecheck::check(&self.declarations, &self.overrides, &[])
         } else {
             (None, self.errors)
         };
-        list.extend((typed.is_some() && self.declarations.is_empty()).then(|| {
-            Diagnostic::warning(Span::default(), "the model is empty").help("`actproof new` writes one to start from")
-        }));
+
         let sources = Arc::new(self.sources);
         let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
         let (name, expect) = (path.display().to_string(), [&self.top.expect[..], &run.expect].concat());
@@ -171,6 +189,7 @@ impl Loader {
             sources,
             warnings: list,
             expect,
+            judged_elsewhere: Vec::new(),
             declarations: self.declarations.into(),
             overrides: self.overrides,
             changed: Settings { network, ..settings.clone() },

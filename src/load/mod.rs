@@ -12,7 +12,7 @@ pub use loader::{Loader, identity};
 use crate::model;
 use crate::source::{Diagnostic, Sources};
 use crate::syntax::ast::{self, Decl, DeclKind};
-use crate::{typecheck, yaml};
+use crate::yaml;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -36,6 +36,8 @@ pub struct Model {
     warnings: Vec<Diagnostic>,
     /// Properties, each with the verdict that a spec expects. The last for a name counts.
     pub(crate) expect: Vec<(ast::Name, ast::Name)>,
+    /// Those of them that another of the spec's runs must judge, so that this one may skip them.
+    pub(crate) judged_elsewhere: Vec<String>,
     declarations: Arc<[Decl]>,
     overrides: Vec<(ast::Name, ast::Expr)>,
     /// What a run or the caller has put in place of the file's own network, and added to its bounds.
@@ -68,37 +70,22 @@ impl Model {
         self.diagnostics(self.warnings.clone())
     }
 
-    /// The model with no bounds, with other values for some scalar params, and with `numbers` as all that `any int` can give.
+    /// The model with no bounds, with other values for some params, and with `numbers` as all that `any int` can give.
     pub(crate) fn variant(&self, params: &[(String, model::Value)], numbers: &[i64]) -> Option<Model> {
-        let declarations: Vec<Decl> =
-            self.declarations.iter().filter(|decl| !matches!(decl.kind, DeclKind::Bound(_))).cloned().collect();
-        let changed = params.iter().filter_map(|(name, value)| {
-            let declared = &self
-                .typed
-                .params
-                .iter()
-                .find(|(param, _)| param.name == *name && param.value != *value)?
-                .0
-                .definition
-                .expr;
-            let kind = if declared.ty.is_int() {
-                ast::ExprKind::Int(value.as_int()?)
-            } else {
-                ast::ExprKind::Bool(value.as_int()? != 0)
-            };
-            Some((ast::Name { text: name.clone(), span: declared.span }, ast::Expr { kind, span: declared.span }))
-        });
-        let overrides: Vec<_> = self.overrides.iter().cloned().chain(changed).collect();
-        let typed = Arc::new(typecheck::check(&declarations, &overrides, numbers).0?);
-        Some(Model {
-            typed,
-            warnings: Vec::new(),
-            expect: Vec::new(),
-            declarations: declarations.into(),
-            overrides,
-            numbers: numbers.into(),
-            ..self.clone()
-        })
+        let mut draft = self.draft();
+        draft.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Bound(_)));
+        for (name, value) in params {
+            let (param, _) = self.typed.params.iter().find(|(param, _)| param.name == *name)?;
+            // Not every value can be written, but a param that depends on no other keeps its own anyway.
+            let is_derived =
+                self.typed.params.iter().any(|(other, _)| other.name != *name && param.value.depends_on(&other.name));
+            if value != param.value.given() || is_derived {
+                let written = draft.expression(&value.show(&param.definition.expr.ty))?;
+                draft.overrides.push((ast::Name { text: name.clone(), span: written.span }, written));
+            }
+        }
+        draft.numbers = numbers.into();
+        Some(Model { warnings: Vec::new(), expect: Vec::new(), ..draft.finish().ok()? })
     }
 
     /// The settings that make this model of its file.
@@ -108,7 +95,7 @@ impl Model {
             .params
             .iter()
             .filter(|(param, _)| self.overrides.iter().any(|(name, _)| name.text == param.name));
-        let params = set.map(|(param, _)| (param.name.clone(), param.value.show(&param.definition.expr.ty)));
+        let params = set.map(|(param, _)| (param.name.clone(), param.value.given().show(&param.definition.expr.ty)));
         Settings { params: params.collect(), ..self.changed.clone() }
     }
 

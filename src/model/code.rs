@@ -1,6 +1,6 @@
 //! Typed expressions and statements, with names resolved to slots and sugar removed.
 
-use super::{Sort, Type, Value};
+use super::{Parametric, Params, Sort, Type, Value};
 use crate::source::Span;
 pub use crate::syntax::ast::FoldKind;
 use std::sync::Arc;
@@ -20,9 +20,8 @@ pub struct Expr {
 #[derive(Debug)]
 pub struct Constant {
     pub name: String,
-
     pub definition: Formula,
-    pub value: Value,
+    pub value: Parametric<Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -154,13 +153,22 @@ impl Pattern {
         }
     }
 
-    /// Whether it can match some value with this tag.
-    pub fn admits(&self, tag: usize) -> bool {
+    /// Whether it can match some value with this tag, for some values of the `open` params.
+    pub fn admits(&self, tag: usize, open: &Params) -> bool {
         match self {
             Pattern::Wild | Pattern::Bind(_) => true,
-            Pattern::Equal(constant) => constant.value().is_none_or(|value| value.tag() == tag),
+            Pattern::Equal(constant) => constant.fixed_value(open).is_none_or(|value| value.tag() == tag),
             Pattern::Variant(own, _) => *own == tag,
-            Pattern::Or(choices) => choices.iter().any(|choice| choice.admits(tag)),
+            Pattern::Or(choices) => choices.iter().any(|choice| choice.admits(tag, open)),
+        }
+    }
+
+    /// The literals and constants that it compares with.
+    pub fn constants(&self) -> Vec<&Expr> {
+        match self {
+            Pattern::Wild | Pattern::Bind(_) => Vec::new(),
+            Pattern::Equal(constant) => vec![constant],
+            Pattern::Variant(_, parts) | Pattern::Or(parts) => parts.iter().flat_map(Pattern::constants).collect(),
         }
     }
 }
@@ -207,13 +215,51 @@ impl Expr {
         matches!(self.kind, ExprKind::This)
     }
 
-    /// The value of a literal or a constant.
+    /// The value of a literal or a constant, for the params as they are given.
     pub fn value(&self) -> Option<&Value> {
+        self.fixed_value(Params::NONE)
+    }
+
+    /// The value of a literal, or of a constant that depends on none of the `open` params.
+    pub fn fixed_value(&self, open: &Params) -> Option<&Value> {
         match &self.kind {
             ExprKind::Literal(value) => Some(value),
-            ExprKind::Constant(constant) => Some(&constant.value),
+            ExprKind::Constant(constant) => constant.value.fixed(open),
             _ => None,
         }
+    }
+
+    /// Whether it is the set of all values of a type that has infinitely many.
+    pub fn is_infinite(&self) -> bool {
+        matches!(self.kind, ExprKind::All) && !self.element().is_finite()
+    }
+
+    /// Whether this node's value depends on which instances have been spawned.
+    pub fn reads_census(&self) -> bool {
+        match self.kind {
+            ExprKind::All => self.ty.holds_spawned(),
+            ExprKind::Inbox => self.args.iter().any(|end| end.ty.holds_spawned()),
+            _ => false,
+        }
+    }
+
+    /// Whether this node's value depends on the state.
+    pub fn reads_state(&self) -> bool {
+        matches!(self.kind, ExprKind::State(_) | ExprKind::Inbox) || self.reads_census()
+    }
+
+    /// The variables that it uses and does not bind.
+    pub fn free_variables(&self) -> Vec<Slot> {
+        let mut bound = Vec::new();
+        let mut used = Vec::new();
+        self.walk(&mut |part| {
+            bound.extend(part.bindings().iter().map(|binding| binding.0));
+            if let ExprKind::Var(slot) = part.kind {
+                used.push(slot);
+            }
+        });
+        used.retain(|slot| !bound.contains(slot));
+        used
     }
 
     /// The type of this collection's elements.

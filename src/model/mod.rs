@@ -1,6 +1,8 @@
 //! The typed model: the only thing that the evaluator and the engines read.
 
 mod code;
+mod failing;
+mod params;
 mod sites;
 mod types;
 mod value;
@@ -9,9 +11,11 @@ mod walk;
 use crate::source::Span;
 pub use crate::syntax::ast::{Fairness, FaultKind, Hook, Order, PropertyKind, Reaction, Storage};
 pub use code::*;
+pub use failing::Failing;
+pub use params::{Parametric, Params};
 pub use sites::Sites;
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 pub use types::*;
 pub use value::Value;
@@ -26,8 +30,26 @@ pub const LIVE: i64 = 0;
 pub const STOPPED: i64 = 1;
 pub const CRASHED: i64 = 2;
 
+/// A program with its instances numbered, for the params as they are given. The explicit engines read this.
 #[derive(Debug)]
 pub struct Model {
+    pub program: Program,
+    /// The actor of each instance. All instances, spawnable ones too, are numbered in one sequence.
+    pub instances: Vec<usize>,
+}
+
+impl Deref for Model {
+    type Target = Program;
+
+    #[inline(always)]
+    fn deref(&self) -> &Program {
+        &self.program
+    }
+}
+
+/// The declarations and the code. Whatever depends on a param is [`Parametric`], so this is all that the encoder gets.
+#[derive(Debug)]
+pub struct Program {
     /// Each param with its `where`.
     pub params: Vec<(Arc<Constant>, Option<Formula>)>,
     pub functions: Vec<Function>,
@@ -35,8 +57,6 @@ pub struct Model {
     pub sorts: Vec<Arc<Sort>>,
     /// Actors, then monitors.
     pub actors: Vec<Actor>,
-    /// The actor of each instance. All instances, spawnable ones too, are numbered in one sequence.
-    pub instances: Vec<usize>,
     pub rules: Vec<Rule>,
     pub sites: Sites,
     /// The enum `Message`, and which of its variants are `reliable`.
@@ -55,7 +75,8 @@ pub struct Actor {
     pub sort: Arc<Sort>,
     /// The model has no `actor`, and this is its top level.
     pub unnamed: bool,
-    pub first_instance: usize,
+    /// Its first number in [`Model::instances`].
+    pub offset: Parametric<usize>,
     /// The status, the behavior (an enum, whose payload is the parameters), the spawn parameters, then the members.
     pub fields: Vec<Field>,
     pub params: usize,
@@ -116,7 +137,7 @@ pub struct Network {
     pub order: Order,
     pub lossy: bool,
     pub duplicating: bool,
-    pub capacity: Option<(usize, Expr)>,
+    pub capacity: Option<(Parametric<usize>, Expr)>,
     pub span: Option<Span>,
 }
 
@@ -124,7 +145,7 @@ pub struct Network {
 pub struct Fault {
     pub kind: FaultKind,
     pub actor: usize,
-    pub most: u64,
+    pub most: Parametric<usize>,
     pub written_most: Expr,
     pub span: Span,
 }
@@ -143,20 +164,31 @@ impl Network {
     pub fn is_set(&self) -> bool {
         self.order == Order::Unordered && self.duplicating
     }
+
+    /// As it is declared, with `number` for the capacity.
+    pub fn describe(&self, number: impl Fn(&Parametric<usize>, &Expr) -> String) -> String {
+        let order = ["fifo", "mailbox", "unordered"][self.order as usize];
+        let lossy = if self.lossy { " lossy" } else { "" };
+        let duplicating = if self.duplicating { " duplicating" } else { "" };
+        let capacity = self.capacity.as_ref().map(|(value, written)| format!(" capacity {}", number(value, written)));
+        format!("{order}{lossy}{duplicating}{}", capacity.unwrap_or_default())
+    }
 }
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["fifo", "mailbox", "unordered"][self.order as usize])?;
-        f.write_str(if self.lossy { " lossy" } else { "" })?;
-        f.write_str(if self.duplicating { " duplicating" } else { "" })?;
-        self.capacity.iter().try_for_each(|(capacity, _)| write!(f, " capacity {capacity}"))
+        f.write_str(&self.describe(|capacity, _| capacity.given().to_string()))
     }
 }
 
 impl Actor {
+    #[inline]
+    pub fn first_instance(&self) -> usize {
+        *self.offset.given()
+    }
+
     pub fn instances(&self) -> Range<usize> {
-        self.first_instance..self.first_instance + self.sort.size
+        self.first_instance()..self.first_instance() + self.sort.count()
     }
 
     pub fn is_monitor(&self) -> bool {
@@ -198,13 +230,19 @@ impl Model {
 
     /// An instance's index in its family.
     pub fn index_of(&self, instance: usize) -> usize {
-        instance - self.actor_of(instance).first_instance
+        instance - self.actor_of(instance).first_instance()
     }
 
     pub fn instance_name(&self, instance: usize) -> String {
         Value::Int(self.index_of(instance) as i64).show(&Type::Ref(self.actor_of(instance).sort.clone()))
     }
 
+    pub fn has_fault(&self, kind: FaultKind) -> Option<&Fault> {
+        self.faults.iter().find(|fault| fault.kind == kind && *fault.most.given() > 0)
+    }
+}
+
+impl Program {
     pub fn hook(&self, actor: usize, hook: Hook) -> Option<usize> {
         self.actors[actor]
             .rules
@@ -241,9 +279,5 @@ impl Model {
 
     pub fn idle_action(&self) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.fairness() == Some(Fairness::Idle))
-    }
-
-    pub fn has_fault(&self, kind: FaultKind) -> Option<&Fault> {
-        self.faults.iter().find(|fault| fault.kind == kind && fault.most > 0)
     }
 }

@@ -1,6 +1,6 @@
 //! Types. Each one is self-contained, so that it can direct the handling of its values.
 
-use super::Expr;
+use super::{Expr, Parametric};
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,9 +23,8 @@ pub enum Type {
 
 #[derive(Debug)]
 pub struct Bounds {
-    pub low: i64,
-    /// Inclusive. `None` for `nat`.
-    pub high: Option<i64>,
+    /// The least value, and the greatest, which `nat` lacks.
+    pub ends: Parametric<(i64, Option<i64>)>,
     /// The range as written, since its ends may depend on params. `None` for `nat`.
     pub written: Option<Expr>,
 }
@@ -37,8 +36,16 @@ pub struct Sort {
     pub id: usize,
     pub name: String,
     pub kind: SortKind,
-    pub size: usize,
+    pub size: Parametric<usize>,
     pub written_size: Option<Expr>,
+}
+
+impl Sort {
+    /// How many values it has, for the params as they are given.
+    #[inline]
+    pub fn count(&self) -> usize {
+        *self.size.given()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +126,7 @@ impl Type {
     }
 
     pub fn nat() -> Type {
-        Type::Range(Arc::new(Bounds { low: 0, high: None, written: None }))
+        Type::Range(Arc::new(Bounds { ends: Parametric::absolute((0, None)), written: None }))
     }
 
     pub fn weight(&self) -> usize {
@@ -184,9 +191,13 @@ impl Type {
         self.holds(&|ty| ty.sort().is_some_and(|sort| test(sort)))
     }
 
+    pub fn holds_spawned(&self) -> bool {
+        self.holds_sort(|sort| sort.kind == SortKind::Spawned)
+    }
+
     pub fn is_finite(&self) -> bool {
         !self.holds(&|ty| match ty {
-            Type::Range(bounds) => bounds.high.is_none(),
+            Type::Range(bounds) => bounds.written.is_none(),
             _ => matches!(ty, Type::Int | Type::Seq(_)),
         })
     }
@@ -255,9 +266,9 @@ impl fmt::Display for Type {
         match self {
             Type::Bool => write!(f, "bool"),
             Type::Int => write!(f, "int"),
-            Type::Range(bounds) => match bounds.high {
-                Some(high) => write!(f, "{}..={high}", bounds.low),
-                None => write!(f, "nat"),
+            Type::Range(bounds) => match bounds.ends.given() {
+                (low, Some(high)) => write!(f, "{low}..={high}"),
+                (_, None) => write!(f, "nat"),
             },
             Type::Ref(sort) => write!(f, "{}", sort.name),
             Type::Data(data) if data.kind == DataKind::Tuple => write!(f, "({parts})"),

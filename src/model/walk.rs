@@ -1,6 +1,6 @@
 //! Visits all the code that some code can run.
 
-use super::{Body, Expr, ExprKind, Function, Rule, Stmt, StmtKind, Trigger};
+use super::{Body, Expr, ExprKind, Function, Pattern, Rule, Stmt, StmtKind, Trigger};
 use crate::source::Span;
 use rustc_hash::FxHashSet;
 
@@ -24,6 +24,22 @@ impl<'a> Node<'a> {
 
     pub fn stmt(self) -> Option<&'a StmtKind> {
         if let Node::Stmt(stmt) = self { Some(&stmt.kind) } else { None }
+    }
+
+    /// The patterns of this node itself.
+    pub fn patterns(self) -> Vec<&'a Pattern> {
+        match self {
+            Node::Expr(expr) => match &expr.kind {
+                ExprKind::Is(pattern) => vec![pattern],
+                ExprKind::Match(patterns) | ExprKind::Fold(_, patterns) => patterns.iter().collect(),
+                _ => Vec::new(),
+            },
+            Node::Stmt(stmt) => match &stmt.kind {
+                StmtKind::Let(pattern, _) | StmtKind::For(pattern, ..) => vec![pattern],
+                StmtKind::Match(_, arms) => arms.iter().map(|arm| &arm.0).collect(),
+                _ => Vec::new(),
+            },
+        }
     }
 
     fn children(self) -> Vec<Node<'a>> {

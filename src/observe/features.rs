@@ -3,7 +3,7 @@
 //! A feature is a largest part of the formula that reads just one of them, such as `p.clock <= Max`.
 //! Two states that agree on every feature give the formula the same value.
 
-use crate::model::{Expr, ExprKind, FoldKind, Formula, Frame, Model, Op, Order, Slot, SortKind, Type};
+use crate::model::{Expr, ExprKind, FoldKind, Formula, Frame, Model, Op, Order, Slot, Type};
 use rustc_hash::FxHashSet;
 
 /// Which instance of an actor is meant.
@@ -72,12 +72,6 @@ impl Source {
     }
 }
 
-fn reads_census(e: &Expr) -> bool {
-    let is_spawned = |ty: &Type| ty.holds_sort(|sort| sort.kind == SortKind::Spawned);
-    matches!(e.kind, ExprKind::All) && is_spawned(&e.ty)
-        || matches!(e.kind, ExprKind::Inbox) && e.args.iter().any(|end| is_spawned(&end.ty))
-}
-
 /// The one instance or channel that an expression depends on, with no other free variable.
 pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
     let (mut sources, mut bound, mut used) = (Vec::new(), Vec::new(), Vec::new());
@@ -88,7 +82,7 @@ pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
             ExprKind::Var(slot) => used.push(Who::Var(slot)),
             ExprKind::This => used.push(Who::This),
             ExprKind::Old => sources.push(None),
-            _ if reads_census(part) => sources.push(None),
+            _ if part.reads_census() => sources.push(None),
             ExprKind::State(_) => sources.push(subject(0).map(Source::Local)),
             ExprKind::Inbox if part.args.len() == 1 => {
                 sources.push(subject(0).map(|receiver| Source::Mail(receiver, None)))
@@ -111,7 +105,7 @@ pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
                             sources.push(None)
                         }
                         ExprKind::State(_) | ExprKind::Inbox => sources.push(None),
-                        _ if reads_census(inner) => sources.push(None),
+                        _ if inner.reads_census() => sources.push(None),
                         _ => {}
                     }
                 }
@@ -122,25 +116,6 @@ pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
     let source = (*sources.first()?).filter(|_| sources.iter().all(|other| *other == sources[0]))?;
     let is_subject = |who: &Who| source.subjects().any(|subject| subject.who == *who);
     (!bound.iter().any(is_subject) && used.iter().all(|who| bound.contains(who) || is_subject(who))).then_some(source)
-}
-
-/// Whether a formula is a conjunction of conditions that each read one instance's own state.
-pub fn is_per_instance(model: &Model, e: &Expr) -> bool {
-    let reads_nothing = |e| {
-        !model
-            .exprs_under(e)
-            .any(|part| matches!(part.kind, ExprKind::State(_) | ExprKind::Inbox) || reads_census(part))
-    };
-    match &e.kind {
-        _ if reads_nothing(e) => true,
-        _ if matches!(single_source(model, e), Some(Source::Local(_))) => true,
-        ExprKind::Op(Op::And) => e.args.iter().all(|arg| is_per_instance(model, arg)),
-        ExprKind::Fold(FoldKind::Forall, patterns) => {
-            let (domains, _, heads) = e.fold_parts(patterns.len());
-            domains.iter().all(reads_nothing) && is_per_instance(model, &heads[0])
-        }
-        _ => false,
-    }
 }
 
 impl Features {
@@ -210,7 +185,7 @@ impl Finder<'_> {
             (_, &ExprKind::Call(id)) if self.called.insert(id) => self.pending.push(id),
             _ => {}
         }
-        self.found.census |= reads_census(e);
+        self.found.census |= e.reads_census();
         e.args.iter().for_each(|arg| self.visit(arg, frame));
     }
 }

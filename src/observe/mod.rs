@@ -4,8 +4,10 @@
 //! A formula's value is cached on the views of a state, and a step that changes no view need not test it at all.
 
 mod features;
+mod locality;
 
-pub use features::{Features, Source, is_per_instance};
+pub use features::{Features, Source};
+pub use locality::is_per_instance;
 
 use crate::eval::{Builtin, Era, Evaluator, GaveUp, Query, Word, bytes};
 use crate::model::Formula;

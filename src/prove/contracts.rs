@@ -17,10 +17,9 @@ fn recurses(model: &model::Model, id: usize) -> bool {
 pub fn contracted(model: &model::Model) -> Vec<usize> {
     let is_pure = |id: usize| {
         model.functions[id].result.is_some()
-            && !code_under(model, id).filter_map(Node::expr).any(|e| {
-                matches!(e.kind, ExprKind::State(_) | ExprKind::Inbox)
-                    || e.is_this() && !model.actors[e.actor()].unnamed
-            })
+            && !code_under(model, id)
+                .filter_map(Node::expr)
+                .any(|e| e.reads_state() || e.is_this() && !model.actors[e.actor()].unnamed)
     };
     (0..model.functions.len())
         .filter(|&id| is_pure(id) && (!model.functions[id].body.ensures.is_empty() || recurses(model, id)))
@@ -29,7 +28,7 @@ pub fn contracted(model: &model::Model) -> Vec<usize> {
 
 impl Prover<'_> {
     /// Verifies each pure function that has a contract, once. Says which may then be used by their contracts alone.
-    pub(super) fn verify_functions(&mut self) -> Vec<bool> {
+    pub(super) fn trusted_functions(&mut self) -> Vec<bool> {
         let model = &self.model.typed;
         let (under, functions) = (|id| code_under(model, id), contracted(model));
         // A function with no loop and no recursion is better known by its body.
@@ -47,7 +46,7 @@ impl Prover<'_> {
         let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
         loop {
             let assumed = trusted.clone();
-            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, &self.options.for_all, &assumed) else {
+            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, self.open, &assumed) else {
                 return vec![false; trusted.len()];
             };
             let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);

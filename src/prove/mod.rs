@@ -1,16 +1,22 @@
 //! `prove`: the largest inductive set of invariants, and what follows from it.
 
+#[cfg(test)]
+mod conformance;
 mod contracts;
 mod infer;
 mod refute;
+mod scope;
+mod search;
+mod sizes;
+mod snapshot;
 
 use crate::eval::Builtin;
 use crate::limits::{Control, Watchdog};
 use crate::load::{Diagnostics, Model};
-use crate::model::PropertyKind;
+use crate::model::{Params, PropertyKind};
 use crate::smt::{self, Answer, Encoding, Goal, Query, Solver, Step, Unsupported};
 use crate::source::Diagnostic;
-use crate::verify::{Judgement, Proof, PropertyReport, Report, Verdict, select};
+use crate::verify::{HardQuery, Judgement, Proof, PropertyReport, Report, Verdict, select};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -54,12 +60,16 @@ type Job = (Step, Goal);
 struct Prover<'a> {
     model: &'a Model,
     options: &'a ProveOptions,
+    /// The params that stand for any value.
+    open: &'a Params,
     solver: &'a Solver,
     watchdog: &'a Watchdog,
     /// The declared properties that are reported.
     chosen: Vec<usize>,
     /// The goals that have failed, and how.
     failed: IndexMap<Goal, Judgement>,
+    /// The jobs that the solver could not answer, each with what it said.
+    hard: Vec<(Job, String)>,
     seconds: FxHashMap<Goal, f64>,
     queries: u64,
     cannot_write: Option<Diagnostic>,
@@ -75,6 +85,7 @@ impl Model {
     /// Proves the invariants by induction. It fails only if the model or the options are wrong, or there is no solver.
     pub fn prove(&self, options: &ProveOptions) -> Result<Report, Diagnostics> {
         let started = Instant::now();
+        let open: Params = options.for_all.iter().cloned().collect();
         let run = || {
             let chosen = self.provable(options)?;
             let say = options.on_notice.unwrap_or(|_| {});
@@ -82,21 +93,7 @@ impl Model {
                 .map_err(|message| Diagnostic::error(None, message))?;
             let pool = crate::limits::thread_pool(options.threads)?;
             Watchdog::guard(&pool, &options.control, options.max_time, None, |watchdog| {
-                let (failed, seconds) = Default::default();
-                let mut prover = Prover {
-                    model: self,
-                    options,
-                    solver: &solver,
-                    watchdog,
-                    chosen,
-                    failed,
-                    seconds,
-                    queries: 0,
-                    cannot_write: None,
-                    trusted: Vec::new(),
-                    wants_typical: false,
-                    deadline: None,
-                };
+                let mut prover = Prover::new(self, options, &open, &solver, watchdog, chosen);
                 prover.run()?;
                 if options.depth > 0 {
                     prover.search_for_traces(Some(options.depth));
@@ -105,6 +102,8 @@ impl Model {
                 let loops =
                     helpers.loops.iter().map(|(condition, text)| self.note(format!("invariant {text}"), *condition));
                 let proof = Proof {
+                    audit: is_audited().then(|| prover.audit()),
+                    hard_queries: prover.hard_queries(),
                     solver: solver.0.display().to_string(),
                     queries: prover.queries,
                     inferred: helpers.lines(self),
@@ -115,8 +114,14 @@ impl Model {
             })
         };
         let (properties, proof) = run().map_err(|error| self.diagnostics(vec![error]))?;
-        let mut report = Report { proof: Some(proof), ..self.report(properties, Vec::new(), started) };
-        report.params.retain(|name, _| !options.for_all.contains(name));
+        let mut report = Report { proof: Some(proof), ..self.report_for(&open, properties, Vec::new(), started) };
+        for (param, _) in &self.typed.params {
+            if open.contains(&param.name) {
+                report.params.shift_remove(&param.name);
+            } else if let Some(definition) = scope::definition(self, &open, param) {
+                report.params[&param.name] = definition.into();
+            }
+        }
         Ok(report)
     }
 
@@ -136,6 +141,13 @@ impl Model {
         if let Some(name) = beyond.into_iter().find(|name| options.properties.iter().any(|asked| asked == name)) {
             return Err(Diagnostic::error(None, format!("`prove` cannot judge `{name}`")).help("use `check`"));
         }
+        if let Some(first) = chosen.first().filter(|_| !chosen.iter().any(|property| is_provable(property.kind))) {
+            return Err(Diagnostic::error(first.span, "`prove` can judge none of the model's properties")
+                .help("use `check` or, for the built-in checks alone, `--property assertion`"));
+        }
+        if chosen.is_empty() && contracts::contracted(&self.typed).is_empty() {
+            self.require_steps()?;
+        }
         Ok(self
             .typed
             .properties
@@ -145,7 +157,12 @@ impl Model {
     }
 }
 
-fn is_provable(kind: PropertyKind) -> bool {
+/// A debug build can leave the audit out, so that tests see the encoding's own verdicts.
+fn is_audited() -> bool {
+    !cfg!(debug_assertions) || std::env::var_os("ACTPROOF_NO_AUDIT").is_none()
+}
+
+pub fn is_provable(kind: PropertyKind) -> bool {
     matches!(kind, PropertyKind::Invariant | PropertyKind::Step | PropertyKind::Law)
 }
 
@@ -153,28 +170,54 @@ const CHECKS: [Goal; 3] =
     [Goal::Builtin(Builtin::Assertion), Goal::Builtin(Builtin::Unhandled), Goal::Builtin(Builtin::Runtime)];
 
 impl<'a> Prover<'a> {
+    fn new(
+        model: &'a Model,
+        options: &'a ProveOptions,
+        open: &'a Params,
+        solver: &'a Solver,
+        watchdog: &'a Watchdog,
+        chosen: Vec<usize>,
+    ) -> Self {
+        Prover {
+            model,
+            options,
+            open,
+            solver,
+            watchdog,
+            chosen,
+            failed: IndexMap::new(),
+            hard: Vec::new(),
+            seconds: FxHashMap::default(),
+            queries: 0,
+            cannot_write: None,
+            trusted: Vec::new(),
+            wants_typical: false,
+            deadline: None,
+        }
+    }
+
     /// A prover for the model with more invariants, which has proved nothing yet.
     fn on<'b>(&self, model: &'b Model) -> Prover<'b>
     where
         'a: 'b,
     {
-        let (failed, seconds, chosen, mut trusted) =
-            (IndexMap::new(), FxHashMap::default(), self.chosen.clone(), self.trusted.clone());
+        let mut trusted = self.trusted.clone();
         trusted.resize(model.typed.functions.len(), false);
-        Prover { model, chosen, failed, seconds, cannot_write: None, trusted, ..*self }
+        let blank = Prover::new(model, self.options, self.open, self.solver, self.watchdog, self.chosen.clone());
+        Prover { trusted, queries: self.queries, wants_typical: self.wants_typical, deadline: self.deadline, ..blank }
     }
 
     fn run(&mut self) -> Result<(), Diagnostic> {
-        let (model, for_all) = (&self.model.typed, &self.options.for_all);
+        let model = &self.model.typed;
 
         let everything = (0..model.properties.len()).map(Goal::Property).chain(CHECKS).collect_vec();
         if let Some(reason) = self.solver_fault() {
             self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::because(Verdict::Unknown, &reason))));
             return Ok(());
         }
-        self.trusted = self.verify_functions();
+        self.trusted = self.trusted_functions();
         let trusted = self.trusted.clone();
-        let mut encodings = match Encoding::all(model, for_all, &trusted) {
+        let mut encodings = match Encoding::all(model, self.open, &trusted) {
             Ok(encodings) => encodings,
             Err(unsupported) => {
                 let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
@@ -187,7 +230,8 @@ impl<'a> Prover<'a> {
             return Err(Diagnostic::error(span, "the model has no initial state")
                 .help("look at `initially`, at each `where`, and at any `any` over an empty set"));
         }
-        let (steps, invariants) = (smt::steps(model), model.properties_of(PropertyKind::Invariant).collect_vec());
+        let (steps, invariants) =
+            (smt::steps(model, self.open), model.properties_of(PropertyKind::Invariant).collect_vec());
         self.settle(
             &mut encodings,
             invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(),
@@ -253,7 +297,7 @@ impl<'a> Prover<'a> {
             let answers = query.scripts.par_iter().map(|script| {
                 watchdog.control.count_query();
                 let limit = deadline.map_or(limit, |end| limit.min(end.saturating_duration_since(Instant::now())));
-                watchdog.reason().map_or_else(|| solver.ask(script, limit, &watchdog.stop), Answer::Unknown)
+                if watchdog.is_raised() { Answer::Unasked } else { solver.ask(script, limit, &watchdog.stop) }
             });
             let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
             (answer, started.elapsed())
@@ -277,8 +321,8 @@ impl<'a> Prover<'a> {
     ) -> Vec<(Job, Failure)> {
         let (mut queries, mut left) = (Vec::new(), Vec::new());
         for &job in jobs {
-            if let Some(reason) = self.watchdog.reason() {
-                left.push((job, Failure::Open(reason)));
+            if self.watchdog.is_raised() {
+                left.push((job, Failure::Untried));
                 continue;
             }
             match encoding.query(job.0, job.1, assumed, &self.chosen, thorough) {
@@ -287,19 +331,13 @@ impl<'a> Prover<'a> {
             }
         }
         for (answer, (job, _)) in self.ask(&queries, limit).into_iter().zip(&queries) {
-            let (what, span) = job.0.describe(&self.model.typed);
-            let place = span.map_or(String::new(), |span| format!(" ({})", self.model.sources.locate(span)));
-            left.extend(match answer {
-                Answer::Unsat => None,
-                Answer::Sat(_) => Some((
-                    *job,
-                    Failure::Open(format!("not proved for {what}{place}, and no small counterexample was found")),
-                )),
-                Answer::Unknown(reason) => Some((
-                    *job,
-                    Failure::Open(format!("{}, on {what}{place}", self.watchdog.reason().unwrap_or(reason))),
-                )),
-            });
+            let failure = match answer {
+                Answer::Unsat => continue,
+                Answer::Sat(_) => Failure::Satisfiable,
+                Answer::Unknown(reason) => Failure::Hard(self.watchdog.reason().unwrap_or(reason)),
+                Answer::Unasked => Failure::Untried,
+            };
+            left.push((*job, failure));
         }
         left
     }
@@ -315,10 +353,11 @@ impl<'a> Prover<'a> {
     ) -> Vec<(Job, Failure)> {
         for encoding in encodings {
             let mut now = self.attempt(encoding, &jobs_of(&left), assumed, limit, thorough);
-            for (job, failure) in now.iter_mut().filter(|(_, failure)| matches!(failure, Failure::Unsupported(_))) {
-                left.iter()
-                    .filter(|(other, earlier)| other == job && matches!(earlier, Failure::Open(_)))
-                    .for_each(|(_, earlier)| *failure = earlier.clone());
+            for (job, failure) in &mut now {
+                let earlier = left.iter().find(|(other, _)| other == job).map(|(_, earlier)| earlier);
+                if let Some(earlier) = earlier.filter(|earlier| earlier.weight() > failure.weight()) {
+                    failure.clone_from(earlier);
+                }
             }
             left = now;
         }
@@ -328,12 +367,9 @@ impl<'a> Prover<'a> {
     /// Proves or fails each job's goal. Says whether none failed; `hastily`, it returns at the first that do.
     fn settle(&mut self, encodings: &mut [Encoding], jobs: Vec<Job>, assumed: &[usize], hastily: bool) -> bool {
         let known = self.failed.len();
-        let jobs = jobs
-            .into_iter()
-            .filter(|job| !self.failed.contains_key(&job.1))
-            .map(|job| (job, Failure::Unsupported(String::new())));
+        let jobs = jobs.into_iter().filter(|job| !self.failed.contains_key(&job.1)).map(|job| (job, Failure::Untried));
         let mut left = self.attempt_all(encodings, jobs.collect(), assumed, QUICK, false);
-        self.refute(&jobs_of(&left), assumed, false);
+        self.refute(&jobs_of(&left), &self.with_undecided(assumed), false);
         if hastily && self.failed.len() > known {
             return false;
         }
@@ -349,17 +385,72 @@ impl<'a> Prover<'a> {
             let batch = [false, true]
                 .into_iter()
                 .fold(batch, |left, thorough| self.attempt_all(encodings, left, assumed, PATIENT, thorough));
-            self.give_up(batch, assumed);
+            self.blame_undecided(encodings, &batch, assumed);
+            self.give_up(batch, &self.with_undecided(assumed));
         }
         self.failed.len() == known
+    }
+
+    /// The invariants that are neither proved nor refuted. They may well be true.
+    fn undecided(&self) -> Vec<usize> {
+        let invariants = self.model.typed.properties_of(PropertyKind::Invariant);
+        let is_undecided =
+            |&id: &usize| self.failed.get(&Goal::Property(id)).is_some_and(|failed| failed.verdict == Verdict::Unknown);
+        invariants.filter(is_undecided).collect()
+    }
+
+    /// What a counterexample must satisfy. One that breaks an undecided invariant shows nothing.
+    fn with_undecided(&self, assumed: &[usize]) -> Vec<usize> {
+        assumed.iter().copied().chain(self.undecided()).unique().collect()
+    }
+
+    /// Fails the goals of the jobs that lack nothing but undecided invariants, and says so.
+    fn blame_undecided(&mut self, encodings: &mut [Encoding], jobs: &[(Job, Failure)], assumed: &[usize]) {
+        let undecided = self.undecided().into_iter().filter(|id| !assumed.contains(id)).collect_vec();
+        if undecided.is_empty() {
+            return;
+        }
+        let left = jobs_of(&self.attempt_all(encodings, jobs.to_vec(), &self.with_undecided(assumed), QUICK, false));
+        let reason = format!("it rests on what is itself unknown: {}", self.names(&undecided));
+        for ((_, goal), _) in jobs.iter().filter(|((_, goal), _)| !left.iter().any(|job| job.1 == *goal)) {
+            self.failed.entry(*goal).or_insert(Judgement::because(Verdict::Unknown, &reason));
+        }
     }
 
     /// Fails the jobs' goals, after a last search for counterexamples.
     fn give_up(&mut self, jobs: Vec<(Job, Failure)>, assumed: &[usize]) {
         self.refute(&jobs_of(&jobs), assumed, true);
-        for ((_, goal), Failure::Open(reason) | Failure::Unsupported(reason)) in jobs {
+        for (job @ (step, goal), failure) in
+            jobs.into_iter().sorted_by_key(|(_, failure)| std::cmp::Reverse(failure.weight()))
+        {
+            let (what, span) = step.describe(&self.model.typed);
+            let place = span.map_or(String::new(), |span| format!(" ({})", self.model.sources.locate(span)));
+            let reason = match failure {
+                Failure::Untried => self.watchdog.reason().unwrap_or_default(),
+                Failure::Unsupported(reason) => reason,
+                Failure::Satisfiable => format!("not proved for {what}{place}, and no small counterexample was found"),
+                Failure::Hard(said) => {
+                    self.hard.push((job, said.clone()));
+                    format!("{said}, on {what}{place}")
+                }
+            };
             self.failed.entry(goal).or_insert(Judgement::because(Verdict::Unknown, reason));
         }
+    }
+
+    /// Those that have left a goal unknown, whether it is reported or only a helper.
+    fn hard_queries(&self) -> Vec<HardQuery> {
+        let is_unknown = |goal| self.failed.get(&goal).is_some_and(|failed| failed.verdict == Verdict::Unknown);
+        let describe = |((step, goal), said): &(Job, String)| {
+            let (step, span) = step.describe(&self.model.typed);
+            let location = span.map(|span| self.model.sources.locate(span));
+            HardQuery { property: self.name(*goal).into(), step, location, reason: said.clone() }
+        };
+        self.hard.iter().filter(|(job, _)| is_unknown(job.1)).unique_by(|(job, _)| *job).map(describe).collect()
+    }
+
+    fn names(&self, properties: &[usize]) -> String {
+        properties.iter().map(|&id| format!("`{}`", self.name(Goal::Property(id)))).join(", ")
     }
 
     fn name(&self, goal: Goal) -> &str {
@@ -368,21 +459,6 @@ impl<'a> Prover<'a> {
             Goal::Builtin(check) => check.name(),
             Goal::Impossible => "no_initial_state",
         }
-    }
-
-    /// The params for which a proof holds.
-    fn scope(&self) -> String {
-        let scope = self.model.typed.params.iter().map(|(param, condition)| {
-            match (self.options.for_all.contains(&param.name), condition) {
-                (true, Some(condition)) => match self.model.sources.quote(condition.expr.span) {
-                    text if text.starts_with(&format!("{} ", param.name)) => format!("all {text}"),
-                    text => format!("all {} where {text}", param.name),
-                },
-                (true, None) => format!("all {}", param.name),
-                (false, _) => format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty)),
-            }
-        });
-        scope.collect_vec().join(", ")
     }
 
     fn verdicts(&mut self) -> Vec<PropertyReport> {
@@ -395,7 +471,8 @@ impl<'a> Prover<'a> {
                 Some(failure) => failure.clone(),
                 None => Judgement::plain(Verdict::Proved),
             };
-            let holds_for = Some(self.scope()).filter(|scope| judgement.0 == Verdict::Proved && !scope.is_empty());
+            let holds_for = Some(scope::of(self.model, self.open))
+                .filter(|scope| judgement.verdict == Verdict::Proved && !scope.is_empty());
             let seconds = is_judged.then(|| (self.seconds.get(&goal).unwrap_or(&0.0) * 1e3).round() / 1e3);
             let (kind, description) =
                 property.map_or(("builtin", None), |property| (property.kind.keyword(), property.doc.clone()));
@@ -408,8 +485,24 @@ impl<'a> Prover<'a> {
 /// Why a job is not proved.
 #[derive(Clone)]
 enum Failure {
+    /// Not yet, or the work was stopped first.
+    Untried,
     Unsupported(String),
-    Open(String),
+    /// The encoding allows a counterexample, which may or may not be real.
+    Satisfiable,
+    /// The solver gave no answer, and said this.
+    Hard(String),
+}
+
+impl Failure {
+    /// Of several tries at one job, the report gives the last of those that say most.
+    fn weight(&self) -> u8 {
+        match self {
+            Failure::Untried => 0,
+            Failure::Unsupported(_) => 1,
+            Failure::Satisfiable | Failure::Hard(_) => 2,
+        }
+    }
 }
 
 fn jobs_of(failures: &[(Job, Failure)]) -> Vec<Job> {

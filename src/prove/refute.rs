@@ -1,75 +1,27 @@
 //! Counterexamples at small sizes. The solver only proposes them: each is confirmed by the evaluator before it is shown.
 
+use super::sizes::Sizes;
+use super::snapshot::state_of;
 use super::{Job, Prover, QUICK};
-use crate::eval::{Builtin, Evaluator};
+use crate::eval::{Cause, Evaluator};
 use crate::explore::{self, Role};
 use crate::load::Model;
-use crate::model::{Expr, ExprKind, Formula, PropertyKind, Type, Value};
+use crate::model::{Expr, ExprKind, Formula, Params, PropertyKind, Type, Value};
 use crate::smt::{Answer, Encoding, Goal, Mode, Step, Witness};
 use crate::system::{State, Transition};
-use crate::verify::{Judgement, Note, Options, Reduce, Replayer, Run, Simulation, Trace, Verdict};
+use crate::verify::{Judgement, Note, Replayer, Run, Trace, Verdict};
 use itertools::Itertools;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-/// The most instances in a model that is searched for a counterexample.
-const MAX_INSTANCES: usize = 12;
 const FIRST_SIZES: usize = 4;
 const TYPICAL_INSTANCES: usize = 3;
-const MAX_SIZES: usize = 16;
-const MAX_STATES: u64 = 20_000_000;
-
-/// Inference first looks this hard for a violation, at each size.
-const GLANCE_STATES: u64 = 50_000;
-const GLANCE_RUNS: u64 = 500;
-const GLANCE_STEPS: u32 = 100;
-
-/// Values for the params that stand for any.
-type Sizes = Vec<(String, Value)>;
 
 impl Prover<'_> {
-    /// The sizes that are small enough to write out. `any int` gives the numbers in the model, and their neighbours.
-    pub(super) fn small_instances(&self) -> Vec<(Sizes, Model)> {
-        self.small_sizes().into_iter().filter(|(_, small)| small.typed.instances.len() <= MAX_INSTANCES).collect()
-    }
-
-    /// The allowed small values of those params, least first.
-    fn small_sizes(&self) -> Vec<(Sizes, Model)> {
-        let literals = self.model.typed.code().filter_map(|node| node.expr()?.value()?.as_int());
-        let numbers = literals
-            .chain([0])
-            .flat_map(|number| [number.saturating_sub(1), number, number.saturating_add(1)])
-            .collect_vec();
-        let open = self
-            .model
-            .typed
-            .params
-            .iter()
-            .map(|(param, _)| param)
-            .filter(|param| self.options.for_all.contains(&param.name));
-        let values = open.map(|param| {
-            let numbers = match &param.definition.expr.ty {
-                Type::Bool => 0..2,
-                ty => 0..if ty.is_int() { 5 } else { 0 },
-            };
-            numbers
-                .map(Value::Int)
-                .chain([param.value.clone()])
-                .unique()
-                .map(|value| (param.name.clone(), value))
-                .collect_vec()
-        });
-        let total = |sizes: &Sizes| {
-            sizes.iter().filter_map(|(_, value)| value.as_int()).map(|size| i128::from(size).pow(2)).sum::<i128>()
-        };
-        let sizes = values.multi_cartesian_product().take(10_000).sorted_by_key(total);
-        sizes.filter_map(|sizes| Some((sizes.clone(), self.model.variant(&sizes, &numbers)?))).take(MAX_SIZES).collect()
-    }
-
     /// Fails the goals of those jobs that have a counterexample: at the first few sizes or, `further`, at the others.
     pub(super) fn refute(&mut self, jobs: &[Job], assumed: &[usize], further: bool) {
         let is_open = |prover: &Self, goal: &Goal| {
-            prover.failed.get(goal).is_none_or(|judgement| judgement.0 == Verdict::Unknown)
+            prover.failed.get(goal).is_none_or(|judgement| judgement.verdict == Verdict::Unknown)
         };
         let mut sizes = if jobs.is_empty() { Vec::new() } else { self.small_instances() };
         if self.wants_typical {
@@ -80,7 +32,9 @@ impl Prover<'_> {
         for ((sizes, _), most) in rounds {
             let Some(small) = self.model.variant(sizes, &[]) else { continue };
             let untrusted = vec![false; small.typed.functions.len()];
-            let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), &[], &untrusted) else { continue };
+            let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), Params::NONE, &untrusted) else {
+                continue;
+            };
             for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.watchdog.is_raised()) {
                 let open = batch.iter().filter(|job| is_open(self, &job.1));
                 let queries = open
@@ -136,7 +90,7 @@ impl Prover<'_> {
         match evaluator.holds(&query).ok()? {
             Ok(holds) => (!holds).then(|| model.blame(&mut evaluator, &instance, false)),
             // The solver's integers do not overflow, so that is not what it found.
-            Err(failure) => (!failure.message.starts_with("overflow")).then(|| model.failure_note(&failure)),
+            Err(failure) => (failure.cause != Cause::Overflow).then(|| model.failure_note(&failure)),
         }
     }
 
@@ -159,7 +113,7 @@ impl Prover<'_> {
             .iter()
             .cloned()
             .zip(arguments.iter().zip(&function.params).map(|(value, ty)| value.show(ty)));
-        (goal == Goal::Builtin(failure.check))
+        (goal == Goal::Builtin(failure.check) && failure.cause != Cause::Overflow)
             .then(|| Note { values: values.collect(), ..model.failure_note(&failure) })
     }
 
@@ -171,9 +125,17 @@ impl Prover<'_> {
         assumed: &[usize],
     ) -> Option<Trace> {
         let inductive = Inductive::new(model, goal, assumed)?;
+        let before = &state_of(&model.typed, before);
         let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
-        let (transition, notes) =
+        let (transition, mut notes) =
             inductive.breaking_step(&mut inductive.replayer(&self.watchdog.stop), before, rule)?;
+        let left_out =
+            model.typed.properties_of(PropertyKind::Invariant).filter(|id| !assumed.contains(id)).collect_vec();
+        if !left_out.is_empty() {
+            notes.push(
+                model.note(format!("not assumed, because not inductive or false: {}", self.names(&left_out)), None),
+            );
+        }
         let after = transition.state().map(|after| model.all_variables(after)).unwrap_or_default();
         Some(Trace {
             after,
@@ -183,59 +145,6 @@ impl Prover<'_> {
                 notes,
             )
         })
-    }
-
-    /// The violations that `check` finds within `depth` steps or, with none, that a short check or a simulation finds.
-    fn real_traces(&self, model: &Model, depth: Option<u32>) -> Vec<(Goal, Trace)> {
-        let safety = model
-            .typed
-            .properties
-            .iter()
-            .filter(|property| matches!(property.kind, PropertyKind::Invariant | PropertyKind::Step));
-        let options = Options {
-            properties: safety.map(|property| property.name.clone()).chain(["runtime".into()]).collect(),
-            reduce: Reduce::Symmetry,
-            keep_going: true,
-            max_depth: depth.or(Some(GLANCE_STEPS)),
-            max_states: Some(if depth.is_some() { MAX_STATES } else { GLANCE_STATES }),
-            max_time: self.options.max_time.map(|limit| limit.saturating_sub(self.watchdog.started.elapsed())),
-            threads: self.options.threads,
-            control: self.options.control.clone(),
-            ..Options::default()
-        };
-        let goals = (0..model.typed.properties.len())
-            .map(Goal::Property)
-            .chain([Builtin::Assertion, Builtin::Unhandled, Builtin::Runtime].map(Goal::Builtin));
-        let checked = model.check(&options).ok();
-        let is_partial = depth.is_none()
-            && checked.as_ref().and_then(|report| report.search.as_ref()).is_some_and(|search| !search.complete);
-        let sampled =
-            is_partial.then(|| model.simulate(&options, Simulation { seed: 0, runs: Some(GLANCE_RUNS) }).ok());
-        let reports = checked.into_iter().chain(sampled.flatten()).collect_vec();
-        let traces = goals.filter_map(|goal| {
-            Some((goal, reports.iter().find_map(|report| report.property(self.name(goal))?.trace.clone())?))
-        });
-        traces
-            .filter(|(_, trace)| {
-                depth.is_none_or(|depth| trace.steps.len() <= depth as usize)
-                    && !trace.explanation.iter().any(|note| note.text.starts_with("overflow"))
-            })
-            .collect()
-    }
-
-    /// Bounded model checking, for the goals that are not proved.
-    pub(super) fn search_for_traces(&mut self, depth: Option<u32>) {
-        let is_open = |judgement: &Judgement| judgement.0 != Verdict::Violated;
-        for (sizes, small) in if self.failed.is_empty() { Vec::new() } else { self.small_sizes() } {
-            if !self.failed.values().any(is_open) || self.watchdog.is_raised() {
-                return;
-            }
-            for (goal, trace) in self.real_traces(&small, depth) {
-                if self.failed.get(&goal).is_some_and(is_open) {
-                    self.failed.insert(goal, judgement(Verdict::Violated, trace, &small, &sizes));
-                }
-            }
-        }
     }
 }
 
@@ -289,9 +198,10 @@ impl<'m> Inductive<'m> {
     }
 }
 
-fn judgement(verdict: Verdict, trace: Trace, model: &Model, sizes: &Sizes) -> Judgement {
+pub fn judgement(verdict: Verdict, trace: Trace, model: &Model, sizes: &Sizes) -> Judgement {
     let chosen = model.typed.params.iter().filter(|(param, _)| sizes.iter().any(|(name, _)| *name == param.name));
-    let sizes =
-        chosen.map(|(param, _)| format!("{} = {}", param.name, param.value.show(&param.definition.expr.ty))).join(", ");
-    Judgement(verdict, (!sizes.is_empty()).then(|| format!("with {sizes}")), Some(trace))
+    let sizes = chosen
+        .map(|(param, _)| format!("{} = {}", param.name, param.value.given().show(&param.definition.expr.ty)))
+        .join(", ");
+    Judgement { reason: (!sizes.is_empty()).then(|| format!("with {sizes}")), ..Judgement::shown(verdict, trace) }
 }

@@ -1,14 +1,13 @@
 //! Cone of influence: the variables that nothing checked can depend on.
 
-use super::faults::Faults;
-use crate::model::{BEHAVIOR, Expr, ExprKind, Formula, Model, Node, Stmt, StmtKind, reachable};
+use crate::model::{BEHAVIOR, Expr, ExprKind, Failing, Formula, Model, Node, Params, Stmt, StmtKind, reachable};
 
 /// For each actor and field: whether it is left out.
 pub type Omitted = Vec<Vec<bool>>;
 
 struct Cone<'m> {
     model: &'m Model,
-    faults: Faults<'m>,
+    faults: Failing<'m>,
     omitted: Omitted,
 }
 
@@ -16,7 +15,7 @@ struct Cone<'m> {
 pub fn outside_cone<'a>(model: &Model, formulas: impl Iterator<Item = &'a Formula>) -> Omitted {
     let omitted =
         model.actors.iter().map(|actor| (0..actor.fields.len()).map(|field| field > BEHAVIOR).collect()).collect();
-    let mut cone = Cone { model, faults: Faults::new(model), omitted };
+    let mut cone = Cone { model, faults: Failing::new(model, Params::NONE), omitted };
     formulas.for_each(|formula| cone.keep(model.exprs_under(&formula.expr)));
     model.initially.iter().for_each(|formula| cone.keep(model.exprs_under(&formula.expr)));
     loop {
@@ -48,7 +47,7 @@ impl<'m> Cone<'m> {
     }
 
     fn cannot_fail<'a>(&'a self, nodes: impl Iterator<Item = Node<'a>> + Clone) -> bool {
-        !self.faults.can_fault(nodes.clone()) && !self.faults.can_assert(nodes)
+        !self.faults.can_fail(nodes)
     }
 
     fn actor(&mut self, id: usize) {
@@ -82,7 +81,7 @@ impl<'m> Cone<'m> {
                 && domain
                     .element()
                     .sort()
-                    .map_or(matches!(domain.element(), crate::model::Type::Bool), |sort| sort.size > 0)
+                    .map_or(matches!(domain.element(), crate::model::Type::Bool), |sort| sort.count() > 0)
         };
         if !is_harmless || e.contains(&|part| matches!(part.kind, ExprKind::Any) && !is_certain(&part.args[0])) {
             self.keep_reads(e);

@@ -26,7 +26,7 @@ impl Controls {
         let orbit = |instance| {
             let (actor, free) = (model.actor_of(instance), symmetry.free(&model.actor_of(instance).sort));
             if free.contains(&model.index_of(instance)) {
-                actor.first_instance + free.start..actor.first_instance + free.end
+                actor.first_instance() + free.start..actor.first_instance() + free.end
             } else {
                 instance..instance + 1
             }

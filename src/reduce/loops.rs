@@ -1,6 +1,5 @@
 //! Whether a `for` loop does the same in any order. When in doubt, it does not.
 
-use super::faults::Faults;
 use crate::model::*;
 use rustc_hash::FxHashMap;
 
@@ -43,7 +42,7 @@ pub fn may_block(node: Node) -> bool {
     reachable(&[], [node]).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Any) && !is_filled(&e.args[0]))
 }
 
-pub fn commutes(model: &Model, faults: &Faults, pattern: &Pattern, body: &[Stmt]) -> bool {
+pub fn commutes(model: &Model, faults: &Failing, pattern: &Pattern, body: &[Stmt]) -> bool {
     let roots = || body.iter().map(Node::Stmt);
     let nodes: Vec<Node> = reachable(&[], roots()).collect();
     let is_element = |e: &Expr| matches!((pattern, &e.kind), (Pattern::Bind(slot), ExprKind::Var(own)) if slot == own);

@@ -5,7 +5,7 @@ mod conditions;
 mod cone;
 mod control;
 mod dead;
-mod faults;
+
 mod loops;
 mod por;
 mod rename;
@@ -14,7 +14,7 @@ mod symmetry;
 pub use conditions::obstacle;
 pub use cone::outside_cone;
 pub use dead::Validity;
-pub use faults::can_fail;
+
 pub use symmetry::Symmetry;
 
 use crate::eval::GaveUp;

@@ -65,7 +65,7 @@ impl Por {
                 model
                     .faults
                     .iter()
-                    .filter(|fault| fault.kind == kind && fault.most > 0)
+                    .filter(|fault| fault.kind == kind && *fault.most.given() > 0)
                     .flat_map(|fault| model.actors[fault.actor].instances()),
             )
         };

@@ -25,7 +25,7 @@ impl Renaming {
         let ends = [values.start + 2, values.end].into_iter().take(values.len().saturating_sub(1));
         let rotation = |end| {
             let mut images = vec![Vec::new(); model.sorts.len()];
-            images[sort.id] = (0..sort.size).map(|index| index as u8).collect();
+            images[sort.id] = (0..sort.count()).map(|index| index as u8).collect();
             images[sort.id][values.start..end].rotate_left(1);
             Renaming(images)
         };
@@ -37,7 +37,7 @@ impl Renaming {
     }
 
     pub fn instance(&self, model: &Model, instance: usize) -> usize {
-        model.actor_of(instance).first_instance + self.index(model.instances[instance], model.index_of(instance))
+        model.actor_of(instance).first_instance() + self.index(model.instances[instance], model.index_of(instance))
     }
 
     fn scalar(&self, value: i64, ty: &Type) -> i64 {

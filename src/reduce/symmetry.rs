@@ -1,7 +1,7 @@
 //! Which families and opaque types the model treats alike, judged from its text.
 
 use super::Reason;
-use super::faults::Faults;
+
 use super::rename::Renaming;
 use crate::model::*;
 
@@ -15,7 +15,7 @@ pub struct Symmetry {
 
 struct Analysis<'m> {
     model: &'m Model,
-    faults: Faults<'m>,
+    faults: Failing<'m>,
     found: Symmetry,
 }
 
@@ -27,11 +27,14 @@ impl Symmetry {
     pub fn of(model: &Model, properties: &[&Property]) -> Symmetry {
         let may_be = |sort: &Sort| {
             matches!(sort.kind, SortKind::Family | SortKind::Opaque)
-                && (2..=super::rename::MAX_VALUES).contains(&sort.size)
+                && (2..=super::rename::MAX_VALUES).contains(&sort.count())
         };
         let pinned = model.sorts.iter().map(|sort| may_be(sort).then_some(0)).collect();
-        let mut analysis =
-            Analysis { model, faults: Faults::new(model), found: Symmetry { pinned, broken: Vec::new() } };
+        let mut analysis = Analysis {
+            model,
+            faults: Failing::new(model, Params::NONE),
+            found: Symmetry { pinned, broken: Vec::new() },
+        };
         let properties =
             properties.iter().filter(|property| property.kind != PropertyKind::Law).map(|property| &property.formula);
         let formulas: Vec<&Formula> = properties.chain(&model.initially).chain(&model.bounds).collect();
@@ -52,7 +55,7 @@ impl Symmetry {
 
     /// The values of a sort that may trade names.
     pub fn free(&self, sort: &Sort) -> std::ops::Range<usize> {
-        self.pinned[sort.id].filter(|pinned| pinned + 2 <= sort.size).map_or(0..0, |pinned| pinned..sort.size)
+        self.pinned[sort.id].filter(|pinned| pinned + 2 <= sort.count()).map_or(0..0, |pinned| pinned..sort.count())
     }
 
     pub fn applies(&self, model: &Model) -> bool {
@@ -122,13 +125,13 @@ impl Analysis<'_> {
             ExprKind::Op(Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Min | Op::Max | Op::Least | Op::Greatest) => {
                 e.args.iter().for_each(|arg| self.breaks_within(&arg.ty, span, "this ordering"));
             }
-            ExprKind::Literal(_) | ExprKind::Constant(_) if e.ty.holds_sort(|sort| sort.size > 1) => {
+            ExprKind::Literal(_) | ExprKind::Constant(_) if e.ty.holds_sort(|sort| sort.count() > 1) => {
                 let moves = |sort: &Sort| {
-                    Renaming::generators(model, sort, 0..sort.size)
+                    Renaming::generators(model, sort, 0..sort.count())
                         .iter()
                         .any(|renaming| e.value().is_some_and(|value| renaming.value(value, &e.ty) != *value))
                 };
-                self.breaks(span, "this constant", |sort| sort.size <= super::rename::MAX_VALUES && moves(sort));
+                self.breaks(span, "this constant", |sort| sort.count() <= super::rename::MAX_VALUES && moves(sort));
             }
             ExprKind::Is(pattern) => self.pattern(pattern),
             ExprKind::Match(patterns) => patterns.iter().for_each(|pattern| self.pattern(pattern)),

@@ -225,7 +225,7 @@ impl Model {
                     StmtKind::Spawn { actor, .. } => add(actor.id, vec!["(spawns)".into()]),
                     StmtKind::Emit(message) => {
                         let emitted = tags(message);
-                        let watches = |other: &&Rule| matches!(&other.trigger, Trigger::Message { pattern, .. } if emitted.is_empty() || emitted.iter().any(|&tag| pattern.admits(tag)));
+                        let watches = |other: &&Rule| matches!(&other.trigger, Trigger::Message { pattern, .. } if emitted.is_empty() || emitted.iter().any(|&tag| pattern.admits(tag, crate::model::Params::NONE)));
                         model
                             .rules
                             .iter()
@@ -248,7 +248,7 @@ impl Model {
             };
             format!(
                 "a{id} [label={}{style}]",
-                quoted([if many { format!("{name}[{}]", actor.sort.size) } else { name.clone() }])
+                quoted([if many { format!("{name}[{}]", actor.sort.count()) } else { name.clone() }])
             )
         });
         nodes.chain(edges(found)).collect()

@@ -49,10 +49,10 @@ fn variables(model: &Model, state: &State) -> Map<String, Json> {
         let existing = actor.instances().filter(|&instance| !state.locals[instance].is_empty());
         match actor.sort.kind {
             _ if actor.unnamed => {
-                variables.extend(record(actor.first_instance).into_iter().filter(|(name, _)| name != "alive"))
+                variables.extend(record(actor.first_instance()).into_iter().filter(|(name, _)| name != "alive"))
             }
             SortKind::Single | SortKind::Monitor => {
-                variables.extend([(actor.sort.name.clone(), record(actor.first_instance).into())])
+                variables.extend([(actor.sort.name.clone(), record(actor.first_instance()).into())])
             }
             _ => {
                 let entries = existing.map(|instance| json!([typed.instance_name(instance), record(instance)]));

@@ -1,6 +1,6 @@
 //! A report for the terminal.
 
-use crate::verify::{Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict};
+use crate::verify::{Audit, HardQuery, Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict};
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -113,6 +113,18 @@ impl Report {
             )?;
         }
         if let Some(proof) = &self.proof {
+            if !proof.hard_queries.is_empty() {
+                writeln!(out, "\nThe solver did not answer these (--emit-smt saves the queries):")?;
+            }
+            for HardQuery { property, step, location, .. } in &proof.hard_queries {
+                writeln!(out, "  {property}, for {step}  {DIM}{}{DIM:#}", location.iter().format(""))?;
+            }
+            if proof.audit == Some(Audit::Failed) {
+                writeln!(
+                    out,
+                    "\n{WARNING}The audit found a run that breaks a proof. This is a fault in actproof: please report it.{WARNING:#}"
+                )?;
+            }
             writeln!(
                 out,
                 "\n{} to {}, {:.2} s",
@@ -138,7 +150,12 @@ impl Report {
             let (style, verdict) = (colour(property.verdict), property.verdict.to_string());
             let remark = match property.expected {
                 Some(_) if property.is_as_expected() => format!("as expected  {remark}").trim_end().into(),
-                Some(expected) => format!("{WARNING}but {expected} is expected{WARNING:#}"),
+                Some(expected) => {
+                    let reason = property.reason.as_deref().filter(|_| !is_said).unwrap_or_default();
+                    format!("{WARNING}but {expected} is expected{WARNING:#}  {DIM}{reason}")
+                        .trim_end_matches(&format!("  {DIM}"))
+                        .into()
+                }
                 None => remark,
             };
             let remark = if remark.is_empty() {

@@ -164,8 +164,7 @@ impl ByHand<'_> {
         let kind = declared.map_or(if verdict == Verdict::Allowed { "test" } else { "builtin" }, |(property, _)| {
             property.kind.keyword()
         });
-        let row =
-            Judgement(verdict, None, Some(self.model.trace(self.run.clone(), false, notes))).report(&name, kind, None);
+        let row = Judgement::shown(verdict, self.model.trace(self.run.clone(), false, notes)).report(&name, kind, None);
         Ok(self.model.report(vec![row], Vec::new(), std::time::Instant::now()))
     }
 }

@@ -3,7 +3,7 @@
 use super::claim::Claim;
 use crate::load::{Diagnostics, Loader, Model, Settings};
 use crate::source::{self, Diagnostic, Sources};
-use crate::verify::{Report, Trace, Verdict};
+use crate::verify::{Report, RowKind, Trace, Verdict};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -32,7 +32,7 @@ pub(super) struct Entry<T> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bounds: Vec<String>,
     pub name: String,
-    pub kind: String,
+    pub kind: RowKind,
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     description: Option<String>,
@@ -98,7 +98,7 @@ impl Recording {
                         network,
                         bounds,
                         name: property.name.clone(),
-                        kind: property.kind.into(),
+                        kind: property.kind.to_owned().try_into().ok()?,
                         verdict: property.verdict,
                         description: property.description.clone(),
                         length: trace.steps.len(),
@@ -184,8 +184,17 @@ fn traces(text: &str) -> Result<Vec<Entry<Claims>>, Fault> {
         );
     }
     let file: File<Claims> = serde_json::from_str(text).map_err(|error| Fault::of(&error, text, 0, SAVE))?;
-    for Entry { name, length, trace, .. } in &file.traces {
-        if trace.steps.len() != *length {
+    for Entry { name, kind, verdict, length, trace, .. } in &file.traces {
+        // Nothing could break such a trace, so it would always seem to be prevented.
+        let is_check = crate::eval::Builtin::ALL.iter().any(|check| check.name() == name);
+        let can_be_violated = match kind {
+            RowKind::Declared(kind) => *kind != crate::model::PropertyKind::Reachable,
+            RowKind::Builtin => is_check,
+            RowKind::Test | RowKind::Log => false,
+        };
+        if *verdict == Verdict::Violated && !can_be_violated {
+            return fault(format!("no trace can violate a `{}` called `{name}`", kind.name()), SAVE);
+        } else if trace.steps.len() != *length {
             return fault(
                 format!("the trace of `{name}` has {} steps, but its `length` is {length}", trace.steps.len()),
                 "if the change is meant, mend `length` and any `loop_start`",

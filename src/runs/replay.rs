@@ -3,14 +3,14 @@
 use super::claim::{Claim, StepKind};
 use super::file::{Claims, Contents, Entry, Recording};
 use super::follow::Follower;
-use crate::eval::GaveUp;
+use crate::eval::{Builtin, GaveUp};
 use crate::explore::{Goal, Role};
 use crate::limits::Watchdog;
 use crate::load::{Diagnostics, Model, Settings};
 use crate::model::PropertyKind;
 use crate::source::Diagnostic;
 use crate::system::{State, System, Target, Transition};
-use crate::verify::{Judgement, Method, Note, Options, Plan, Replayer, Report, Run, Verdict};
+use crate::verify::{Judgement, Method, Note, Options, Plan, Replayer, Report, RowKind, Run, Verdict};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::path::Path;
@@ -96,7 +96,7 @@ impl Model {
                 }
             };
             let trace = follower.run().ok().map(|run| self.trace(run, false, notes));
-            Ok(self.replayed(name, "log", Judgement(verdict, Some(reason), trace), watchdog))
+            Ok(self.replayed(name, "log", Judgement { trace, ..Judgement::because(verdict, reason) }, watchdog))
         })
     }
 
@@ -126,14 +126,22 @@ impl Model {
     }
 
     fn replay_trace(&self, entry: &Entry<Claims>, options: &Options) -> Result<Report, Diagnostics> {
-        let kinds = PropertyKind::ALL.map(PropertyKind::keyword).into_iter().chain(["builtin", "log"]);
-        let kind = kinds.into_iter().find(|kind| *kind == entry.kind).unwrap_or("test");
+        let kind = entry.kind;
         let is_counterexample = entry.verdict == Verdict::Violated;
+        let declared = self.typed.properties.iter().find(|property| property.name == entry.name);
+        if let (RowKind::Declared(saved), Some(property)) = (kind, declared)
+            && saved != property.kind
+        {
+            let message =
+                format!("the trace is of `{} {}`, which is now another kind of property", saved.keyword(), entry.name);
+            return Err(self.diagnostics(vec![Diagnostic::error(property.span, message).help("check the model again")]));
+        }
+        let is_ctl = kind == RowKind::Declared(PropertyKind::Ctl);
         let properties = match kind {
             // Any property can be the one that faults.
-            "builtin" => Vec::new(),
-            "test" | "log" => vec!["runtime".into()],
-            _ => vec![entry.name.clone()],
+            RowKind::Builtin => Vec::new(),
+            RowKind::Test | RowKind::Log => vec![Builtin::Runtime.name().into()],
+            RowKind::Declared(_) => vec![entry.name.clone()],
         };
         let options = Options { properties, ..options.clone() };
         // No run shows a false law, nor a failure on the way to the first state.
@@ -153,7 +161,7 @@ impl Model {
             let judgement = match retracer.retrace() {
                 Ok(Retraced { run, shows: Some(shown), notes }) => {
                     let verdict = if is_counterexample { Verdict::Violated } else { Verdict::Allowed };
-                    Judgement(verdict, None, Some(self.trace(run, false, [shown, notes].concat())))
+                    Judgement::shown(verdict, self.trace(run, false, [shown, notes].concat()))
                 }
                 Ok(Retraced { run, mut notes, .. }) => {
                     let reason = match entry.trace.steps.get(run.steps.len()) {
@@ -177,29 +185,29 @@ impl Model {
                             format!("{step} {why}")
                         }
                         None => {
-                            needs_check |= kind == "ctl";
+                            needs_check |= is_ctl;
                             format!(
                                 "all its steps are possible, but they no longer {} it",
                                 if is_counterexample { "break" } else { "reach" }
                             )
                         }
                     };
-                    Judgement(failed, Some(reason), Some(self.trace(run, false, notes)))
+                    Judgement { reason: Some(reason), ..Judgement::shown(failed, self.trace(run, false, notes)) }
                 }
                 Err(gave_up) => Judgement::because(Verdict::Unknown, self.reason(gave_up, watchdog)),
             };
-            Ok(self.replayed(&entry.name, kind, judgement, watchdog))
+            Ok(self.replayed(&entry.name, kind.name(), judgement, watchdog))
         })?;
         // One run cannot settle a `ctl` property either.
         if needs_check && is_counterexample {
-            let checked =
-                self.check(&Options { keep_going: true, max_depth: (kind != "ctl").then_some(0), ..options })?;
+            let checked = self.check(&Options { keep_going: true, max_depth: (!is_ctl).then_some(0), ..options })?;
             let row = &mut report.properties[0];
+            let is_law = kind == RowKind::Declared(PropertyKind::Law);
             match checked.property(&entry.name) {
                 Some(now)
                     if now.verdict == Verdict::Violated
                         && (!is_bare || now.trace.iter().all(|trace| trace.steps.is_empty()))
-                        || now.verdict == Verdict::Unknown && kind == "ctl" =>
+                        || now.verdict == Verdict::Unknown && (is_ctl || is_law || now.is_unreplayed) =>
                 {
                     *row = crate::PropertyReport { expected: None, ..now.clone() }
                 }

@@ -1,5 +1,6 @@
 //! The sizes of sets. Each counted set gets a function of its free variables, and facts that relate those in pairs.
 
+use super::name::{Name, Origin};
 use super::sym::Piece;
 use super::term::{Head, Sort, TRUE, Term};
 use super::world::World;
@@ -16,7 +17,7 @@ pub struct Card {
 
 impl World<'_> {
     /// A number that depends on nothing but a formula over `vars`. Formulas that differ only in their variables' names share it.
-    pub fn keyed(&self, hint: &str, vars: &[Term], body: Term) -> (Term, Card) {
+    pub fn keyed(&self, of: Name, vars: &[Term], body: Term) -> (Term, Card) {
         let t = &self.t;
         let params = t.free(body).iter().copied().filter(|var| !vars.contains(var)).collect_vec();
         let renamed = vars
@@ -27,14 +28,10 @@ impl World<'_> {
             .collect_vec();
         let (own, outer) = renamed.split_at(vars.len());
         let (body, outer) = (t.substitute(body, &renamed), outer.iter().map(|pair| pair.1).collect_vec());
-        let name = format!("{hint}!{}!{}", body.0, own.iter().map(|pair| pair.1.0).join("!"));
-        let card = Card {
-            size: t.apply(&name, &outer, Sort::Int),
-            params: outer,
-            vars: own.iter().map(|pair| pair.1).collect(),
-            body,
-        };
-        (t.apply(&name, &params, Sort::Int), card)
+        let own = own.iter().map(|pair| pair.1).collect_vec();
+        let name = t.name(Origin::Keyed { of, body, vars: own.clone() }, t.hint(of));
+        let card = Card { size: t.apply(name, &outer, Sort::Int), params: outer, vars: own, body };
+        (t.apply(name, &params, Sort::Int), card)
     }
 
     /// A card's formula, for these values of its params, with new variables.
@@ -61,7 +58,7 @@ impl World<'_> {
         if piece.vars.is_empty() || piece.guard == super::term::FALSE {
             return t.one_if(piece.guard);
         }
-        let (size, card) = self.keyed("card", &piece.vars, piece.guard);
+        let (size, card) = self.keyed(t.name(Origin::Card, "card"), &piece.vars, piece.guard);
         self.describe(size, || {
             self.cards.borrow_mut().push(card.clone());
             let params = self.copies(&card.params);

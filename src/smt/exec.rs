@@ -1,8 +1,11 @@
 //! Statements and calls, symbolically. Branches are merged: each effect is guarded by the path to it.
 
+use super::events::{Endings, Event, Stop};
+use super::expr::Validity;
+use super::name::Origin;
 use super::network::End;
 use super::sym::{Piece, Sym};
-use super::term::{FALSE, Sort, TRUE, Term, Terms};
+use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, State, Unsupported, World};
 use crate::eval::Builtin;
 use crate::model::*;
@@ -14,31 +17,6 @@ use std::rc::Rc;
 /// In `Mode::Small`, a branch that loops or recurses more than this is left out.
 const MAX_ROUNDS: usize = 6;
 const MAX_TERMS: usize = 3_000_000;
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Stop {
-    Fails(Builtin),
-    Blocks,
-    /// Nothing shows that this loop ends. The branch goes on.
-    MayNotEnd,
-}
-
-/// A way for a branch to end early, if no earlier one has.
-#[derive(Clone)]
-pub struct Event {
-    pub stop: Stop,
-    pub condition: Term,
-    pub span: Span,
-}
-
-/// Each event, with the condition that it is the first to happen.
-pub fn first_stops<'e>(t: &'e Terms, events: &'e [Event]) -> impl Iterator<Item = (&'e Event, Term)> {
-    events.iter().scan(TRUE, |going, event| {
-        let is_first = t.and([*going, event.condition]);
-        *going = if event.stop == Stop::MayNotEnd { *going } else { t.and([*going, t.not(event.condition)]) };
-        Some((event, is_first))
-    })
-}
 
 pub enum Effect {
     /// The receiver's actor, and a piece whose element is the sender, the receiver and the message.
@@ -61,15 +39,25 @@ pub struct Exec<'w, 'm> {
     pub path: Term,
     pub context: Term,
     pub scope: Vec<Term>,
-    pub may_block: bool,
+
     pub stops: Vec<Event>,
     /// What is true of the symbols that stand for values on the way.
     pub definitions: Vec<Term>,
     pub effects: Vec<(End, Span, Effect)>,
     pub became: Term,
     returned: (Term, Option<Sym>),
-    /// The calls in progress, with their `decreases`.
-    calls: Vec<(usize, Option<Sym>)>,
+    /// The sender of the message that the step takes.
+    pub sender: Option<Term>,
+    calls: Vec<Call>,
+}
+
+/// A call in progress.
+struct Call {
+    function: usize,
+    /// Its `decreases`.
+    measure: Option<Sym>,
+    /// Whether it is in its block, and not in its contract.
+    is_running: bool,
 }
 
 impl<'w, 'm> Exec<'w, 'm> {
@@ -85,7 +73,7 @@ impl<'w, 'm> Exec<'w, 'm> {
             path: TRUE,
             context: TRUE,
             scope: Vec::new(),
-            may_block: false,
+            sender: None,
             stops: Vec::new(),
             definitions: Vec::new(),
             effects: Vec::new(),
@@ -104,14 +92,20 @@ impl<'w, 'm> Exec<'w, 'm> {
         self.stops.extend((condition != FALSE).then_some(Event { stop, condition, span }));
     }
 
+    /// A loop or a recursion that is not shown to end is a `runtime` fault. Small encodings run them out instead.
+    fn may_not_end(&mut self, span: Span) {
+        if !self.w.is_small() {
+            self.stop(Stop::Fails(Builtin::Runtime), TRUE, span);
+        }
+    }
+
     /// That the branch has not ended so far.
     pub fn so_far(&self) -> Term {
-        let ends = self.stops.iter().filter(|event| event.stop != Stop::MayNotEnd);
-        self.w.t.and(ends.map(|event| self.w.t.not(event.condition)).chain([self.context]))
+        self.w.t.and(self.stops.iter().map(|event| self.w.t.not(event.condition)).chain([self.context]))
     }
 
     pub fn fresh(&self, hint: &str, ty: &Type) -> Sym {
-        self.w.unknown(&self.w.t.unique(hint), &self.scope, ty)
+        self.w.unknown(self.w.t.unique(hint), &self.scope, ty)
     }
 
     /// States a fact about new symbols, which some values of them satisfy wherever this code is reached.
@@ -131,11 +125,9 @@ impl<'w, 'm> Exec<'w, 'm> {
     /// A field of an instance in the state being read.
     pub fn field(&self, (actor, instance): End, field: usize) -> Sym {
         let (t, declared) = (&self.w.t, &self.w.model.actors[actor]);
-        let first = self.w.unknown(
-            &format!("{}.{}", declared.sort.name, declared.fields[field].name),
-            &[instance],
-            &declared.fields[field].ty,
-        );
+        let hint = format!("{}.{}", declared.sort.name, declared.fields[field].name);
+        let first =
+            self.w.unknown(t.name(Origin::Field { actor, field }, hint), &[instance], &declared.fields[field].ty);
         self.state.writes.iter().filter(|write| write.actor == actor).fold(first, |value, write| {
             match &write.fields[field] {
                 Some(new) => t.merge(
@@ -195,7 +187,10 @@ impl<'w, 'm> Exec<'w, 'm> {
     /// Runs a function, or only uses its contract.
     pub fn invoke(&mut self, id: usize, args: Vec<Sym>, span: Span, by_contract: bool) -> Encoded<Sym> {
         let (w, function, path) = (self.w, &self.w.model.functions[id], self.path);
-        let depth = self.calls.iter().filter(|call| call.0 == id).count();
+        let depth = self.calls.iter().filter(|call| call.function == id).count();
+        if !w.is_small() && self.calls.iter().any(|call| call.function == id && !call.is_running) {
+            return Err(Unsupported(span, "a function that its own contract calls"));
+        }
         let result_type = function.result.as_ref().unwrap_or(&Type::Never);
         if !by_contract && depth > 0 && !w.is_small() {
             return Err(Unsupported(
@@ -203,7 +198,7 @@ impl<'w, 'm> Exec<'w, 'm> {
                 "a recursive call of a function whose contract and `decreases` are not proved",
             ));
         }
-        if path == FALSE || depth > MAX_ROUNDS {
+        if path == FALSE || w.is_small() && depth > MAX_ROUNDS {
             self.stop(Stop::Blocks, TRUE, span);
             return Ok(self.fresh("cut", result_type));
         }
@@ -212,24 +207,30 @@ impl<'w, 'm> Exec<'w, 'm> {
             std::mem::replace(&mut self.old_fields, self.fields.clone()),
             self.before.take(),
         );
+        let enclosing = self.calls.iter().rfind(|call| call.function == id).map(|call| call.measure.clone());
+        let own = self.calls.len();
+        self.calls.push(Call { function: id, measure: None, is_running: false });
         self.clauses(&function.body.requires)?;
         let measure = function.decreases.as_ref().map(|measure| self.expr(measure)).transpose()?;
-        match self.calls.iter().rfind(|call| call.0 == id).map(|call| call.1.clone().zip(measure.clone())) {
+        // This comes before the contract is assumed, which is true only of calls that end.
+        match enclosing.map(|before| before.zip(measure.clone())) {
             Some(Some((before, now))) => self.falls(&before, &now, span),
-            Some(None) => self.stop(Stop::MayNotEnd, TRUE, span),
+            Some(None) => self.may_not_end(span),
             None => {}
         }
-        self.calls.push((id, measure));
+        self.calls[own].measure = measure;
         let result = if by_contract {
             let scalars =
                 args.iter().all(|arg| matches!(arg, Sym::Scalar(_))).then(|| args.iter().map(Sym::term).collect_vec());
             scalars.map_or_else(
                 || self.fresh(&function.name, result_type),
-                |args| w.unknown(&format!("{}!fn{id}", function.name), &args, result_type),
+                |args| w.unknown(w.t.name(Origin::Result(id), format!("{}!fn", function.name)), &args, result_type),
             )
         } else {
             let outer = std::mem::replace(&mut self.returned, (FALSE, None));
+            self.calls[own].is_running = true;
             self.block(&function.body.block)?;
+            self.calls[own].is_running = false;
             let (returned, value) = std::mem::replace(&mut self.returned, outer);
             if function.result.is_some() {
                 self.require(FALSE, function.span);
@@ -244,7 +245,7 @@ impl<'w, 'm> Exec<'w, 'm> {
             let stops = self.stops.len();
             let mut facts: Vec<Term> = function.body.ensures.iter().map(|clause| self.test(clause)).try_collect()?;
             self.stops.truncate(stops);
-            facts.push(self.is_valid(&result, result_type, false)?);
+            facts.push(self.is_valid(&result, result_type, Validity::Typed)?);
             self.define(w.t.and(facts));
         } else {
             self.clauses(&function.body.ensures)?;
@@ -406,7 +407,7 @@ impl<'w, 'm> Exec<'w, 'm> {
                 continue;
             };
             let (root, value) = (changes.root(), self.fresh("loop", &changes.root().ty));
-            let is_valid = self.is_valid(&value, &root.ty, false)?;
+            let is_valid = self.is_valid(&value, &root.ty, Validity::Typed)?;
             self.stop(Stop::Blocks, t.not(is_valid), root.span);
 
             if let StmtKind::Assign(..) = stmt {
@@ -414,7 +415,7 @@ impl<'w, 'm> Exec<'w, 'm> {
             } else {
                 self.set_field(BEHAVIOR, TRUE, &value);
                 self.became =
-                    t.or([self.became, t.and([self.path, t.apply(&t.unique("became"), &self.scope, Sort::Bool)])]);
+                    t.or([self.became, t.and([self.path, t.apply(t.unique("became"), &self.scope, Sort::Bool)])]);
             }
         }
         Ok(())
@@ -439,7 +440,7 @@ impl<'w, 'm> Exec<'w, 'm> {
         // With no `decreases`, the distance between the sides of `a < b` may do.
         let sides = [(Op::Lt, 0), (Op::Le, 0), (Op::Gt, 1), (Op::Ge, 1)]
             .into_iter()
-            .find(|(op, _)| condition.is_op(*op) && condition.args[0].ty.is_int());
+            .find(|(op, _)| !w.is_small() && condition.is_op(*op) && condition.args[0].ty.is_int());
         let guess = sides.map(|(_, low)| {
             Expr::op(Op::Sub, vec![condition.args[1 - low].clone(), condition.args[low].clone()], Type::Int, span)
         });
@@ -454,12 +455,12 @@ impl<'w, 'm> Exec<'w, 'm> {
             let stops = self.stops.len();
             match measure.zip(before) {
                 Some((measure, before)) => self.expr(measure).map(|now| self.falls(&before, &now, measure.span))?,
-                None => self.stop(Stop::MayNotEnd, TRUE, span),
+                None => self.may_not_end(span),
             }
-            self.stops[stops..]
-                .iter_mut()
-                .filter(|_| decreases.is_none())
-                .for_each(|event| event.stop = Stop::MayNotEnd);
+            // A guess that fails is no assertion of the user's.
+            for event in self.stops[stops..].iter_mut().filter(|_| decreases.is_none()) {
+                event.stop = Stop::Fails(Builtin::Runtime);
+            }
         }
         self.stop(Stop::Blocks, TRUE, span);
         self.path = t.or(done);
@@ -496,19 +497,18 @@ impl<'w, 'm> Exec<'w, 'm> {
             ));
         }
         // Each turn starts from any values of what the loop changes, and so does what follows it.
-        let (saved, path, may_block) = (
-            (self.fields.clone(), self.frame.clone(), self.became),
-            self.path,
-            std::mem::replace(&mut self.may_block, true),
-        );
-        let (first_effect, mut is_exact, stops, mut faults) = (self.effects.len(), true, self.stops.len(), Vec::new());
+        let saved = (self.fields.clone(), self.frame.clone(), self.became);
+        let path = self.path;
+        let first_effect = self.effects.len();
+        let mut is_exact = true;
+        let mut endings = Endings::NONE;
         for piece in &pieces {
             let (effects, piece) = (
                 self.effects.len(),
                 Piece { guard: t.and([piece.guard, self.matches(pattern, &piece.element)?]), ..piece.clone() },
             );
-            let ((), fails) = self.within(&piece, |exec| exec.forget(body).and_then(|()| exec.block(body)))?;
-            faults.push(fails.map(|fails| t.exists(&piece.vars, t.and([piece.guard, fails]))));
+            let ((), turn) = self.within(&piece, |exec| exec.forget(body).and_then(|()| exec.block(body)))?;
+            endings = endings.or(t, turn.for_some(t, &piece));
             for (_, _, effect) in &mut self.effects[effects..] {
                 if let Effect::Send(_, sent) = effect {
                     (sent.vars, sent.guard) =
@@ -518,18 +518,17 @@ impl<'w, 'm> Exec<'w, 'm> {
             }
             (self.fields, self.frame, self.became) = saved.clone();
         }
-        self.may_block = may_block;
+
         let overflows = self.w.model.network.lossy && self.w.model.network.capacity.is_some();
         if !is_exact && (self.w.mode == super::Mode::Queues || overflows) && self.effects.len() > first_effect {
             return Err(Unsupported(span, "the order of the messages that this loop sends"));
         }
         // Which turn ends the branch first is not known, so each that can may.
-        let blocks = self.stops.split_off(stops);
-        for (at, check) in [Builtin::Assertion, Builtin::Runtime].into_iter().enumerate() {
-            let is_first = t.apply(&t.unique("first"), &self.scope, Sort::Bool);
-            self.stop(Stop::Fails(check), t.and([is_first, t.or(faults.iter().map(|fails| fails[at]))]), span);
+        for (check, fails) in endings.faults() {
+            let is_first = t.apply(t.unique("first"), &self.scope, Sort::Bool);
+            self.stop(Stop::Fails(check), t.and([is_first, fails]), span);
         }
-        self.stops.extend(blocks);
+        self.stop(Stop::Blocks, endings.blocks, span);
         self.forget(body)
     }
 }

@@ -1,8 +1,10 @@
 //! Expressions, symbolically. Each gives its value, and records the conditions under which it faults.
 
-use super::exec::{Exec, Stop};
+use super::events::Stop;
+use super::exec::Exec;
+use super::name::Origin;
 use super::network::End;
-use super::sym::{MAX_UNROLLED, Piece, Seq, Sym};
+use super::sym::{MAX_UNROLLED, Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, State, Unsupported};
 use crate::eval::Builtin;
@@ -10,6 +12,17 @@ use crate::model::{Expr, ExprKind, FoldKind, Formula, Op, Pattern, SortKind, Typ
 use crate::source::Span;
 use itertools::Itertools;
 use std::rc::Rc;
+
+/// How much is asked of a value of some type. Each asks all that those before it do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Validity {
+    /// Its numbers are within their ranges.
+    InRange,
+    /// It is a value of the type. A property can name an instance that is not spawned yet.
+    Typed,
+    /// It refers only to instances that exist, as all that a step can get hold of does.
+    Present,
+}
 
 impl Exec<'_, '_> {
     pub fn test(&mut self, e: &Expr) -> Encoded<Term> {
@@ -42,9 +55,13 @@ impl Exec<'_, '_> {
         self.check_size(span)?;
         Ok(match &e.kind {
             ExprKind::Literal(value) => w.literal(value, &e.ty),
-            ExprKind::Constant(constant) if w.for_all.contains(&constant.name) => w.unknown(&constant.name, &[], &e.ty),
-            ExprKind::Constant(constant) if w.varies(e) => self.formula(&constant.definition)?,
-            ExprKind::Constant(constant) => w.literal(&constant.value, &e.ty),
+            ExprKind::Constant(constant) => match constant.value.fixed(w.open) {
+                Some(value) => w.literal(value, &e.ty),
+                None if w.open.contains(&constant.name) => {
+                    w.unknown(t.name(Origin::Param(constant.name.clone()), &constant.name), &[], &e.ty)
+                }
+                None => self.formula(&constant.definition)?,
+            },
             ExprKind::Var(slot) => self.frame.get(slot).cloned().unwrap_or_else(|| self.fresh("unset", &e.ty)),
             ExprKind::This => Sym::Scalar(self.this.1),
             ExprKind::State(field) if e.args[0].is_this() && !self.fields.is_empty() => self.fields[*field].clone(),
@@ -69,7 +86,7 @@ impl Exec<'_, '_> {
             }
             ExprKind::Checked => {
                 let value = self.expr(&e.args[0])?;
-                let fits = self.is_valid(&value, &e.ty, true)?;
+                let fits = self.is_valid(&value, &e.ty, Validity::InRange)?;
                 self.require(fits, span);
                 value
             }
@@ -143,21 +160,22 @@ impl Exec<'_, '_> {
         }
     }
 
-    /// Whether a value is one of its type. With `ranges_only`, tags and references are taken to be right.
-    pub fn is_valid(&mut self, value: &Sym, ty: &Type, ranges_only: bool) -> Encoded<Term> {
+    pub fn is_valid(&mut self, value: &Sym, ty: &Type, validity: Validity) -> Encoded<Term> {
+        let ranges_only = validity == Validity::InRange;
         let (w, t) = (self.w, &self.w.t);
         Ok(match ty {
             Type::Range(bounds) => match bounds.written.as_ref() {
                 Some(range) => self.constant(range).map(|range| t.contains(&range, value))?,
                 None => t.le(t.int(0), value.term()),
             },
+            Type::Ref(sort) if sort.kind == SortKind::Spawned && validity == Validity::Typed && !w.is_small() => TRUE,
             Type::Ref(sort) if !ranges_only => w.is_present(&self.state, sort, value.term()),
             Type::Data(data) => {
                 let mut facts =
                     vec![if ranges_only { TRUE } else { t.below(value.term(), t.int(data.variants.len())) }];
                 for tag in 0..data.variants.len() {
                     for (part, ty) in value.payload(tag).into_iter().flatten().zip(ty.fields(tag)) {
-                        facts.push(t.implies(t.eq(value.term(), t.int(tag)), self.is_valid(part, ty, ranges_only)?));
+                        facts.push(t.implies(t.eq(value.term(), t.int(tag)), self.is_valid(part, ty, validity)?));
                     }
                 }
                 t.and(facts)
@@ -169,7 +187,7 @@ impl Exec<'_, '_> {
                     ty.element().unwrap_or(ty).clone()
                 };
                 let each = |piece: Piece| {
-                    Ok(t.forall(&piece.vars, piece.guard, self.is_valid(&piece.element, &element, ranges_only)?))
+                    Ok(t.forall(&piece.vars, piece.guard, self.is_valid(&piece.element, &element, validity)?))
                 };
                 let valid = t.and(t.pieces(value).into_iter().map(each).collect::<Encoded<Vec<_>>>()?);
                 let is_function =
@@ -198,7 +216,7 @@ impl Exec<'_, '_> {
             (None, Some(shapes)) => shapes,
             (None, None) => return Err(Unsupported(span, "the set of all values of a type that holds collections")),
         };
-        let valid = |piece: Piece| Ok(Piece { guard: self.is_valid(&piece.element, ty, false)?, ..piece });
+        let valid = |piece: Piece| Ok(Piece { guard: self.is_valid(&piece.element, ty, Validity::Present)?, ..piece });
         pieces
             .into_iter()
             .map(valid)
@@ -216,7 +234,8 @@ impl Exec<'_, '_> {
             }
             _ => t.contains(&self.domain(domain)?, &chosen),
         };
-        let is_valid = self.is_valid(&chosen, domain.element(), false)?;
+        let validity = if matches!(domain.kind, ExprKind::All) { Validity::Present } else { Validity::Typed };
+        let is_valid = self.is_valid(&chosen, domain.element(), validity)?;
         self.stop(Stop::Blocks, t.not(t.and([is_member, is_valid])), domain.span);
         if domain.element().is_int() && t.free(chosen.term()).is_empty() {
             self.w.choices.borrow_mut().push(chosen.term());
@@ -288,14 +307,7 @@ impl Exec<'_, '_> {
                 let first_difference = t.or([t.eq(at, a.len), t.and([t.lt(at, a.len), smaller])]);
                 t.exists(
                     &[at],
-                    t.and([
-                        t.below(at, b.len),
-                        t.is_prefix(
-                            &Seq { len: at, most: None, ..(**a).clone() },
-                            &Seq { most: None, ..(**b).clone() },
-                        ),
-                        first_difference,
-                    ]),
+                    t.and([t.below(at, b.len), t.is_prefix(&a.cut_at(at), &b.cut_at(b.len)), first_difference]),
                 )
             }
             _ => return Err(Unsupported(span, "the order of sets and maps")),
@@ -304,7 +316,7 @@ impl Exec<'_, '_> {
 
     fn op(&mut self, op: Op, e: &Expr) -> Encoded<Sym> {
         let (w, t, span) = (self.w, &self.w.t, e.span);
-        let is_number = |e: &Expr, number| e.value().and_then(|value| value.as_int()) == Some(number);
+        let is_number = |e: &Expr, number| e.fixed_value(w.open).and_then(|value| value.as_int()) == Some(number);
         let term = match op {
             Op::And | Op::Or | Op::Implies => {
                 let a = self.test(&e.args[0])?;

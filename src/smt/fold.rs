@@ -1,21 +1,21 @@
 //! Quantifiers, counts and comprehensions, symbolically.
 
-use super::exec::{Exec, Stop};
+use super::events::{Endings, Stop};
+use super::exec::Exec;
 use super::expr::is_mail;
+use super::name::Origin;
 use super::sym::{Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, Unsupported};
-use crate::eval::Builtin;
+
 use crate::model::{Expr, ExprKind, FoldKind, Op, Pattern, Type};
 use itertools::Itertools;
 
-/// One way to bind all of a fold's names: its heads there, and when it fails each check.
+/// One way to bind all of a fold's names: its heads there, and how it may end early.
 struct Case {
     piece: Piece,
-    faults: [Term; 2],
+    endings: Endings,
 }
-
-const CHECKS: [Builtin; 2] = [Builtin::Assertion, Builtin::Runtime];
 
 impl Exec<'_, '_> {
     /// A domain's elements, each in one piece only, so that they can be counted. Order is kept where it is known.
@@ -70,8 +70,8 @@ impl Exec<'_, '_> {
         Ok(size)
     }
 
-    /// Runs `work` for one piece, as a function of its variables. Returns when it fails each check.
-    pub fn within<T>(&mut self, piece: &Piece, work: impl FnOnce(&mut Self) -> Encoded<T>) -> Encoded<(T, [Term; 2])> {
+    /// Runs `work` for one piece, as a function of its variables. The caller decides what its early endings mean.
+    pub fn within<T>(&mut self, piece: &Piece, work: impl FnOnce(&mut Self) -> Encoded<T>) -> Encoded<(T, Endings)> {
         let (t, scope, context, path) =
             (&self.w.t, self.scope.len(), self.context, std::mem::replace(&mut self.path, TRUE));
         self.context = t.and([self.so_far(), path, piece.guard]);
@@ -81,21 +81,7 @@ impl Exec<'_, '_> {
         let inner = std::mem::replace(&mut self.stops, outer);
         self.scope.truncate(scope);
         (self.path, self.context) = (path, context);
-        let first = |stop| {
-            t.or(super::exec::first_stops(t, &inner)
-                .filter(|(event, _)| event.stop == stop)
-                .map(|(_, is_first)| is_first))
-        };
-        if let Some(event) = inner.iter().find(|event| event.stop == Stop::Blocks) {
-            if !self.may_block && !self.w.is_small() {
-                return Err(Unsupported(event.span, "a loop or a choice inside a quantifier"));
-            }
-            self.stop(Stop::Blocks, t.exists(&piece.vars, t.and([piece.guard, first(Stop::Blocks)])), event.span);
-        }
-        if let Some(event) = inner.iter().find(|event| event.stop == Stop::MayNotEnd) {
-            self.stop(Stop::MayNotEnd, t.exists(&piece.vars, t.and([piece.guard, first(Stop::MayNotEnd)])), event.span);
-        }
-        Ok((done?, CHECKS.map(|check| first(Stop::Fails(check)))))
+        Ok((done?, Endings::of(t, &inner)))
     }
 
     fn cases(&mut self, patterns: &[Pattern], e: &Expr, at: usize, counts: bool) -> Encoded<Vec<Case>> {
@@ -105,7 +91,7 @@ impl Exec<'_, '_> {
             let keep = self.test(filter)?;
             return Ok(vec![Case {
                 piece: Piece::only(keep, t.variant(0, self.when(keep, |exec| exec.exprs(heads))?)),
-                faults: [FALSE; 2],
+                endings: Endings::NONE,
             }]);
         };
         let (domain, mut cases) = (self.domain(&e.args[at])?, Vec::new());
@@ -114,38 +100,40 @@ impl Exec<'_, '_> {
             if outer.guard == FALSE {
                 continue;
             }
-            let (inner, faults) = self.within(&outer, |exec| exec.cases(patterns, e, at + 1, counts))?;
+            let (inner, endings) = self.within(&outer, |exec| exec.cases(patterns, e, at + 1, counts))?;
             let nest = |inner: Piece| Piece {
                 vars: [&outer.vars[..], &inner.vars].concat(),
                 guard: t.and([outer.guard, inner.guard]),
                 ..inner
             };
-            let is_sound = t.not(t.or(faults));
+            let is_sound = t.not(endings.any(t));
             cases.extend(inner.into_iter().map(|case| Case {
                 piece: nest(Piece { guard: t.and([is_sound, case.piece.guard]), ..case.piece }),
-                faults: case.faults.map(|fault| t.and([outer.guard, is_sound, fault])),
+                endings: case.endings.map(|fault| t.and([outer.guard, is_sound, fault])),
             }));
             cases.extend((is_sound != TRUE).then(|| Case {
                 piece: nest(Piece::only(FALSE, t.nothing())),
-                faults: faults.map(|fault| t.and([outer.guard, fault])),
+                endings: endings.map(|ends| t.and([outer.guard, ends])),
             }));
         }
         Ok(cases)
     }
 
-    /// The pieces of a fold's heads. Its faults count unless some piece `decides`.
+    /// The pieces of a fold's heads. How its elements end early counts unless some piece `decides`, since the walk stops there.
     fn pieces(&mut self, patterns: &[Pattern], e: &Expr, counts: bool, decides: Option<bool>) -> Encoded<Vec<Piece>> {
         let (t, cases) = (&self.w.t, self.cases(patterns, e, 0, counts)?);
-        let faults = [0, 1].map(|check| t.or(cases.iter().map(|case| t.exists(&case.piece.vars, case.faults[check]))));
+        let of_case = |case: &Case| case.endings.map(|ends| t.exists(&case.piece.vars, ends));
+        let endings = cases.iter().map(of_case).fold(Endings::NONE, |all, own| all.or(t, own));
         let pieces = cases.into_iter().map(|case| case.piece).filter(|piece| piece.guard != FALSE).collect_vec();
-        if faults != [FALSE; 2] {
+        if endings != Endings::NONE {
             let decided = decides.map_or(FALSE, |value| {
                 t.any(&Sym::Set(pieces.clone()), |heads| t.eq(heads.part(0).term(), Term(value.into())))
             });
-            CHECKS
-                .into_iter()
-                .zip(faults)
-                .for_each(|(check, fault)| self.stop(Stop::Fails(check), t.and([fault, t.not(decided)]), e.span));
+            // A walk goes on past a fault, but not past an empty choice.
+            self.stop(Stop::Blocks, t.and([endings.blocks, t.not(decided)]), e.span);
+            for (check, fails) in endings.faults() {
+                self.stop(Stop::Fails(check), t.and([fails, t.not(decided)]), e.span);
+            }
         }
         Ok(pieces)
     }
@@ -165,6 +153,12 @@ impl Exec<'_, '_> {
 
     pub fn fold(&mut self, kind: FoldKind, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
         let (w, t) = (self.w, &self.w.t);
+        // Sizes, sums, maxima and contracts are all about finite collections.
+        if let Some(domain) = e.args[..patterns.len()].iter().find(|domain| domain.is_infinite())
+            && !matches!(kind, FoldKind::Forall | FoldKind::Exists)
+        {
+            return Err(Unsupported(domain.span, "a count, sum or comprehension over infinitely many values"));
+        }
         if matches!(kind, FoldKind::Count | FoldKind::Sum)
             && e.args[..patterns.len()].iter().any(is_mail)
             && !w.is_small()
@@ -209,7 +203,7 @@ impl Exec<'_, '_> {
         if piece.vars.is_empty() {
             return t.ite(piece.guard, term, t.int(0));
         }
-        let sum = w.keyed("sum", &piece.vars, t.apply("term", &[piece.guard, term], Sort::Bool)).0;
+        let sum = w.keyed(t.name(Origin::Sum, "sum"), &piece.vars, t.key(&[piece.guard, term])).0;
         let signs = |value| [t.le(t.int(0), value), t.le(value, t.int(0))];
         for (each, whole) in signs(term).into_iter().zip(signs(sum)) {
             self.define(t.implies(t.forall(&piece.vars, piece.guard, each), whole));
@@ -230,8 +224,9 @@ impl Exec<'_, '_> {
             let (stops, definitions) = (exec.stops.len(), exec.definitions.len());
             let passes =
                 exec.matches(pattern, message).and_then(|matches| Ok(t.and([matches, exec.test(&e.args[1])?])));
-            exec.stops.truncate(stops);
-            let passes = if exec.definitions.len() > definitions {
+            // What a choice, a loop or a definition makes up would be the same for every message.
+            let chooses = exec.stops.drain(stops..).any(|event| event.stop == Stop::Blocks);
+            let passes = if chooses || exec.definitions.len() > definitions {
                 Err(Unsupported(e.span, "this test of messages"))
             } else {
                 passes
@@ -271,7 +266,7 @@ impl Exec<'_, '_> {
             );
         }
         let ([pattern @ (Pattern::Bind(_) | Pattern::Wild)], Some(_)) =
-            (patterns, filter.value().filter(|keeps| keeps.as_int() == Some(1)))
+            (patterns, filter.fixed_value(self.w.open).filter(|keeps| keeps.as_int() == Some(1)))
         else {
             return unsupported;
         };
@@ -279,12 +274,13 @@ impl Exec<'_, '_> {
             Sym::Seq(seq) => seq,
             _ => return unsupported,
         };
-        let (var, Some(element)) = (source.var, &source.element) else { return Ok(Sym::Seq(source)) };
-        self.matches(pattern, element)?;
-        let (head, _) = self
-            .within(&Piece { vars: vec![var], guard: t.below(var, source.len), element: element.clone() }, |exec| {
-                exec.expr(&heads[0])
-            })?;
+        let var = t.var(Sort::Int);
+        let Some(element) = t.at(&source, var) else { return Ok(Sym::Seq(source)) };
+        self.matches(pattern, &element)?;
+        let position = Piece { vars: vec![var], guard: t.below(var, source.len), element };
+        let (head, endings) = self.within(&position, |exec| exec.expr(&heads[0]))?;
+        // Its faults are known from the first walk, but its choices are new.
+        self.stop(Stop::Blocks, endings.for_some(t, &position).blocks, e.span);
         Ok(t.seq(source.len, source.most, |at| Some(t.instantiate(&head, &[(var, at)]))))
     }
 }

@@ -1,5 +1,6 @@
 //! Queries as Horn clauses over unknown relations, and the solver's answer in the modelling language.
 
+use super::name::Origin;
 use super::term::{Head, Sort, Term, Terms};
 use itertools::Itertools;
 use nom::branch::alt;
@@ -14,23 +15,27 @@ use rustc_hash::FxHashMap;
 const MAX_ANSWER: usize = 20_000;
 
 impl Terms {
-    fn is_relation(&self, term: Term, prefix: &str) -> bool {
-        matches!(self.parts(term).0, Head::Symbol(id) if self.symbols.borrow()[id].0.starts_with(prefix))
+    /// `relations` says, for each of the model's functions, whether it is one of the unknowns.
+    fn is_relation(&self, term: Term, relations: &[bool]) -> bool {
+        let Head::Symbol(id) = self.parts(term).0 else { return false };
+        matches!(self.origin(self.symbols.borrow()[id].0), Origin::Result(function) if relations[function])
     }
 
     /// With a variable for each quantified part, and for each application of a symbol that is no relation.
-    fn abstracted(&self, term: Term, prefix: &str, done: &mut FxHashMap<Term, Term>) -> Term {
+    fn abstracted(&self, term: Term, relations: &[bool], done: &mut FxHashMap<Term, Term>) -> Term {
         if let Some(&known) = done.get(&term) {
             return known;
         }
         let (head, args, sort) = self.parts(term);
-        let is_foreign = matches!(head, Head::Symbol(_) | Head::Forall(_)) && !self.is_relation(term, prefix)
+        let is_foreign = matches!(head, Head::Symbol(_) | Head::Forall(_)) && !self.is_relation(term, relations)
             || args.iter().any(|&arg| matches!(self.sort(arg), Sort::Named(_)));
         let own = match is_foreign {
             true => self.var(sort),
             false => self.node(
                 head,
-                &crate::source::with_stack(|| args.iter().map(|&arg| self.abstracted(arg, prefix, done)).collect_vec()),
+                &crate::source::with_stack(|| {
+                    args.iter().map(|&arg| self.abstracted(arg, relations, done)).collect_vec()
+                }),
                 sort,
             ),
         };
@@ -38,15 +43,18 @@ impl Terms {
     }
 
     /// The clause that the assertions are not all true. Abstraction only makes it stronger.
-    pub(super) fn horn_clause(&self, assertions: &[Term], prefix: &str) -> Term {
+    pub(super) fn horn_clause(&self, assertions: &[Term], relations: &[bool]) -> Term {
         let is_ground = |term: &&Term| !matches!(self.parts(**term).0, Head::Forall(_));
-        let whole =
-            self.abstracted(self.and(assertions.iter().filter(is_ground).copied()), prefix, &mut FxHashMap::default());
+        let whole = self.abstracted(
+            self.and(assertions.iter().filter(is_ground).copied()),
+            relations,
+            &mut FxHashMap::default(),
+        );
         let parts = self.operands(whole, "and").unwrap_or([whole].into());
         let head = parts
             .iter()
             .copied()
-            .rfind(|&part| self.operands(part, "not").is_some_and(|inner| self.is_relation(inner[0], prefix)));
+            .rfind(|&part| self.operands(part, "not").is_some_and(|inner| self.is_relation(inner[0], relations)));
         let body = self.and(parts.iter().copied().filter(|&part| Some(part) != head));
         let clause =
             self.node(Head::Op("=>"), &[body, head.map_or(super::term::FALSE, |head| self.not(head))], Sort::Bool);

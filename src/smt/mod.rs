@@ -1,10 +1,14 @@
 //! The model as SMT terms, and the solver process.
 
+#![forbid(clippy::disallowed_methods)]
+
 mod card;
+mod events;
 mod exec;
 mod expr;
 mod fold;
 mod horn;
+mod name;
 mod network;
 mod query;
 mod script;
@@ -17,7 +21,9 @@ mod world;
 
 pub use horn::{definition, one_side};
 pub use network::routes;
-pub use query::{Encoding, Goal, Query, Witness};
+pub use query::{Address, Encoding, Goal, Query, Snapshot, Witness};
+#[cfg(test)]
+pub use query::{Observed, RealStep};
 pub use solver::{Answer, Solver};
 pub use step::{Step, steps};
 pub use world::{Mode, Unsupported};

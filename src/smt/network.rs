@@ -1,9 +1,10 @@
 //! What is in flight, as changes made to an arbitrary network or to an empty one.
 
+use super::name::{Name, Origin, Part};
 use super::sym::{Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, Mode, State, Unsupported, World};
-use crate::model::{Model, Node, StmtKind, Type};
+use crate::model::{Node, Program, StmtKind, Type};
 use crate::source::Span;
 use itertools::Itertools;
 
@@ -16,6 +17,8 @@ pub enum Change {
     Send {
         actors: (usize, usize),
         piece: Piece,
+        /// When it adds to a count. A set does not take a message that it has.
+        is_new: Term,
         span: Span,
     },
     /// The message at a position leaves. In a set, an equal one may be `left`.
@@ -33,7 +36,7 @@ pub enum Change {
     },
 }
 
-pub fn routes(model: &Model) -> Vec<(usize, usize, usize)> {
+pub fn routes(model: &Program) -> Vec<(usize, usize, usize)> {
     let mut routes = Vec::new();
     for sender in 0..model.actors.len() {
         for stmt in model.code_of(sender).filter_map(Node::stmt) {
@@ -83,20 +86,24 @@ impl World<'_> {
     fn first_channel(&self, is_blank: bool, from: End, to: End) -> Sym {
         let (t, message, tags) =
             (&self.t, &self.model.message, self.tags(from.0, to.0).filter(|_| !is_blank).collect_vec());
-        let (name, ends) =
-            (format!("{}.to.{}", self.model.sorts[from.0].name, self.model.sorts[to.0].name), [from.1, to.1]);
+        let hint = format!("{}.to.{}", self.model.sorts[from.0].name, self.model.sorts[to.0].name);
+        let name = t.name(Origin::Channel { sender: from.0, receiver: to.0 }, hint);
+        let ends = [from.1, to.1];
         if self.mode != Mode::Sets {
             return if tags.is_empty() {
                 t.seq_of(&[])
             } else {
-                self.unknown(&name, &ends, &Type::seq(message.clone()))
+                self.unknown(name, &ends, &Type::seq(message.clone()))
             };
         }
         let of_kind = |tag: usize| {
             let item =
-                |name: &str, args: &[Term]| self.build(message, tag, self.unknown_payload(name, args, message, tag));
+                |name: Name, args: &[Term]| self.build(message, tag, self.unknown_payload(name, args, message, tag));
             self.members(
-                &format!("{name}.{}", message.variants()[tag].name),
+                t.name(
+                    Origin::Part(name, Part::Variant(tag)),
+                    format!("{}.{}", t.hint(name), message.variants()[tag].name),
+                ),
                 &ends,
                 &Type::Int,
                 self.shapes_of(message, tag),
@@ -122,7 +129,7 @@ impl World<'_> {
         let (t, mut channel) = (&self.t, self.first_channel(state.is_blank, from, to));
         for change in &state.changes {
             channel = match (change, &channel) {
-                (Change::Send { actors, piece, span }, _) if *actors == (from.0, to.0) => {
+                (Change::Send { actors, piece, span, .. }, _) if *actors == (from.0, to.0) => {
                     match (self.sent(piece, Some(from.1), to.1), &channel) {
                         (sent, _) if sent.guard == FALSE => continue,
                         (sent, Sym::Set(pieces)) => Sym::Set([&pieces[..], &[sent]].concat()),
@@ -187,7 +194,8 @@ impl World<'_> {
     pub fn count_mail(&self, state: &State, from: Option<End>, to: End, test: &dyn Fn(&Sym) -> Term) -> Encoded<Term> {
         let (t, inbox) = (&self.t, self.inbox(state, from, to)?);
         let (pieces, any_message) = (t.filter(&inbox, test), t.var(Sort::Int));
-        let test_of_any = test(&self.unknown("message", &[any_message], &self.model.message));
+        let test_of_any =
+            test(&self.unknown(t.name(Origin::AnyMessage, "message"), &[any_message], &self.model.message));
         match &inbox {
             Sym::Seq(queue) if test_of_any == TRUE => return Ok(queue.len),
             _ if self.mode != Mode::Sets && pieces.iter().all(|piece| piece.vars.is_empty()) => {
@@ -199,12 +207,13 @@ impl World<'_> {
             from.iter().chain([&to]).collect_vec(),
             State { writes: Vec::new(), changes: Vec::new(), ..state.clone() },
         );
-        let name = format!("mail.{}", ends.iter().map(|end| &self.model.sorts[end.0].name).join("."));
+        let hint = format!("mail.{}", ends.iter().map(|end| &self.model.sorts[end.0].name).join("."));
+        let name = t.name(Origin::Mail { sender: from.map(|from| from.0), receiver: to.0 }, hint);
         let (open, values): (Vec<Term>, Vec<_>) =
             ends.iter().map(|end| (t.var(t.sort(end.1)), end.1)).map(|pair| (pair.0, pair)).unzip();
-        let tied = t.and([test_of_any, t.apply("ends", &open, Sort::Bool)]);
+        let tied = t.key(&[&[test_of_any], &open[..]].concat());
         let mut count =
-            if state.is_blank { t.int(0) } else { t.substitute(self.keyed(&name, &[any_message], tied).0, &values) };
+            if state.is_blank { t.int(0) } else { t.substitute(self.keyed(name, &[any_message], tied).0, &values) };
         let start = (count, t.any(&self.inbox(&first, from, to)?, test));
         let is_between = |sender: &End, receiver: &End| {
             t.and([t.eq(receiver.1, to.1), from.map_or(TRUE, |from| t.eq(sender.1, from.1))])
@@ -212,8 +221,9 @@ impl World<'_> {
         let concerns = |sender: usize, receiver: usize| receiver == to.0 && from.is_none_or(|from| from.0 == sender);
         for change in &state.changes {
             count = match change {
-                Change::Send { actors, piece, span } if concerns(actors.0, actors.1) => {
-                    let sent = self.sent(piece, from.map(|from| from.1), to.1);
+                Change::Send { actors, piece, is_new, span } if concerns(actors.0, actors.1) => {
+                    let added = Piece { guard: t.and([piece.guard, *is_new]), ..piece.clone() };
+                    let sent = self.sent(&added, from.map(|from| from.1), to.1);
                     if self.model.network.is_set() && !sent.vars.is_empty() {
                         return Err(Unsupported(*span, "the number of distinct messages that this sends"));
                     }
@@ -249,7 +259,7 @@ impl World<'_> {
     /// A symbol for a count, so that only the queries which use it get the fact about it.
     fn named_count(&self, count: Term, fact: Term) -> Term {
         let (t, vars) = (&self.t, self.t.free(count));
-        let named = t.apply(&t.unique("mail"), &vars, Sort::Int);
+        let named = t.apply(t.unique("mail"), &vars, Sort::Int);
         self.describe(named, || vec![self.triggered(&vars, t.eq(named, count), &[named]), fact])
     }
 }

@@ -44,6 +44,7 @@ impl Terms {
         used_sorts.unique().for_each(|used| _ = writeln!(out, "(declare-sort {} 0)", sort(used)));
         for id in self.symbols_under(assertions.iter().chain(values).copied()) {
             let (name, args, result) = &symbols[id];
+            let name = self.hint(*name);
             _ = writeln!(
                 out,
                 "(declare-fun |{name}#{id}| ({}) {})",
@@ -61,7 +62,7 @@ impl Terms {
                 Head::Int(value) if *value < 0 => format!("(- {})", value.unsigned_abs()),
                 Head::Int(value) => value.to_string(),
                 Head::Var(_) => format!("x{}", term.0),
-                Head::Symbol(id) => call(format!("|{}#{id}|", symbols[*id].0), operands),
+                Head::Symbol(id) => call(format!("|{}#{id}|", self.hint(symbols[*id].0)), operands),
                 Head::Op(op) => call(op.to_string(), operands),
                 Head::Forall(vars) => format!("(forall ({}) {operands})", declared(vars)),
                 Head::Triggered => {

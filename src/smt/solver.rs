@@ -18,6 +18,8 @@ pub enum Answer {
     /// With the values asked for. A bool is 0 or 1.
     Sat(Vec<i128>),
     Unknown(String),
+    /// The work was stopped before this question's turn.
+    Unasked,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,9 @@
 //! The steps of the whole system, symbolically: one instance runs, then the network and the monitors take its effects.
 
-use super::exec::{Effect, Exec, Stop};
+use super::events::{Endings, Stop};
+use super::exec::{Effect, Exec};
+use super::expr::Validity;
+use super::name::Origin;
 use super::network::{Change, End};
 use super::sym::{Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
@@ -27,13 +30,14 @@ pub enum Step {
     Call(usize),
 }
 
-pub fn steps(model: &Model) -> Vec<Step> {
+/// Every kind of step that can occur for some values of the `open` params.
+pub fn steps(model: &Program, open: &Params) -> Vec<Step> {
     let mut steps =
         (0..model.rules.len()).filter(|&rule| model.rules[rule].fairness().is_some()).map(Step::Action).collect_vec();
     for route @ (sender, receiver, tag) in super::network::routes(model) {
         let takes = |&rule: &usize| match &model.rules[rule].trigger {
             Trigger::Message { reaction, pattern, from } => {
-                *reaction != Reaction::Defer && pattern.admits(tag) && from.is_none_or(|from| from.1 == sender)
+                *reaction != Reaction::Defer && pattern.admits(tag, open) && from.is_none_or(|from| from.1 == sender)
             }
             _ => false,
         };
@@ -54,17 +58,13 @@ pub fn steps(model: &Model) -> Vec<Step> {
 
 /// The arguments of `Step::Call`.
 pub fn parameters(w: &super::world::World, function: usize) -> Vec<Sym> {
-    let function = &w.model.functions[function];
-    function
-        .params
-        .iter()
-        .zip(function.body.frame.iter())
-        .map(|(ty, name)| w.unknown(&format!("argument.{name}"), &[], ty))
-        .collect()
+    let declared = &w.model.functions[function];
+    let name = |at: usize| w.t.name(Origin::Argument { function, at }, format!("argument.{}", declared.body.frame[at]));
+    declared.params.iter().enumerate().map(|(at, ty)| w.unknown(name(at), &[], ty)).collect()
 }
 
 impl Step {
-    pub fn describe(self, model: &Model) -> (String, Option<Span>) {
+    pub fn describe(self, model: &Program) -> (String, Option<Span>) {
         let actor = |actor: usize| &model.actors[actor].sort.name;
         let message = |(sender, receiver, tag): (usize, usize, usize)| {
             format!("{} from {} to {}", model.message.variants()[tag].name, actor(sender), actor(receiver))
@@ -95,8 +95,11 @@ impl Exec<'_, '_> {
 
     fn some_instance(&mut self, hint: &str, actor: usize) -> End {
         let sort = &self.w.model.sorts[actor];
-        let instance =
-            if sort.written_size.is_none() { self.w.t.int(0) } else { self.w.t.apply(hint, &[], self.w.sort(sort)) };
+        let instance = if sort.written_size.is_none() {
+            self.w.t.int(0)
+        } else {
+            self.w.t.apply(self.w.t.unique(hint), &[], self.w.sort(sort))
+        };
         self.assume(self.w.is_present(&self.state, sort, instance));
         (actor, instance)
     }
@@ -174,10 +177,11 @@ impl Exec<'_, '_> {
     fn pick(&mut self, (sender, receiver, tag): (usize, usize, usize)) -> Encoded<(End, End, Sym, Term)> {
         let (w, t, ty) = (self.w, &self.w.t, &self.w.model.message);
         let (from, to) = (self.some_instance("sender", sender), self.some_instance("self", receiver));
+        self.sender = Some(from.1);
         let (message, channel, position) = (
-            w.build(ty, tag, w.unknown_payload("taken", &[], ty, tag)),
+            w.build(ty, tag, w.unknown_payload(t.unique("taken"), &[], ty, tag)),
             w.channel(&self.state, from, to)?,
-            t.apply("position", &[], Sort::Int),
+            t.apply(t.unique("position"), &[], Sort::Int),
         );
         let is_there = match &channel {
             Sym::Seq(queue) => t.and([
@@ -186,7 +190,7 @@ impl Exec<'_, '_> {
             ]),
             _ => t.contains(&channel, &message),
         };
-        self.is_valid(&message, ty, false)
+        self.is_valid(&message, ty, Validity::Present)
             .map(|is_valid| self.assume(t.and([is_there, is_valid, self.has_status(to, LIVE)])))?;
         Ok((from, to, message, position))
     }
@@ -194,7 +198,7 @@ impl Exec<'_, '_> {
     fn remove(&mut self, guard: Term, (from, to, message, position): (End, End, Sym, Term)) {
         let (w, t) = (self.w, &self.w.t);
         let left = t.and([
-            t.apply("another", &[], Sort::Bool),
+            t.apply(t.unique("another"), &[], Sort::Bool),
             if w.model.network.is_set() { w.is_reliable(&message) } else { TRUE },
         ]);
         Rc::make_mut(&mut self.state).changes.push(Change::Remove { guard, from, to, message, position, left });
@@ -209,7 +213,7 @@ impl Exec<'_, '_> {
                 _ => None,
             });
             let tags = (0..model.reliable.len())
-                .filter(|&tag| deferring.clone().any(|pattern| pattern.admits(tag)))
+                .filter(|&tag| deferring.clone().any(|pattern| pattern.admits(tag, w.open)))
                 .collect_vec();
             let ahead = t.seq(position, queue.most, |at| t.at(&queue, at));
             self.assume(if tags.is_empty() {
@@ -221,7 +225,7 @@ impl Exec<'_, '_> {
         }
         let stays = match model.network.duplicating && !model.reliable[route.2] {
             true if model.network.is_set() => TRUE,
-            true => t.apply("stays", &[], Sort::Bool),
+            true => t.apply(t.unique("stays"), &[], Sort::Bool),
             false => FALSE,
         };
         self.enter(to);
@@ -305,7 +309,7 @@ impl Exec<'_, '_> {
                 let args = parameters(w, id);
                 self.frame = args.iter().cloned().enumerate().collect();
                 for (arg, ty) in args.iter().zip(&function.params) {
-                    self.is_valid(arg, ty, false).map(|is_valid| self.assume(is_valid))?;
+                    self.is_valid(arg, ty, Validity::Typed).map(|is_valid| self.assume(is_valid))?;
                 }
                 self.clauses(&function.body.requires)?;
                 self.stops.iter_mut().for_each(|event| event.stop = Stop::Blocks);
@@ -329,15 +333,15 @@ impl Exec<'_, '_> {
 
     /// Every instance that exists from the start is set up, and runs its `init`.
     fn start(&mut self) -> Encoded<()> {
-        let (w, t, mut faults) = (self.w, &self.w.t, Vec::new());
-        self.may_block = true;
+        let (w, t) = (self.w, &self.w.t);
+        let mut endings = Endings::NONE;
         for actor in (0..w.model.actors.len()).filter(|&actor| !w.model.actors[actor].is_spawned()) {
             for instance in w.instances(&self.state, actor) {
                 let effects = self.effects.len();
-                let (_, fails) = self.within(&instance, |exec| {
+                let (_, own) = self.within(&instance, |exec| {
                     exec.set_up((actor, instance.element.term()), &[]).map(|()| exec.leave(TRUE, &[]))
                 })?;
-                faults.push(fails.map(|fails| t.exists(&instance.vars, t.and([instance.guard, fails]))));
+                endings = endings.or(t, own.for_some(t, &instance));
                 for (_, span, effect) in &mut self.effects[effects..] {
                     match effect {
                         Effect::Send(_, sent) => {
@@ -355,17 +359,12 @@ impl Exec<'_, '_> {
                 }
             }
         }
-        self.may_block = false;
         // The blocks run in every order, so any one that fails can be the first.
-        let blocks = std::mem::take(&mut self.stops);
-        self.stop(
-            Stop::Fails(Builtin::Assertion),
-            t.and([t.apply("first", &[], Sort::Bool), t.or(faults.iter().map(|fails| fails[0]))]),
-            Span::default(),
-        );
-        self.stop(Stop::Fails(Builtin::Runtime), t.or(faults.iter().map(|fails| fails[1])), Span::default());
-        self.stop(Stop::Fails(Builtin::Assertion), t.or(faults.iter().map(|fails| fails[0])), Span::default());
-        self.stops.extend(blocks);
+        let is_first = t.apply(t.unique("first"), &[], Sort::Bool);
+        self.stop(Stop::Fails(Builtin::Assertion), t.and([is_first, endings.assertion]), Span::default());
+        self.stop(Stop::Fails(Builtin::Runtime), endings.runtime, Span::default());
+        self.stop(Stop::Fails(Builtin::Assertion), endings.assertion, Span::default());
+        self.stop(Stop::Blocks, endings.blocks, Span::default());
         let shares_mailbox =
             w.model.network.order == Order::Mailbox && w.model.network.lossy && w.model.network.capacity.is_some();
         let ordered = self
@@ -430,12 +429,13 @@ impl Exec<'_, '_> {
             ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
         let is_counted = t.not(w.is_reliable(message));
         piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
-        // Sets that are only looked into are the same whether a message is sent again or not.
-        if network.is_set() && (w.mode != Mode::Sets || network.capacity.is_some() || w.counts_mail) {
-            piece.guard = t.and([
-                piece.guard,
-                t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)])),
-            ]);
+        let is_new = match network.is_set() {
+            true => t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)])),
+            false => TRUE,
+        };
+        // A set that is only looked into is the same whether a message is sent again or not.
+        if w.mode != Mode::Sets || network.capacity.is_some() {
+            piece.guard = t.and([piece.guard, is_new]);
         }
         if let Some((_, capacity)) = network.capacity.as_ref().filter(|_| is_counted != FALSE) {
             let load =
@@ -455,7 +455,7 @@ impl Exec<'_, '_> {
                 self.stop(Stop::Blocks, t.exists(&piece.vars, t.and([piece.guard, is_full])), span);
             }
         }
-        Rc::make_mut(&mut self.state).changes.push(Change::Send { actors, piece, span });
+        Rc::make_mut(&mut self.state).changes.push(Change::Send { actors, piece, is_new, span });
         Ok(())
     }
 }

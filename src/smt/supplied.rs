@@ -1,6 +1,7 @@
 //! The facts that follow from types and declarations, which no user has to write.
 
 use super::exec::Exec;
+use super::expr::Validity;
 use super::sym::Sym;
 use super::term::{TRUE, Term};
 use super::world::{Encoded, State};
@@ -14,11 +15,10 @@ impl Exec<'_, '_> {
         let reads_only_lets = |nodes: Vec<Node>| {
             reachable(&model.functions, nodes).filter_map(Node::expr).all(|e| match e.kind {
                 ExprKind::State(field) => model.actors[e.args[0].actor()].fields[field].storage == Storage::Let,
-                ExprKind::All => !e.ty.holds_sort(|sort| sort.kind == SortKind::Spawned),
-                _ => !matches!(e.kind, ExprKind::Inbox),
+                _ => !e.reads_state(),
             })
         };
-        self.may_block = true;
+
         for (id, actor) in model.actors.iter().enumerate() {
             let stops = model.code_of(id).any(|node| matches!(node.stmt(), Some(StmtKind::Stop)));
             let crashes = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == id);
@@ -32,7 +32,7 @@ impl Exec<'_, '_> {
             facts.extend([t.le(t.int(0), count), if w.is_small() { t.le(count, w.size(id)) } else { TRUE }]);
             for instance in w.instances(&self.state, id) {
                 let this = (id, instance.element.term());
-                let (_, faults) = self.within(&instance, |exec| {
+                let (_, endings) = self.within(&instance, |exec| {
                     exec.enter(this);
                     let before = exec.fields.clone();
                     if !stops && !crashes {
@@ -41,12 +41,12 @@ impl Exec<'_, '_> {
                     exec.initialize(is_fixed).map(|()| exec.leave(TRUE, &before))
                 })?;
                 let mut own = vec![
-                    t.not(t.or(faults)),
+                    t.not(endings.any(t)),
                     t.or([(LIVE, true), (STOPPED, stops), (CRASHED, crashes)]
                         .map(|(status, can)| t.and([Term(can.into()), self.has_status(this, status)]))),
                 ];
                 for (field, declared) in actor.fields.iter().enumerate() {
-                    own.push(self.is_valid(&self.field(this, field), &declared.ty, false)?);
+                    own.push(self.is_valid(&self.field(this, field), &declared.ty, Validity::Present)?);
                 }
                 facts.push(t.forall(&instance.vars, instance.guard, t.and(own)));
             }
@@ -71,8 +71,10 @@ impl Exec<'_, '_> {
                         self.has_status(ends.1, LIVE),
                     ])
                 };
-                let mut own =
-                    vec![t.all(&channel, is_sent), self.is_valid(&channel, &Type::seq(model.message.clone()), false)?];
+                let mut own = vec![
+                    t.all(&channel, is_sent),
+                    self.is_valid(&channel, &Type::seq(model.message.clone()), Validity::Present)?,
+                ];
                 if model.network.is_set() && w.is_small() {
                     let pairs = t.pieces(&channel).into_iter().array_combinations();
                     own.extend(pairs.map(|[a, b]| {
@@ -85,7 +87,7 @@ impl Exec<'_, '_> {
         for condition in &model.initially {
             let mut parts = vec![&condition.expr];
             while let Some(part) = parts.pop() {
-                if reads_only_lets(vec![Node::Expr(part)]) && !part.contains(&|e| matches!(e.kind, ExprKind::Var(slot) if !part.contains(&|binder| binder.bindings().iter().any(|bound| bound.0 == slot)))) {
+                if reads_only_lets(vec![Node::Expr(part)]) && part.free_variables().is_empty() {
                     facts.push(self.formula(&condition.with(part.clone()))?.term());
                 } else if part.is_op(Op::And) {
                     parts.extend(&part.args);

@@ -1,5 +1,6 @@
 //! Symbolic values. A collection is a union of pieces, each of the form `{element | guard}` over its own variables.
 
+use super::name::Origin;
 use super::term::{FALSE, Sort, TRUE, Term, Terms, Values};
 use itertools::Itertools;
 use std::rc::Rc;
@@ -24,9 +25,10 @@ pub struct Piece {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Seq {
     pub len: Term,
+    /// Private, so that no one can walk two levels of one Seq with one variable.
+    var: Term,
     /// The element at the position `var`. `None` for a Seq that is always empty.
-    pub var: Term,
-    pub element: Option<Sym>,
+    element: Option<Sym>,
     /// A length that it is known not to exceed.
     pub most: Option<usize>,
 }
@@ -47,6 +49,13 @@ impl Sym {
     /// A part of a tuple or a map's entry.
     pub fn part(&self, at: usize) -> &Sym {
         self.payload(0).and_then(|parts| parts.get(at)).unwrap_or(self)
+    }
+}
+
+impl Seq {
+    /// The same elements, up to another length, with no known limit.
+    pub fn cut_at(&self, len: Term) -> Seq {
+        Seq { len, most: None, ..self.clone() }
     }
 }
 
@@ -106,7 +115,7 @@ impl Terms {
                 pieces.iter().map(|piece| self.open(piece, values)).filter(|piece| piece.guard != FALSE).collect(),
             ),
             Sym::Seq(seq) => self.seq(self.substitute(seq.len, values), seq.most, |at| {
-                seq.element.as_ref().map(|element| self.instantiate(element, &[values, &[(seq.var, at)]].concat()))
+                seq.element.as_ref().map(|element| self.instantiate(element, &[&[(seq.var, at)], values].concat()))
             }),
         }
     }
@@ -234,14 +243,16 @@ impl Terms {
                 Sym::Data(self.ite(condition, *tag, *other), (0..left.len().max(right.len())).map(payload).collect())
             }
             (Sym::Set(left), Sym::Set(right)) => {
+                // A piece's own variables must not capture those of the condition, or of the other side.
+                let [left, right] = [left, right].map(|side| side.iter().map(|piece| self.open(piece, &[])));
                 // Pieces of one shape become one, so that a set does not double at each `if`.
-                let mut pieces = left.iter().map(|piece| (piece.clone(), FALSE)).collect_vec();
+                let mut pieces = left.map(|piece| (piece, FALSE)).collect_vec();
                 for piece in right {
                     let renamed =
                         |other: &Piece| piece.vars.iter().copied().zip(other.vars.iter().copied()).collect_vec();
                     let sorts = |piece: &Piece| piece.vars.iter().map(|&var| self.sort(var)).collect_vec();
                     match pieces.iter_mut().find(|(other, _)| {
-                        sorts(other) == sorts(piece)
+                        sorts(other) == sorts(&piece)
                             && self.instantiate(&piece.element, &renamed(other)) == other.element
                     }) {
                         Some((other, otherwise)) => {
@@ -272,6 +283,6 @@ impl Terms {
 
     /// The value of an expression whose type has no values.
     pub fn nothing(&self) -> Sym {
-        Sym::Scalar(self.apply("nothing", &[], Sort::Int))
+        Sym::Scalar(self.apply(self.name(Origin::Nothing, "nothing"), &[], Sort::Int))
     }
 }

@@ -1,5 +1,6 @@
 //! First-order terms, each stored once and simplified as it is made.
 
+use super::name::{Name, Origin};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -37,7 +38,7 @@ pub enum Head {
 type Parts = (Head, Rc<[Term]>, Sort);
 
 /// A symbol's name, the sorts of its arguments, and that of its result.
-type Signature = (String, Vec<Sort>, Sort);
+type Signature = (Name, Vec<Sort>, Sort);
 
 pub type Values = [(Term, Term)];
 
@@ -46,6 +47,8 @@ pub struct Terms {
     /// Each with its free variables.
     nodes: RefCell<IndexMap<Parts, Rc<[Term]>, FxBuildHasher>>,
     pub symbols: RefCell<IndexSet<Signature, FxBuildHasher>>,
+    /// Each with a hint for whoever reads a script.
+    pub(super) names: RefCell<IndexMap<Origin, String, FxBuildHasher>>,
 }
 
 impl Terms {
@@ -108,15 +111,10 @@ impl Terms {
         self.node(Head::Var(usize::MAX - number), &[], sort)
     }
 
-    pub fn apply(&self, name: &str, args: &[Term], sort: Sort) -> Term {
-        let signature = (name.into(), args.iter().map(|&arg| self.sort(arg)).collect(), sort);
+    pub fn apply(&self, name: Name, args: &[Term], sort: Sort) -> Term {
+        let signature = (name, args.iter().map(|&arg| self.sort(arg)).collect(), sort);
         let symbol = self.symbols.borrow_mut().insert_full(signature).0;
         self.node(Head::Symbol(symbol), args, sort)
-    }
-
-    /// A name that no symbol has yet.
-    pub fn unique(&self, hint: &str) -> String {
-        format!("{hint}!{}", self.var(Sort::Bool).0)
     }
 
     pub fn not(&self, a: Term) -> Term {
@@ -274,9 +272,13 @@ impl Terms {
         if used.is_empty() { body } else { self.node(Head::Forall(used), &[body], Sort::Bool) }
     }
 
-    /// Nothing is captured, because a variable is made anew each time that a binder is opened.
+    /// Replaces free variables. Bound ones are neither replaced nor captured.
     pub fn substitute(&self, term: Term, values: &Values) -> Term {
         self.rewrite(term, values, &mut FxHashMap::default())
+    }
+
+    fn mentions(&self, term: Term, vars: &[Term]) -> bool {
+        self.free(term).iter().any(|var| vars.contains(var))
     }
 
     fn rewrite(&self, term: Term, values: &Values, done: &mut FxHashMap<Term, Term>) -> Term {
@@ -290,6 +292,16 @@ impl Terms {
             return value;
         }
         let (head, args, sort) = self.parts(term);
+        if let Head::Forall(vars) = &head
+            && values.iter().any(|&(var, value)| vars.contains(&var) || self.mentions(value, vars))
+        {
+            // Inside, the first pair for a variable counts.
+            let renamed = vars.iter().map(|&var| (var, self.var(self.sort(var)))).collect_vec();
+            let body = crate::source::with_stack(|| self.substitute(args[0], &[&renamed, values].concat()));
+            let result = self.quantify(&renamed.iter().map(|pair| pair.1).collect_vec(), body);
+            done.insert(term, result);
+            return result;
+        }
         let args = crate::source::with_stack(|| args.iter().map(|&arg| self.rewrite(arg, values, done)).collect_vec());
         let result = match head {
             Head::Op("not") => self.not(args[0]),
@@ -338,7 +350,7 @@ impl Terms {
             Head::Op("or") => self.or(each()),
             Head::Forall(vars) if !value => {
                 let constants =
-                    vars.iter().map(|&var| (var, self.apply(&self.unique("some"), &[], self.sort(var)))).collect_vec();
+                    vars.iter().map(|&var| (var, self.apply(self.unique("some"), &[], self.sort(var)))).collect_vec();
                 self.skolemize(self.substitute(args[0], &constants), value)
             }
             _ => term,

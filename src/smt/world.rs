@@ -1,10 +1,11 @@
 //! The model's sorts and types in the solver's terms, and global states made of them.
 
 use super::card::Card;
+use super::name::{Name, Origin, Part};
 use super::network::Change;
 use super::sym::{MAX_UNROLLED, Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
-use crate::model::{self, Expr, ExprKind, Model, SortKind, Type, Value};
+use crate::model::{self, Params, Program, SortKind, Type, Value};
 use crate::source::Span;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -34,12 +35,12 @@ pub type Encoded<T> = Result<T, Unsupported>;
 
 /// What one encoding shares among its queries.
 pub struct World<'m> {
-    pub model: &'m Model,
+    pub model: &'m Program,
     pub t: Terms,
     pub mode: Mode,
     pub most_enumerated: usize,
     /// The params that stand for any value.
-    pub for_all: &'m [String],
+    pub open: &'m Params,
     /// For each function: whether its contract has been verified.
     pub trusted: &'m [bool],
     pub sizes: RefCell<Vec<Term>>,
@@ -48,8 +49,7 @@ pub struct World<'m> {
     pub cards: RefCell<Vec<Card>>,
     /// The values of `any int`, for the evaluator to try.
     pub choices: RefCell<Vec<Term>>,
-    /// Whether some property counts messages.
-    pub counts_mail: bool,
+
     /// The sender's actor, the receiver's and the message of all that can be sent.
     pub routes: Vec<(usize, usize, usize)>,
 }
@@ -78,28 +78,19 @@ impl World<'_> {
         matches!(self.mode, Mode::Small(_))
     }
 
-    /// Whether a constant expression depends on a param that stands for any value.
-    pub fn varies(&self, e: &Expr) -> bool {
-        let in_type = |ty: &Type| match ty {
-            Type::Ref(sort) => sort.written_size.as_ref().is_some_and(|size| self.varies(size)),
-            Type::Range(bounds) => bounds.written.as_ref().is_some_and(|range| self.varies(range)),
-            _ => false,
-        };
-        !self.for_all.is_empty()
-            && self.model.exprs_under(e).any(|part| match &part.kind {
-                ExprKind::Constant(constant) => {
-                    self.for_all.contains(&constant.name) || self.varies(&constant.definition.expr)
-                }
-                ExprKind::All | ExprKind::Checked | ExprKind::Op(_) => part.ty.holds(&in_type),
-                _ => false,
-            })
+    /// The size of a sort that is written out, value by value.
+    pub fn written_out(&self, sort: &model::Sort) -> Option<usize> {
+        let size = *sort.size.fixed(self.open)?;
+        (self.is_small() || sort.kind != SortKind::Spawned && size <= self.most_enumerated).then_some(size)
     }
 
     pub fn sort(&self, sort: &model::Sort) -> Sort {
-        let is_fixed = sort.kind != SortKind::Spawned
-            && sort.size <= self.most_enumerated
-            && sort.written_size.as_ref().is_none_or(|size| !self.varies(size));
-        if is_fixed || self.is_small() { Sort::Int } else { Sort::Named(sort.id) }
+        if self.written_out(sort).is_some() { Sort::Int } else { Sort::Named(sort.id) }
+    }
+
+    /// The name of something that a sort has one of.
+    pub fn name_for(&self, sort: usize, origin: fn(usize) -> Origin, hint: &str) -> Name {
+        self.t.name(origin(sort), format!("{}.{hint}", self.model.sorts[sort].name))
     }
 
     pub fn size(&self, sort: usize) -> Term {
@@ -107,7 +98,7 @@ impl World<'_> {
             .borrow()
             .get(sort)
             .copied()
-            .unwrap_or_else(|| self.t.apply(&format!("{}.size", self.model.sorts[sort].name), &[], Sort::Int))
+            .unwrap_or_else(|| self.t.apply(self.name_for(sort, Origin::Size, "size"), &[], Sort::Int))
     }
 
     /// Records facts about the symbol at the head of a term, unless it has them already.
@@ -124,7 +115,7 @@ impl World<'_> {
 
     pub fn index(&self, instance: Term) -> Term {
         let (t, sort @ Sort::Named(id)) = (&self.t, self.t.sort(instance)) else { return instance };
-        let index = |of| t.apply(&format!("{}.index", self.model.sorts[id].name), &[of], Sort::Int);
+        let index = |of| t.apply(self.name_for(id, Origin::Index, "index"), &[of], Sort::Int);
         self.describe(index(instance), || {
             let (x, y, size) = (t.var(sort), t.var(sort), self.size(id));
             let fits = if self.model.sorts[id].kind == SortKind::Spawned {
@@ -142,7 +133,7 @@ impl World<'_> {
     /// The instance or opaque value with an index that exists.
     pub fn instance(&self, of: &model::Sort, index: Term) -> Term {
         let (t, sort @ Sort::Named(_)) = (&self.t, self.sort(of)) else { return index };
-        let at = |index| t.apply(&format!("{}.at", of.name), &[index], sort);
+        let at = |index| t.apply(self.name_for(of.id, Origin::At, "at"), &[index], sort);
         self.describe(at(index), || {
             let i = t.var(Sort::Int);
             let exists = if of.kind == SortKind::Spawned { t.le(t.int(0), i) } else { t.below(i, self.size(of.id)) };
@@ -167,9 +158,11 @@ impl World<'_> {
         if sort == Sort::Int {
             return step(instance);
         }
-        let next = |of_instance| {
-            t.apply(&format!("{}.{}", of.name, if forwards { "next" } else { "prev" }), &[of_instance], sort)
+        let name = match forwards {
+            true => self.name_for(of.id, Origin::Next, "next"),
+            false => self.name_for(of.id, Origin::Prev, "prev"),
         };
+        let next = |of_instance| t.apply(name, &[of_instance], sort);
         self.describe(next(instance), || {
             let x = t.var(sort);
             let fact = t.implies(t.lt(t.int(0), size), t.eq(self.index(next(x)), step(self.index(x))));
@@ -182,7 +175,8 @@ impl World<'_> {
         match (state.census.get(sort.id).filter(|_| sort.kind == SortKind::Spawned), self.sort(sort)) {
             (Some(&count), _) => self.t.below(self.index(instance), count),
             (None, Sort::Int) => self.t.below(instance, self.size(sort.id)),
-            (None, _) if sort.kind == SortKind::Spawned => TRUE,
+            // A law is about every instance that could be spawned.
+            (None, _) if sort.kind == SortKind::Spawned => self.t.below(self.index(instance), self.size(sort.id)),
             (None, _) => self.t.lt(self.t.int(0), self.size(sort.id)),
         }
     }
@@ -199,11 +193,9 @@ impl World<'_> {
     pub fn enumerated(&self, ty: &Type) -> Option<Vec<Term>> {
         let numbers = match ty {
             Type::Bool => return Some(vec![FALSE, TRUE]),
-            Type::Ref(sort) if self.sort(sort) == Sort::Int => {
-                return Some((0..sort.size).map(|index| self.t.int(index)).collect());
-            }
+            Type::Ref(sort) => return Some((0..self.written_out(sort)?).map(|index| self.t.int(index)).collect()),
             Type::Data(data) if data.plain => 0..=data.variants.len() as i64 - 1,
-            Type::Range(bounds) if !self.varies(bounds.written.as_ref()?) => bounds.low..=bounds.high?,
+            Type::Range(bounds) => bounds.ends.fixed(self.open).and_then(|&(low, high)| Some(low..=high?))?,
             Type::Never => return Some(Vec::new()),
             _ => return None,
         };
@@ -238,19 +230,19 @@ impl World<'_> {
     }
 
     /// A value about which nothing is known, as a function of `args`. The same name gives the same value.
-    pub fn unknown(&self, name: &str, args: &[Term], ty: &Type) -> Sym {
+    pub fn unknown(&self, name: Name, args: &[Term], ty: &Type) -> Sym {
         let t = &self.t;
         match ty {
             Type::Never => t.nothing(),
             Type::Seq(element) => {
                 let most = if let Mode::Small(most) = self.mode { Some(most) } else { None };
-                let len = |args: &[Term]| t.apply(&format!("{name}.len"), args, Sort::Int);
+                let len = |args: &[Term]| t.apply(t.part(name, Part::Len), args, Sort::Int);
                 let len = self.describe(len(args), || {
                     let vars = args.iter().map(|&arg| t.var(t.sort(arg))).collect_vec();
                     if most.is_some() { Vec::new() } else { vec![t.quantify(&vars, t.le(t.int(0), len(&vars)))] }
                 });
                 let len = most.map_or(len, |most| t.ite(t.below(len, t.int(most)), len, t.int(most)));
-                t.seq(len, most, |at| Some(self.unknown(&format!("{name}.at"), &[args, &[at]].concat(), element)))
+                t.seq(len, most, |at| Some(self.unknown(t.part(name, Part::At), &[args, &[at]].concat(), element)))
             }
             Type::Set(element) => {
                 Sym::Set(self.members(name, args, element, self.shapes(element), &|name, args| {
@@ -262,7 +254,7 @@ impl World<'_> {
                     self.unknown(name, args, &entry.0)
                 });
                 let with_value = |(at, key): (usize, Piece)| {
-                    let value = self.unknown(&format!("{name}.value{at}"), &[args, &key.vars].concat(), &entry.1);
+                    let value = self.unknown(t.part(name, Part::Value(at)), &[args, &key.vars].concat(), &entry.1);
                     Piece { element: t.variant(0, vec![key.element, value]), ..key }
                 };
                 Sym::Set(keys.into_iter().enumerate().map(with_value).collect())
@@ -273,7 +265,7 @@ impl World<'_> {
                     let tag = if ty.variants().len() == 1 {
                         t.int(0)
                     } else {
-                        t.apply(&format!("{name}.tag"), args, Sort::Int)
+                        t.apply(t.part(name, Part::Tag), args, Sort::Int)
                     };
                     Sym::Data(
                         tag,
@@ -284,27 +276,26 @@ impl World<'_> {
         }
     }
 
-    pub fn unknown_payload(&self, name: &str, args: &[Term], ty: &Type, tag: usize) -> Vec<Sym> {
+    pub fn unknown_payload(&self, name: Name, args: &[Term], ty: &Type, tag: usize) -> Vec<Sym> {
         let variant = &ty.variants()[tag];
-        variant
-            .names
-            .iter()
-            .zip(&variant.fields)
-            .map(|(field, ty)| self.unknown(&format!("{name}.{}.{field}", variant.name), args, ty))
-            .collect()
+        let field = |(at, ty)| {
+            let hint = format!("{}.{}.{}", self.t.hint(name), variant.name, variant.names[at]);
+            self.unknown(self.t.name(Origin::Part(name, Part::Field { tag, at }), hint), args, ty)
+        };
+        variant.fields.iter().enumerate().map(field).collect()
     }
 
     /// The pieces of an unknown set: a predicate for each shape or, with no shapes, a numbered family of elements.
     pub fn members(
         &self,
-        name: &str,
+        name: Name,
         args: &[Term],
         element: &Type,
         shapes: Option<Vec<Piece>>,
-        item: &dyn Fn(&str, &[Term]) -> Sym,
+        item: &dyn Fn(Name, &[Term]) -> Sym,
     ) -> Vec<Piece> {
         let (t, has) = (&self.t, |at: usize, vars: &[Term]| {
-            self.t.apply(&format!("{name}.has{at}"), &[args, vars].concat(), Sort::Bool)
+            self.t.apply(self.t.part(name, Part::Has(at)), &[args, vars].concat(), Sort::Bool)
         });
         match (self.mode, shapes) {
             (Mode::Small(most), _) => match self.enumerated(element) {
@@ -314,7 +305,7 @@ impl World<'_> {
                     .map(|(at, value)| Piece::only(has(at, &[]), Sym::Scalar(value)))
                     .collect(),
                 None => {
-                    (0..most).map(|at| Piece::only(has(at, &[]), item(&format!("{name}.item{at}"), args))).collect()
+                    (0..most).map(|at| Piece::only(has(at, &[]), item(t.part(name, Part::Item(at)), args))).collect()
                 }
             },
             (_, Some(shapes))
@@ -336,7 +327,7 @@ impl World<'_> {
                 vec![Piece {
                     vars: vec![number],
                     guard: has(0, &[number]),
-                    element: item(&format!("{name}.item"), &[args, &[number]].concat()),
+                    element: item(t.part(name, Part::Item(0)), &[args, &[number]].concat()),
                 }]
             }
         }

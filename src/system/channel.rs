@@ -168,7 +168,7 @@ impl Channel {
         for letter in self.parcel_letters(parcel).map(|id| known[id as usize]).collect::<Vec<_>>() {
             if !letter.reliable {
                 let is_there = network.is_set() && letters.iter().any(|(other, _)| other.id == letter.id);
-                let is_full = network.capacity.as_ref().is_some_and(|(capacity, _)| load >= *capacity);
+                let is_full = network.capacity.as_ref().is_some_and(|(capacity, _)| load >= *capacity.given());
                 if is_there || is_full && network.lossy {
                     continue;
                 }

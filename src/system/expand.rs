@@ -226,7 +226,7 @@ impl System<'_> {
             let field = self.fault_field(at);
             if applies
                 && fault.actor == self.model.instances[instance]
-                && self.layout.places[field].get(key) < fault.most
+                && self.layout.places[field].get(key) < *fault.most.given() as u64
             {
                 let first = self.cell(key, instance, self.id(key, instance), column, out);
                 self.apply_all(key, first, Move::new(kind, instance, NONE), Cost::Fault(field), out);

@@ -76,8 +76,9 @@ impl Outcome {
         if outcome.ending != Ending::Done {
             return outcome;
         }
-        let (effects, number) =
-            (branch.effects, |(actor, index): (u32, u32)| model.actors[actor as usize].first_instance + index as usize);
+        let (effects, number) = (branch.effects, |(actor, index): (u32, u32)| {
+            model.actors[actor as usize].first_instance() + index as usize
+        });
         outcome.bytes.reserve(effects.bytes.len() + 64);
         outcome.bytes.extend(&effects.bytes);
         let stored = branch.after.iter().zip(system.omitted(instance)).filter(|(_, omitted)| !**omitted);
@@ -200,6 +201,7 @@ impl System<'_> {
         );
         Failure {
             check: Builtin::Unhandled,
+            cause: eval::Cause::Model,
             span,
             message: format!("{who} has no handler for {shown}{place}; add one, or `ignore {name}` or `defer {name}`"),
         }

@@ -185,7 +185,7 @@ impl<'m> System<'m> {
             outbound: Vec::new(),
         };
         let census =
-            model.actors.iter().map(|actor| if actor.is_spawned() { 0 } else { actor.sort.size as u32 }).collect();
+            model.actors.iter().map(|actor| if actor.is_spawned() { 0 } else { actor.sort.count() as u32 }).collect();
         let mut system = System {
             model,
             layout: Layout::new(model.instances.len() + 1 + model.faults.len()),
@@ -212,7 +212,7 @@ impl<'m> System<'m> {
             steppers: ThreadLocal::new(),
         };
         for (at, fault) in model.faults.iter().enumerate() {
-            system.layout.admit(system.fault_field(at), fault.most);
+            system.layout.admit(system.fault_field(at), *fault.most.given() as u64);
         }
         system.settle();
         system

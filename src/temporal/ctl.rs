@@ -100,6 +100,13 @@ pub fn check_ctl(
     labeller.show(&root, false, &mut refutation).map(|()| CtlVerdict::Fails(refutation))
 }
 
+/// Whether some fair run meets no cut. Every node is reachable, so one fair cycle is enough.
+pub fn has_fair_run(graph: &Graph, cover: &mut dyn Cover, stop: &AtomicBool) -> Result<bool, GaveUp> {
+    let nodes: FixedBitSet = graph.nodes().map(|node| node as usize).collect();
+    let mut product = Product { graph, cover, acceptor: Inside(&nodes), stop };
+    Ok(product.fair_points(graph.nodes().map(|node| Point { node, layer: 0 }))?.is_some())
+}
+
 impl<'a> Labeller<'a> {
     fn new(graph: &'a Graph, cover: &'a mut dyn Cover, stop: &'a AtomicBool) -> Self {
         let edges = || {

@@ -30,6 +30,31 @@ impl Formula {
     }
 }
 
+/// Whether, with negations pushed inwards, a formula has an E operator outside every A operator.
+pub fn needs_witness(e: &Expr) -> bool {
+    /// The same for the formula as it is, and for its negation.
+    fn both_ways(e: &Expr) -> (bool, bool) {
+        use Temporal::*;
+        let mut parts = e.args.iter().map(both_ways);
+        let either = |a: (bool, bool), b: (bool, bool)| (a.0 || b.0, a.1 || b.1);
+        let negated = |(plain, negated)| (negated, plain);
+        match e.kind {
+            ExprKind::Temporal(EG | EF | EX | EU) => (true, false),
+            ExprKind::Temporal(AG | AF | AX | AU) => (false, true),
+            ExprKind::Op(Op::Not | Op::Implies) => {
+                let first = parts.next().map(negated).unwrap_or_default();
+                parts.fold(first, either)
+            }
+            ExprKind::Op(Op::Eq) => {
+                let sides = parts.fold((false, false), either);
+                either(sides, negated(sides))
+            }
+            _ => parts.fold((false, false), either),
+        }
+    }
+    crate::source::with_stack(|| both_ways(e)).0
+}
+
 /// Splits properties into their temporal skeletons and their atoms: the largest parts with no temporal operator.
 pub struct Grounder<'m> {
     model: &'m Model,

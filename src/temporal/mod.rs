@@ -11,8 +11,8 @@ mod scc;
 mod tests;
 mod word;
 
-pub use ctl::{CtlVerdict, check_ctl};
-pub use formula::{Formula, Grounder};
+pub use ctl::{CtlVerdict, check_ctl, has_fair_run};
+pub use formula::{Formula, Grounder, needs_witness};
 pub use graph::{Cover, Duty, Edge, Graph, Node, Path, SINK};
 pub use ltl::check_ltl;
 pub use word::value_on;

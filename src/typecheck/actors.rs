@@ -16,7 +16,7 @@ impl<'a> Checker<'a> {
                 id: actor,
                 name: "self".into(),
                 kind: SortKind::Single,
-                size: 1,
+                size: crate::model::Parametric::absolute(1),
                 written_size: None,
             })),
         }
@@ -156,7 +156,7 @@ impl<'a> Checker<'a> {
         Ok(Actor {
             sort: self.sort(id, Span::default())?,
             unnamed: decl.is_none(),
-            first_instance: 0,
+            offset: Default::default(),
             fields: fields?,
             params: decl.map_or(0, |decl| decl.params.len()),
             behaviors: behaviors
@@ -235,7 +235,7 @@ impl<'a> Scope<'_, 'a> {
             self.messages
                 .iter()
                 .enumerate()
-                .filter(|(tag, _)| pattern.admits(*tag))
+                .filter(|(tag, _)| pattern.admits(*tag, crate::model::Params::NONE))
                 .map(|(_, (variant, _))| variant.name.text.as_str())
                 .collect()
         });

@@ -52,8 +52,8 @@ fn heads(ty: &Type) -> Vec<Shape> {
             .map(|(tag, variant)| Shape::Variant(tag, vec![Shape::Any; variant.fields.len()]))
             .collect(),
         Type::Bool => numbers(0, 1),
-        Type::Range(bounds) if bounds.high.is_some_and(|high| high.abs_diff(bounds.low) < 256) => {
-            numbers(bounds.low, bounds.high.unwrap_or(0))
+        Type::Range(bounds) if bounds.ends.given().1.is_some_and(|high| high.abs_diff(bounds.ends.given().0) < 256) => {
+            numbers(bounds.ends.given().0, bounds.ends.given().1.unwrap_or(0))
         }
         _ => vec![Shape::Any],
     }

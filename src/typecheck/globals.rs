@@ -4,8 +4,8 @@ use super::scope::Scope;
 use super::{Checked, Checker, Meaning, all, placement};
 use crate::eval::{self, GaveUp};
 use crate::model::{
-    Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Sort, SortKind, Type, Value, Variant,
-    reachable,
+    Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Parametric, Params, Sort, SortKind, Type,
+    Value, Variant, reachable,
 };
 use crate::source::{Diagnostic, Span};
 use crate::syntax::ast::{self, DeclKind, Population};
@@ -69,7 +69,13 @@ impl<'a> Checker<'a> {
     fn new_sort(&mut self, index: usize, name: &ast::Name, kind: SortKind, size: Option<&ast::Expr>) -> Checked<Type> {
         let (size, written_size) = size.map(|size| self.count(size, "a size", MAX_INSTANCES)).transpose()?.unzip();
         let id = self.globals[index].sort.unwrap_or_default();
-        Ok(Type::Ref(Arc::new(Sort { id, name: name.text.clone(), kind, size: size.unwrap_or(1), written_size })))
+        Ok(Type::Ref(Arc::new(Sort {
+            id,
+            name: name.text.clone(),
+            kind,
+            size: size.unwrap_or(Parametric::absolute(1)),
+            written_size,
+        })))
     }
 
     /// A variant, or a behavior, whose parameters alone may have defaults.
@@ -132,9 +138,10 @@ impl<'a> Checker<'a> {
             ast::ExprKind::Range { low: Some(low), high: Some(high), inclusive } => {
                 let ((low, written_low), (high, written_high)) = (self.integer(low)?, self.integer(high)?);
                 let op = if *inclusive { Op::RangeInclusive } else { Op::Range };
-                let written = Some(Expr::op(op, vec![written_low, written_high], Type::set(Type::Int), e.span));
-                let (low, high) = high.checked_sub(i64::from(!inclusive)).map_or((0, -1), |high| (low, high));
-                Ok(Type::Range(Arc::new(Bounds { low, high: Some(high), written })))
+                let written = Expr::op(op, vec![written_low, written_high], Type::set(Type::Int), e.span);
+                let ends = high.checked_sub(i64::from(!inclusive)).map_or((0, Some(-1)), |high| (low, Some(high)));
+                let ends = Parametric::new(ends, Params::under(&self.functions, &written));
+                Ok(Type::Range(Arc::new(Bounds { ends, written: Some(written) })))
             }
             _ => self.refuse(e.span, "expected a type", "such as `int`, `0..N`, `(int, bool)` or `Set<Node>`"),
         }
@@ -146,10 +153,12 @@ impl<'a> Checker<'a> {
     }
 
     /// A constant from 0 to `most`.
-    pub(super) fn count(&mut self, e: &ast::Expr, what: &str, most: usize) -> Checked<(usize, Expr)> {
+    pub(super) fn count(&mut self, e: &ast::Expr, what: &str, most: usize) -> Checked<(Parametric<usize>, Expr)> {
         let (value, written) = self.integer(e)?;
         match usize::try_from(value) {
-            Ok(count) if count <= most => Ok((count, written)),
+            Ok(count) if count <= most => {
+                Ok((Parametric::new(count, Params::under(&self.functions, &written)), written))
+            }
             _ => self.error(e.span, format!("{what} must be from 0 to {most}, but this is {value}")),
         }
     }
@@ -187,6 +196,11 @@ impl<'a> Checker<'a> {
         }
         let definition = Formula { expr: Expr { ty, ..expr }, frame: scope.frame() };
         let value = self.evaluate(&definition)?;
+        let mut params = Params::under(&self.functions, &definition.expr);
+        if decl.is_param {
+            params.insert(&decl.name.text);
+        }
+        let value = Parametric::new(value, params);
         Ok(Arc::new(Constant { name: decl.name.text.clone(), definition, value }))
     }
 
@@ -211,7 +225,7 @@ impl<'a> Checker<'a> {
                 decl.condition.as_ref().map(|e| Scope::new(self, "a constant").formula(e, &Type::Bool)).transpose()?;
             match &condition {
                 Some(condition) if self.evaluate(condition)? == Value::Int(0) => {
-                    let value = param.value.show(&param.definition.expr.ty);
+                    let value = param.value.given().show(&param.definition.expr.ty);
                     self.report(Diagnostic::error(
                         condition.expr.span,
                         format!("`{}` is {value}, which this does not allow", param.name),

@@ -29,7 +29,9 @@ pub fn check(model: &Model, messages: &[(&ast::Variant, bool)]) -> Vec<Diagnosti
     }
     for (id, rule) in model.rules.iter().enumerate() {
         let Trigger::Message { pattern, .. } = &rule.trigger else { continue };
-        if model.actors[rule.actor].is_monitor() && !(0..emitted.len()).any(|tag| emitted[tag] && pattern.admits(tag)) {
+        if model.actors[rule.actor].is_monitor()
+            && !(0..emitted.len()).any(|tag| emitted[tag] && pattern.admits(tag, crate::model::Params::NONE))
+        {
             let warning =
                 Diagnostic::warning(rule.span, format!("this handler never runs: nothing emits `{}`", rule.name));
             warnings.push(warning.help("a monitor sees only `emit`, not `send`"));

@@ -19,7 +19,10 @@ mod stmt;
 
 pub use mentions::Mentions;
 
-use crate::model::{self, Constant, Expr, Fault, Formula, Model, Property, PropertyKind, Sort, SortKind, Type};
+use crate::model::{
+    self, Constant, Expr, Fault, Formula, Model, Parametric, Params, Program, Property, PropertyKind, Sort, SortKind,
+    Type,
+};
 use crate::source::{Diagnostic, Span, with_stack};
 use crate::syntax::ast::{self, Decl, DeclKind};
 use indexmap::IndexMap;
@@ -197,10 +200,12 @@ impl<'a> Checker<'a> {
         let bounds = conditions(|kind| if let DeclKind::Bound(e) = kind { Some(e) } else { None });
 
         let (meanings, mut actors, _) = (meanings?, actors?, functions?);
+        let params = params?;
+        let every_param: Params = params.iter().map(|(param, _)| param.name.clone()).collect();
         let mut instances = Vec::new();
         for (id, actor) in actors.iter_mut().enumerate() {
-            actor.first_instance = instances.len();
-            instances.resize(instances.len() + actor.sort.size, id);
+            actor.offset = Parametric::new(instances.len(), every_param.clone());
+            instances.resize(instances.len() + actor.sort.count(), id);
             if instances.len() > globals::MAX_INSTANCES {
                 let span = self.actors[id].decl.map_or(Span::default(), |decl| decl.name.span);
                 return self.error(span, format!("the model has more than {} instances", globals::MAX_INSTANCES));
@@ -213,13 +218,12 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let sorts: Vec<Arc<Sort>> = actors.iter().map(|actor| actor.sort.clone()).chain(opaque).collect();
-        Ok(Model {
-            params: params?,
+        let program = Program {
+            params,
             sites: crate::model::Sites::of(&rules, &self.functions),
             functions: std::mem::take(&mut self.functions),
             sorts,
             actors,
-            instances,
             rules,
             message: self.message_type()?,
             reliable: self.messages.iter().map(|(_, reliable)| *reliable).collect(),
@@ -229,7 +233,8 @@ impl<'a> Checker<'a> {
             bounds: bounds?,
             allow_deadlock: declarations.iter().any(|decl| matches!(decl.kind, DeclKind::AllowDeadlock)),
             properties: properties?,
-        })
+        };
+        Ok(Model { program, instances })
     }
 
     fn network(&mut self, declarations: &'a [Decl]) -> Checked<model::Network> {
@@ -256,13 +261,7 @@ impl<'a> Checker<'a> {
             let DeclKind::Fault { kind, actor, most } = &decl.kind else { return None };
             let (actor, most) = (self.actor_named(actor), self.count(most, "a number of faults", u32::MAX as usize));
             Some(actor.and_then(|actor| {
-                most.map(|(most, written_most)| Fault {
-                    kind: *kind,
-                    actor,
-                    most: most as u64,
-                    written_most,
-                    span: decl.span,
-                })
+                most.map(|(most, written_most)| Fault { kind: *kind, actor, most, written_most, span: decl.span })
             }))
         }))
     }

@@ -1,6 +1,7 @@
 //! One try at a check, with one choice of reductions.
 
 use super::Options;
+use super::check::Purpose;
 use super::choice::Choice;
 use super::cluster::Cluster;
 use super::judge::{End, Judge, Judgement};
@@ -86,7 +87,7 @@ impl<'a, 'm> Attempt<'a, 'm> {
         Attempt { model, options, plan, choice, watchdog, judge }
     }
 
-    pub fn run(mut self) -> Result<Report, Abandoned> {
+    pub fn run(mut self, purpose: Purpose) -> Result<Report, Abandoned> {
         let mut system = System::new(&self.model.typed, self.watchdog.stop.clone());
         if self.choice.uses(Reduction::Cone) {
             system.omit(self.choice.omitted.clone());
@@ -140,7 +141,7 @@ impl<'a, 'm> Attempt<'a, 'm> {
             reductions,
             reductions_off,
             stopped: end.limit(),
-            growth: if matches!(end, End::Limit(_)) && search.leads() {
+            growth: if matches!(end, End::Limit(_)) && search.leads() && !matches!(purpose, Purpose::Glance) {
                 self.model.growth(&search)
             } else {
                 Default::default()
@@ -155,13 +156,8 @@ impl<'a, 'm> Attempt<'a, 'm> {
             self.shorten(search);
         }
         let properties = self.judge.verdicts(&tally, &end);
-        for &(item, probe, span) in self.plan.premises.iter().filter(|_| statistics.complete) {
-            if !tally.findings.contains_key(&Goal::Probe(probe)) && properties[item].verdict != Verdict::Violated {
-                let (premise, name) = (self.model.sources.quote(span), &properties[item].name);
-                warnings.push(
-                    self.model.warning(span, format!("`{premise}` is never true, so that part of `{name}` is vacuous")),
-                );
-            }
+        if statistics.complete {
+            warnings.extend(super::vacuity::warnings(self.model, &self.plan.premises, &tally, &properties));
         }
         Ok(Report {
             search: Some(statistics),

@@ -4,10 +4,10 @@ use super::attempt::{Abandoned, Attempt};
 use super::choice::Choice;
 use super::cluster::Cluster;
 use super::outcome::{PropertyReport, Report, Warning};
-use super::plan::{Plan, select};
+use super::plan::{Method, Plan, select};
 use crate::limits::{Control, Watchdog};
 use crate::load::{Diagnostics, Model};
-use crate::model::{FaultKind, Type};
+use crate::model::{Expr, FaultKind, Parametric, Params, Type};
 use crate::reduce::{Reason, Reduction};
 use crate::source::Diagnostic;
 use fixedbitset::FixedBitSet;
@@ -53,15 +53,51 @@ pub struct Options {
     pub cluster: Option<Cluster>,
 }
 
+/// What a search is for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Check,
+    /// No user reads its report.
+    Glance,
+    /// It also looks for a run to each of these sites, and reports those last.
+    Cover(&'a FixedBitSet),
+}
+
 impl Model {
     /// Explores every interleaving, and judges the properties. It fails only if the model or the options are wrong.
     pub fn check(&self, options: &Options) -> Result<Report, Diagnostics> {
         options.cluster.iter().for_each(|cluster| cluster.confirm(self, options));
-        self.search(options, &FixedBitSet::new())
+        self.search(options, Purpose::Check)
     }
 
-    /// A check that also looks for a run to each of some sites, and reports those last.
-    pub(super) fn search(&self, options: &Options, sought: &FixedBitSet) -> Result<Report, Diagnostics> {
+    /// A check whose findings are all that is wanted of it.
+    pub(crate) fn glance(&self, options: &Options) -> Result<Report, Diagnostics> {
+        self.search(options, Purpose::Glance)
+    }
+
+    /// Refuses a model in which nothing can happen. It is for a command that has no property to judge.
+    pub(crate) fn require_steps(&self) -> Result<(), Diagnostic> {
+        let can_step = self.typed.rules.iter().any(|rule| rule.reaction().is_none()) || !self.typed.faults.is_empty();
+        let can_wait = self.typed.actors.iter().flat_map(|actor| &actor.behaviors).any(|behavior| behavior.waiting);
+        if can_step || can_wait {
+            return Ok(());
+        }
+        let message =
+            format!("{} has nothing to run or judge: no action, no `init` and no property for this command", self.name);
+        Err(Diagnostic::error(None, message).help("add one; `actproof new` writes a model to start from"))
+    }
+
+    /// The same, unless the plan has something to judge.
+    pub(super) fn require_work(&self, plan: &Plan) -> Result<(), Diagnostic> {
+        if plan.items.iter().all(|(_, method)| matches!(method, Method::Skip(_))) {
+            self.require_steps()
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn search(&self, options: &Options, purpose: Purpose) -> Result<Report, Diagnostics> {
+        let sought = if let Purpose::Cover(sites) = purpose { sites } else { &FixedBitSet::new() };
         self.within_limits(options, |watchdog| {
             let mut choice = Choice::new(&self.typed, &select(&self.typed, &options.properties)?, options);
             for reduction in [Reduction::DeadMessages, Reduction::Cone].into_iter().filter(|_| !sought.is_clear()) {
@@ -72,7 +108,10 @@ impl Model {
                     sought: sought.clone(),
                     ..Plan::new(&self.typed, &options.properties, &choice.symmetry.pinned)?
                 };
-                match Attempt::new(self, options, &plan, &mut choice, watchdog).run() {
+                if !matches!(purpose, Purpose::Glance) {
+                    self.require_work(&plan)?;
+                }
+                match Attempt::new(self, options, &plan, &mut choice, watchdog).run(purpose) {
                     Ok(report) => return Ok(report),
                     Err(Abandoned::BadInput(error)) => return Err(error),
                     Err(Abandoned::Unsuitable(reduction, reason)) => choice.rule_out(reduction, reason),
@@ -93,19 +132,32 @@ impl Model {
             .map_err(|error| self.diagnostics(vec![error]))
     }
 
-    pub(crate) fn report(
+    pub(crate) fn report(&self, properties: Vec<PropertyReport>, warnings: Vec<Warning>, started: Instant) -> Report {
+        self.report_for(Params::NONE, properties, warnings, started)
+    }
+
+    /// A report in which the `open` params stand for any value.
+    pub(crate) fn report_for(
         &self,
+        open: &Params,
         mut properties: Vec<PropertyReport>,
         warnings: Vec<Warning>,
         started: Instant,
     ) -> Report {
-        properties.iter_mut().for_each(|property| property.expected = self.expected(&property.name));
+        for property in &mut properties {
+            let is_excused =
+                property.verdict == super::Verdict::Skipped && self.judged_elsewhere.contains(&property.name);
+            property.expected = self.expected(&property.name).filter(|_| !is_excused);
+        }
+        let number = |value: &Parametric<usize>, written: &Expr| {
+            value.fixed(open).map_or_else(|| self.sources.quote(written.span), usize::to_string)
+        };
         let (typed, before) = (&self.typed, self.warnings());
         let params = typed.params.iter().map(|(param, _)| {
-            let value = match (&param.definition.expr.ty, param.value.as_int()) {
+            let value = match (&param.definition.expr.ty, param.value.given().as_int()) {
                 (Type::Bool, Some(value)) => (value != 0).into(),
                 (ty, Some(value)) if ty.is_int() => value.into(),
-                (ty, _) => param.value.show(ty).into(),
+                (ty, _) => param.value.given().show(ty).into(),
             };
             (param.name.clone(), value)
         });
@@ -114,7 +166,7 @@ impl Model {
                 "{} {} at most {}",
                 if fault.kind == FaultKind::Crash { "crash" } else { "restart" },
                 typed.actors[fault.actor].sort.name,
-                fault.most
+                number(&fault.most, &fault.written_most)
             )
         });
         let before = before.messages().map(|(location, message)| Warning {
@@ -125,7 +177,7 @@ impl Model {
         Report {
             file: self.name.clone(),
             params: params.collect(),
-            network: typed.network.to_string(),
+            network: typed.network.describe(number),
             faults: faults.collect(),
             search: None,
             proof: None,

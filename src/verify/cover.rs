@@ -23,7 +23,7 @@ impl Model {
         let sought: FixedBitSet = steps.flat_map(|(id, rule)| model.sites.under(id, rule, &model.functions)).collect();
         let options =
             Options { properties: vec![Builtin::Runtime.name().into()], keep_going: false, ..options.clone() };
-        let mut report = self.search(&options, &sought)?;
+        let mut report = self.search(&options, super::check::Purpose::Cover(&sought))?;
         let found = report.properties.split_off(Builtin::ALL.len());
         let (reached, missed): (Vec<_>, Vec<_>) = sought.ones().zip(found).partition(|(_, row)| row.trace.is_some());
 
@@ -36,7 +36,9 @@ impl Model {
         let coverage = match (missed.iter().find(|(_, row)| row.verdict == Verdict::Unknown), &report.search) {
             (None, _) if missed.is_empty() => Judgement::because(Verdict::Holds, summary),
             (None, _) => Judgement::because(Verdict::Holds, summary + "; no run reaches the others"),
-            (Some(_), Some(search)) if search.complete && search.cuts > 0 => {
+            (Some(_), Some(search))
+                if search.complete && search.cuts > 0 && !missed.iter().any(|(_, row)| row.is_unreplayed) =>
+            {
                 Judgement::because(Verdict::Bounded, summary + "; no run within the bounds reaches the others")
             }
             (Some((_, row)), _) => Judgement::because(
@@ -46,7 +48,7 @@ impl Model {
         };
         let mut ran = vec![false; model.sites.len()];
         let tests = self.cover(reached.into_iter().map(|(_, row)| row).collect(), &mut ran);
-        report.properties.retain(|row| row.verdict == Verdict::Violated);
+        report.properties.retain(|row| row.verdict == Verdict::Violated || row.is_unreplayed);
         report.properties.splice(0..0, tests.into_iter().chain([coverage.report("coverage", "builtin", None)]));
         report.properties.iter_mut().for_each(|row| row.expected = None);
         Ok(Report { ran: Some(ran), ..report })

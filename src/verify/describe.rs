@@ -46,7 +46,7 @@ impl Run {
 
 impl Model {
     pub(crate) fn note(&self, text: impl Into<String>, span: impl Into<Option<Span>>) -> Note {
-        Note { text: text.into(), location: span.into().map(|span| self.sources.locate(span)), values: IndexMap::new() }
+        Note { text: text.into(), location: span.into().map(|span| self.sources.locate(span)), ..Note::default() }
     }
 
     pub(crate) fn reason(&self, gave_up: GaveUp, watchdog: &Watchdog) -> String {
@@ -64,7 +64,7 @@ impl Model {
         } else {
             format!(": `{quoted}`")
         };
-        self.note(format!("{}{code}", failure.message), failure.span)
+        Note { cause: Some(failure.cause), ..self.note(format!("{}{code}", failure.message), failure.span) }
     }
 
     /// Why a formula is `value` in the state that the evaluator holds.

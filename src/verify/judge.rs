@@ -15,36 +15,52 @@ use std::collections::BTreeMap;
 
 /// A verdict, with its reason and its trace.
 #[derive(Clone)]
-pub struct Judgement(pub Verdict, pub Option<String>, pub Option<Trace>);
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    pub trace: Option<Trace>,
+    /// A counterexample was found, but could not be replayed.
+    pub is_unreplayed: bool,
+}
 
 impl Judgement {
     pub fn plain(verdict: Verdict) -> Self {
-        Judgement(verdict, None, None)
+        Judgement { verdict, reason: None, trace: None, is_unreplayed: false }
     }
 
     pub fn because(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Judgement(verdict, Some(reason.into()), None)
+        Judgement { reason: Some(reason.into()), ..Judgement::plain(verdict) }
+    }
+
+    pub fn shown(verdict: Verdict, trace: Trace) -> Self {
+        Judgement { trace: Some(trace), ..Judgement::plain(verdict) }
     }
 
     pub fn violated(trace: Trace) -> Self {
-        Judgement(Verdict::Violated, None, Some(trace))
+        Judgement::shown(Verdict::Violated, trace)
     }
 
-    pub fn not_replayed() -> Self {
-        Judgement::because(Verdict::Unknown, "a trace was found, but it does not replay; this is a fault in actproof")
+    /// `stopped` is why the replay did not finish. With none, it has finished and does not bear the trace out.
+    pub fn unreplayed(stopped: Option<String>) -> Self {
+        let reason = match stopped {
+            Some(reason) => format!("a trace was found, but not replayed: {reason}"),
+            None => "a trace was found, but it does not replay; this is a fault in actproof".into(),
+        };
+        Judgement { is_unreplayed: true, ..Judgement::because(Verdict::Unknown, reason) }
     }
 
     pub fn report(self, name: &str, kind: &'static str, description: Option<String>) -> PropertyReport {
         PropertyReport {
             name: name.into(),
             kind,
-            verdict: self.0,
+            verdict: self.verdict,
             expected: None,
             description,
-            reason: self.1,
+            reason: self.reason,
             holds_for: None,
             seconds: None,
-            trace: self.2,
+            trace: self.trace,
+            is_unreplayed: self.is_unreplayed,
         }
     }
 }
@@ -109,7 +125,8 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Whether the search may stop: at a violation that is not expected or, failing that, once all that is expected is settled.
+    /// Whether the search may stop: at a violation that is not expected or, after one that is, when all else is
+    /// settled too, or expected to stay `unknown`.
     pub fn has_violation(&self, search: &Search) -> bool {
         if !self.plan.sought.is_clear() {
             return self.plan.sought.ones().all(|site| search.tally.findings.contains_key(&Goal::Site(site as u32)));
@@ -123,17 +140,20 @@ impl<'a> Judge<'a> {
                 property.name.as_str(),
                 Some(if self.role(Goal::Probe(probe)) == Role::Reachable { Verdict::Holds } else { Verdict::Violated }),
             ),
-            _ => (property.name.as_str(), self.decided.get(&item).map(|judgement| judgement.0)),
+            _ => (property.name.as_str(), self.decided.get(&item).map(|judgement| judgement.verdict)),
         });
-        let so_far = declared.chain(
-            Builtin::ALL.map(|check| (check.name(), is_found(Goal::Builtin(check)).then_some(Verdict::Violated))),
-        );
+        let builtin = |check| match check {
+            _ if is_found(Goal::Builtin(check)) => Some(Verdict::Violated),
+            Builtin::Deadlock if self.model.typed.allow_deadlock => Some(Verdict::Skipped),
+            _ => None,
+        };
+        let so_far = declared.chain(Builtin::ALL.map(|check| (check.name(), builtin(check))));
         let (mut is_violated, mut is_awaited) = (false, false);
         for (name, verdict) in so_far {
             match (verdict, self.model.expected(name)) {
                 (Some(Verdict::Violated), Some(Verdict::Violated)) => is_violated = true,
                 (Some(Verdict::Violated), _) => return true,
-                (None, Some(_)) => is_awaited = true,
+                (None, expected) if expected != Some(Verdict::Unknown) => is_awaited = true,
                 _ => {}
             }
         }
@@ -153,7 +173,7 @@ impl<'a> Judge<'a> {
     pub fn traces(&mut self, search: &mut Search) {
         let mut replayer = None;
         for (goal, finding) in search.tally.findings.clone() {
-            if self.role(goal) != Role::Premise
+            if !self.role(goal).is_premise()
                 && !matches!(self.traces.get(&goal), Some(Ok(Some(Trace { shortest: true, .. }))))
             {
                 let replayer =
@@ -221,13 +241,13 @@ impl<'a> Judge<'a> {
     fn verdict(&mut self, goal: Goal, tally: &Tally, end: &End) -> Judgement {
         let (role, has_cuts) = (self.role(goal), !tally.cuts.is_empty());
         match (self.traces.remove(&goal), end, role) {
-            (Some(Ok(Some(trace))), _, Role::Reachable) => Judgement(Verdict::Holds, None, Some(trace)),
+            (Some(Ok(Some(trace))), _, Role::Reachable) => Judgement::shown(Verdict::Holds, trace),
             (Some(Ok(Some(trace))), ..) => Judgement::violated(trace),
-            (Some(Err(reason)), ..) => {
-                Judgement::because(Verdict::Unknown, format!("a trace was found, but not replayed: {reason}"))
-            }
-            (_, End::Limit(_), _) | (None, End::Violation, _) => end.open(),
-            (Some(Ok(None)), ..) => Judgement::not_replayed(),
+            (Some(Err(reason)), ..) => Judgement::unreplayed(Some(reason)),
+            // A search that was stopped may have rested on a guess that is now refuted.
+            (Some(Ok(None)), End::Limit(reason), _) => Judgement::unreplayed(Some(reason.clone())),
+            (Some(Ok(None)), ..) => Judgement::unreplayed(None),
+            (None, End::Limit(_) | End::Violation, _) => end.open(),
             (.., Role::Reachable) if has_cuts => {
                 Judgement::because(Verdict::Unknown, "it was not reached, but some steps were cut")
             }

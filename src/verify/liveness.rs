@@ -34,15 +34,25 @@ impl Judge<'_> {
         }
         let (graph, has_cuts) = (search.graph()?, !search.tally.cuts.is_empty());
         let mut concrete = Concrete::new(search, &graph);
+        let mut has_fair_run = None;
         for (item, property, formula) in open {
             let judgement = match crate::source::with_stack(|| self.decide(property, formula, &graph, &mut concrete)) {
                 Ok(Some(judgement)) => judgement,
                 Ok(None) if !is_complete => continue,
-                Ok(None) => Judgement::plain(if has_cuts { Verdict::Bounded } else { Verdict::Holds }),
+                Ok(None) if !has_cuts => Judgement::plain(Verdict::Holds),
+                Ok(None) => {
+                    let is_judged = match has_fair_run {
+                        Some(known) => known,
+                        None => {
+                            *has_fair_run.insert(temporal::has_fair_run(&graph, &mut concrete, &self.watchdog.stop)?)
+                        }
+                    };
+                    after_cuts(property, is_judged)
+                }
                 Err(GaveUp::Stopped) => return Err(GaveUp::Stopped),
                 Err(gave_up) => Judgement::because(Verdict::Unknown, self.reason(gave_up)),
             };
-            failed = failed.or((judgement.1 == Judgement::not_replayed().1).then_some(property.span));
+            failed = failed.or(judgement.is_unreplayed.then_some(property.span));
             self.decided.insert(item, judgement);
         }
         Ok(failed)
@@ -84,11 +94,22 @@ impl Judge<'_> {
             let atom = last.map(|(state, atom)| replayer.blame(self.plan.first_atom + atom, state)).transpose()?;
             run.map(|run| (run, part.into_iter().chain(atom).collect()))
         };
-        let Some((run, mut notes)) = shown else { return Ok(Some(Judgement::not_replayed())) };
-        let Some(fairness) = replayer.fairness_notes(&run)? else { return Ok(Some(Judgement::not_replayed())) };
+        let Some((run, mut notes)) = shown else { return Ok(Some(Judgement::unreplayed(None))) };
+        let Some(fairness) = replayer.fairness_notes(&run)? else { return Ok(Some(Judgement::unreplayed(None))) };
         notes.extend(fairness);
         let is_shortest = run.steps.is_empty();
         Ok(Some(Judgement::violated(self.model.trace(run, is_shortest, notes))))
+    }
+}
+
+/// The verdict on a property that nothing within the bounds breaks.
+fn after_cuts(property: &Property, has_fair_run: bool) -> Judgement {
+    if !has_fair_run {
+        Judgement::because(Verdict::Unknown, "no fair run stays within the bounds, so none was judged")
+    } else if temporal::needs_witness(&property.formula.expr) {
+        Judgement::because(Verdict::Unknown, "no run that shows it was found, but some steps were cut")
+    } else {
+        Judgement::plain(Verdict::Bounded)
     }
 }
 

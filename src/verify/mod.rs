@@ -13,6 +13,7 @@ mod outcome;
 mod plan;
 mod replay;
 mod simulate;
+mod vacuity;
 
 pub use check::{Options, Reduce};
 pub use cluster::Cluster;

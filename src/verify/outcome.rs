@@ -2,8 +2,10 @@
 
 use super::Run;
 use crate::load::Model;
+use crate::model::PropertyKind;
 use crate::source::Location;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use std::fmt;
 use std::sync::Arc;
@@ -38,6 +40,47 @@ pub enum Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// What a row of a report is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(try_from = "String", into = "&str")]
+pub enum RowKind {
+    Declared(PropertyKind),
+    Builtin,
+    Test,
+    Log,
+}
+
+impl RowKind {
+    fn all() -> impl Iterator<Item = RowKind> {
+        PropertyKind::ALL.map(RowKind::Declared).into_iter().chain([RowKind::Builtin, RowKind::Test, RowKind::Log])
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            RowKind::Declared(kind) => kind.keyword(),
+            RowKind::Builtin => "builtin",
+            RowKind::Test => "test",
+            RowKind::Log => "log",
+        }
+    }
+}
+
+impl From<RowKind> for &str {
+    fn from(kind: RowKind) -> Self {
+        kind.name()
+    }
+}
+
+impl TryFrom<String> for RowKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        RowKind::all().find(|kind| kind.name() == name).ok_or_else(|| {
+            format!("there is no kind `{name}`; the kinds are `{}`", RowKind::all().map(RowKind::name).join("`, `"))
+        })
     }
 }
 
@@ -95,12 +138,43 @@ pub struct Proof {
     pub solver: String,
     /// How many questions it was asked.
     pub queries: u64,
+    /// What a short search at small sizes made of the proofs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audit>,
+    /// The questions that it could not answer, and that left something unknown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hard_queries: Vec<HardQuery>,
     /// The `invariant` lines that inference has found and proved, to add to the model.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inferred: Vec<String>,
     /// Likewise, each for the `while` loop at its location.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loop_invariants: Vec<Note>,
+}
+
+/// The result of testing proofs against the search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Audit {
+    /// No run was found that breaks what is proved.
+    Passed,
+    /// One was, which is a fault in actproof. Nothing is then reported as proved.
+    Failed,
+}
+
+/// Whether one kind of step keeps one property: a question that the solver did not answer.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HardQuery {
+    /// The property's name.
+    pub property: String,
+    /// The step, as in `the action start`.
+    pub step: String,
+    /// Its code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    /// What became of the solver.
+    pub reason: String,
 }
 
 /// The graph that was searched.
@@ -170,6 +244,8 @@ pub struct PropertyReport {
     /// The counterexample or, for `reachable`, the witness.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
+    #[serde(skip)]
+    pub(crate) is_unreplayed: bool,
 }
 
 /// A run of the unreduced model. Values are written as in the language.
@@ -259,6 +335,9 @@ pub struct Note {
     /// The names and expressions involved, with their values.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub values: IndexMap<String, String>,
+    /// For a failure.
+    #[serde(skip)]
+    pub(crate) cause: Option<crate::eval::Cause>,
 }
 
 /// In JSON it is a string that starts with its place.
@@ -299,27 +378,28 @@ impl Report {
     }
 
     /// The command's exit code: 1 if something is violated, not inductive or not as the spec expects; else 3 if
-    /// something is unknown (or, if `strict`, bounded); else 0.
+    /// something is unknown, or expected and skipped (or, if `strict`, bounded or declared and skipped); else 0.
     pub fn exit_code(&self, strict: bool) -> u8 {
-        // After a violation that was expected, the search may stop with the rest open.
-        let is_excused = self.search.as_ref().is_some_and(|search| !search.complete && search.stopped.is_none());
+        let is_declared = |row: &PropertyReport| self.model.typed.properties.iter().any(|own| own.name == row.name);
         let codes = self.properties.iter().map(|property| match (property.verdict, property.expected) {
             _ if property.is_as_expected() => 0,
-            (Verdict::Unknown, None) if is_excused => 0,
-            (Verdict::Unknown, _) => 3,
+            (Verdict::Unknown, _) | (Verdict::Skipped, Some(_)) => 3,
             (Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed, _) | (_, Some(_)) => 1,
             (Verdict::Bounded, None) if strict => 3,
-            _ => 0,
+            (Verdict::Skipped, None) if strict && is_declared(property) => 3,
+            (Verdict::Holds | Verdict::Proved | Verdict::Bounded | Verdict::Skipped, None) => 0,
+            (Verdict::Prevented | Verdict::Allowed, None) => 0,
         });
         codes.max_by_key(|&code| (code == 1, code)).unwrap_or(0)
     }
 }
 
 impl PropertyReport {
-    /// Whether the spec expects a verdict, and this is it. A proof meets `holds` and `bounded` too, and what a command cannot judge meets anything.
+    /// Whether the spec expects a verdict, and this is it. A proof meets `holds` and `bounded` too.
     pub fn is_as_expected(&self) -> bool {
         match (self.verdict, self.expected) {
-            (Verdict::Proved, Some(Verdict::Holds | Verdict::Bounded)) | (Verdict::Skipped, Some(_)) => true,
+            _ if self.is_unreplayed => false,
+            (Verdict::Proved, Some(Verdict::Holds | Verdict::Bounded)) => true,
             (verdict, expected) => Some(verdict) == expected,
         }
     }

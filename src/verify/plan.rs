@@ -1,9 +1,10 @@
 //! Which properties to judge, and the formulas that the search must watch for them.
 
+use super::vacuity::{self, Premise};
 use crate::eval::Builtin;
 use crate::explore::{Goal, Role};
-use crate::model::{Expr, ExprKind, FoldKind, Formula, Model, Op, Property, PropertyKind, Temporal, Type};
-use crate::source::{Diagnostic, Span};
+use crate::model::{Expr, Formula, Model, Property, PropertyKind};
+use crate::source::Diagnostic;
 use crate::temporal::{self, Grounder};
 
 pub enum Method {
@@ -20,8 +21,8 @@ pub struct Plan<'m> {
     /// The bounds come first.
     pub formulas: Vec<(Role, Formula)>,
     pub first_atom: usize,
-    /// An item, the probe for the left side of one of its implications, and that side's place.
-    pub premises: Vec<(usize, usize, Span)>,
+    /// An item, a probe, and the part of the item that says nothing unless that probe is ever true.
+    pub premises: Vec<(usize, usize, Premise)>,
     /// The sites to find a run for. Once each has one, the search may stop.
     pub sought: fixedbitset::FixedBitSet,
 }
@@ -38,14 +39,10 @@ pub fn select<'m>(model: &'m Model, names: &[String]) -> Result<Vec<&'m Property
     Ok(model.properties.iter().filter(|property| names.is_empty() || names.contains(&property.name)).collect())
 }
 
-fn is_infinite(e: &Expr) -> bool {
-    matches!(e.kind, ExprKind::All) && !e.ty.is_finite()
-}
-
 impl<'m> Plan<'m> {
     /// `pinned` says, for each symmetric sort, how many of its values stand for all.
     pub fn new(model: &'m Model, names: &[String], pinned: &[Option<usize>]) -> Result<Self, Diagnostic> {
-        if let Some(any) = model.code().filter_map(|node| node.expr()).find(|e| is_infinite(e)) {
+        if let Some(any) = model.code().filter_map(|node| node.expr()).find(|e| e.is_infinite()) {
             return Err(Diagnostic::error(any.span, "`check` cannot try infinitely many values")
                 .help("choose from a range, or use `prove`"));
         }
@@ -63,7 +60,7 @@ impl<'m> Plan<'m> {
                 PropertyKind::Step => Method::Probe(plan.watch(Role::Step, formula.clone())),
                 PropertyKind::Quiescent => Method::Probe(plan.watch(Role::Quiescent, formula.clone())),
                 PropertyKind::Reachable => Method::Probe(plan.watch(Role::Reachable, formula.clone())),
-                PropertyKind::Law if formula.expr.contains(&is_infinite) => {
+                PropertyKind::Law if formula.expr.contains(&Expr::is_infinite) => {
                     Method::Skip("it ranges over an infinite type; `prove` can judge it")
                 }
                 PropertyKind::Law => Method::Law,
@@ -75,10 +72,16 @@ impl<'m> Plan<'m> {
                     format!("`check` cannot judge `{}`: {why}", property.name),
                 ));
             }
-            if matches!(property.kind, PropertyKind::Invariant | PropertyKind::Ltl | PropertyKind::Ctl) {
-                for (span, premise) in premises(&formula.expr) {
-                    let probe = plan.watch(Role::Premise, formula.with(premise));
-                    plan.premises.push((plan.items.len(), probe, span));
+            let role = match property.kind {
+                PropertyKind::Invariant | PropertyKind::Ltl | PropertyKind::Ctl => Some(Role::Premise),
+                PropertyKind::Step => Some(Role::StepPremise),
+                PropertyKind::Quiescent => Some(Role::RestPremise),
+                PropertyKind::Reachable | PropertyKind::Law => None,
+            };
+            if let Some(role) = role {
+                for (premise, condition) in vacuity::premises(&formula.expr) {
+                    let probe = plan.watch(role, formula.with(condition));
+                    plan.premises.push((plan.items.len(), probe, premise));
                 }
             }
             plan.items.push((property, method));
@@ -119,34 +122,5 @@ impl<'m> Plan<'m> {
     fn watch(&mut self, role: Role, formula: Formula) -> usize {
         self.formulas.push((role, formula));
         self.formulas.len() - 1
-    }
-}
-
-/// The left side of each outermost implication and `leadsto`, under `exists` for the quantifiers around it.
-fn premises(e: &Expr) -> Vec<(Span, Expr)> {
-    match &e.kind {
-        ExprKind::Op(Op::Implies) | ExprKind::Temporal(Temporal::LeadsTo) if !e.args[0].is_temporal() => {
-            vec![(e.args[0].span, e.args[0].clone())]
-        }
-        ExprKind::Op(Op::And)
-            if !e.args[0].contains(&|part| matches!(part.kind, ExprKind::Is(_)) && !part.bindings().is_empty())
-                || e.is_temporal() =>
-        {
-            e.args.iter().flat_map(premises).collect()
-        }
-        ExprKind::Temporal(_) => e.args.iter().flat_map(premises).collect(),
-        ExprKind::Fold(FoldKind::Forall, patterns) => {
-            let (body, outer) = e.args.split_last().map_or((e, &[][..]), |parts| parts);
-            let exists = |premise| {
-                Expr::new(
-                    ExprKind::Fold(FoldKind::Exists, patterns.clone()),
-                    [outer, &[premise]].concat(),
-                    Type::Bool,
-                    e.span,
-                )
-            };
-            premises(body).into_iter().map(|(span, premise)| (span, exists(premise))).collect()
-        }
-        _ => Vec::new(),
     }
 }

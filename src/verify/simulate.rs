@@ -54,6 +54,7 @@ impl Model {
         self.within_limits(options, |watchdog| {
             let mut plan = Plan::new(&self.typed, &options.properties, &vec![None; self.typed.sorts.len()])?;
             plan.drop_temporal("only `check` can judge this", &options.properties)?;
+            self.require_work(&plan)?;
             let (mut judge, mut tally) = (Judge::new(self, &plan, watchdog), Tally::default());
             let (mut sample, mut ran) =
                 (Sample { seed: simulation.seed, runs: 0, steps: 0 }, vec![false; self.typed.sites.len()]);
@@ -67,7 +68,7 @@ impl Model {
             let simulator =
                 Simulator { model: self, formulas: &plan.formulas, starts, seed: simulation.seed, steps, watchdog };
             let mut found = tally.findings.iter().map(|(goal, finding)| (*goal, *finding, 0)).collect_vec();
-            let is_wanted = |goal| judge.role(goal) != Role::Premise;
+            let is_wanted = |goal| !judge.role(goal).is_premise();
             let stops = |found: &[(Goal, Finding, u64)]| {
                 !options.keep_going && found.iter().any(|(goal, ..)| judge.role(*goal) != Role::Reachable)
             };

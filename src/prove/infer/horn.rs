@@ -142,11 +142,11 @@ impl Prover<'_> {
         let contracts = crate::prove::contracts::contracted(typed).into_iter().map(Step::Call);
         let jobs = [Step::Init]
             .into_iter()
-            .chain(smt::steps(typed))
+            .chain(smt::steps(typed, self.open))
             .cartesian_product(wanted)
             .chain(contracts.map(|step| (step, CHECKS[0])));
-        let mut encoding = Encoding::new(typed, Mode::Sets, &self.options.for_all, &is_relation).ok()?;
-        let script = encoding.horn(jobs, &assumed, RELATION).ok()?;
+        let mut encoding = Encoding::new(typed, Mode::Sets, self.open, &is_relation).ok()?;
+        let script = encoding.horn(jobs, &assumed).ok()?;
         let mut solution = None;
         // Spacer is fragile, and each of these finds what the other misses.
         for global in [true, false] {

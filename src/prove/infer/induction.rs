@@ -100,7 +100,7 @@ impl Induction<'_, '_> {
     }
 
     fn jobs(&self) -> Vec<(Step, Claim)> {
-        let steps = smt::steps(&self.prover.model.typed);
+        let steps = smt::steps(&self.prover.model.typed, self.prover.open);
         let of = |&claim: &Claim| {
             let is_check = matches!(claim, Claim::Own(Goal::Builtin(_)));
             let ends = [(is_check || self.is_invariant(claim)).then_some(Step::Init), is_check.then_some(Step::Stay)];
@@ -130,9 +130,10 @@ impl Induction<'_, '_> {
     fn attempt(&mut self, jobs: &[(Step, Claim)], assumed: &[Claim], patiently: bool) -> Vec<(Step, Claim)> {
         let own: Vec<Job> = jobs.iter().map(|&(step, claim)| (step, self.goal(claim))).collect();
         let left = self.with_prover(assumed, |prover, assumed| {
-            let (model, trusted, for_all) = (prover.model, prover.trusted.clone(), &prover.options.for_all);
-            let mut encodings = smt::Encoding::all(&model.typed, for_all, &trusted).ok()?;
-            let mut left = own.iter().map(|&job| (job, Failure::Open(String::new()))).collect();
+            let model = prover.model;
+            let trusted = prover.trusted.clone();
+            let mut encodings = smt::Encoding::all(&model.typed, prover.open, &trusted).ok()?;
+            let mut left = own.iter().map(|&job| (job, Failure::Untried)).collect();
             if patiently {
                 left = prover.attempt_all(&mut encodings, left, assumed, QUICK, false);
                 left = prover.attempt_all(&mut encodings, left, assumed, PATIENT / 4, true);
@@ -162,7 +163,7 @@ impl Induction<'_, '_> {
             .unique_by(|found| found.0)
             .collect_vec();
         let first_new = self.helpers.len();
-        for &(claim, goal, Judgement(verdict, _, trace)) in &refuted {
+        for &(claim, goal, Judgement { verdict, trace, .. }) in &refuted {
             let origin =
                 trace.as_ref().and_then(|trace| trace.origin.as_deref()).filter(|_| *verdict == Verdict::NotInductive);
             let is_answered =

@@ -306,7 +306,8 @@ impl Learner {
     }
 
     fn instance(&self, model: &Model) -> Option<usize> {
-        let values = |model: &Model| model.typed.params.iter().map(|(param, _)| param.value.clone()).collect_vec();
+        let values =
+            |model: &Model| model.typed.params.iter().map(|(param, _)| param.value.given().clone()).collect_vec();
         self.instances.iter().position(|instance| values(&instance.model) == values(model))
     }
 

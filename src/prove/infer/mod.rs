@@ -59,7 +59,7 @@ impl Prover<'_> {
         let is_chosen = |goal: &Goal| !matches!(goal, Goal::Property(id) if !self.chosen.contains(id) || self.model.typed.properties[*id].kind == PropertyKind::Law);
         self.failed
             .iter()
-            .filter(|(goal, judgement)| judgement.0 != Verdict::Violated && is_chosen(goal))
+            .filter(|(goal, judgement)| judgement.verdict != Verdict::Violated && is_chosen(goal))
             .map(|(goal, _)| *goal)
             .collect()
     }
@@ -96,8 +96,10 @@ impl Prover<'_> {
         if !helpers.invariants.is_empty() || !helpers.loops.is_empty() {
             match self.check_with(&helpers, None) {
                 Some((failed, seconds)) => {
-                    self.failed.retain(|goal, judgement| judgement.0 == Verdict::Violated || failed.contains(goal));
+                    self.failed
+                        .retain(|goal, judgement| judgement.verdict == Verdict::Violated || failed.contains(goal));
                     self.seconds = seconds;
+                    self.hard.retain(|(job, _)| self.failed.contains_key(&job.1));
                 }
                 None => helpers = Helpers::default(),
             }
@@ -107,7 +109,7 @@ impl Prover<'_> {
                 .into(),
         );
         for goal in self.open_goals() {
-            let Judgement(verdict, reason, trace) = &mut self.failed[&goal];
+            let Judgement { verdict, reason, trace, .. } = &mut self.failed[&goal];
             // A function's counterexample needs no state, and so is real.
             if trace.as_ref().is_none_or(|trace| trace.origin.is_some()) {
                 let before = reason

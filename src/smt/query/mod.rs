@@ -1,10 +1,17 @@
 //! Queries: can this step, from a state with these invariants, break this goal?
 
+#[cfg(test)]
+mod pin;
 mod witness;
 
-pub use witness::Witness;
+#[cfg(test)]
+pub use pin::{Observed, RealStep};
+pub use witness::{Address, Snapshot, Witness};
 
-use super::exec::{Exec, Stop, first_stops};
+use super::events::{Endings, Event, Stop, first_stops};
+use super::exec::Exec;
+use super::expr::Validity;
+use super::name::Origin;
 use super::step::Step;
 use super::sym::Sym;
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
@@ -38,7 +45,8 @@ pub struct Query {
 /// One step, run from the arbitrary state.
 struct Taken {
     after: Rc<State>,
-    events: Vec<super::exec::Event>,
+    events: Vec<Event>,
+    sender: Option<Term>,
     definitions: Vec<Term>,
     choices: Vec<Term>,
 }
@@ -47,7 +55,7 @@ struct Taken {
 #[derive(Clone)]
 struct Reading {
     value: Term,
-    faults: [Term; 2],
+    endings: Endings,
     definitions: Vec<Term>,
 }
 
@@ -63,7 +71,7 @@ pub struct Encoding<'m> {
     arguments: FxHashMap<crate::source::Span, Vec<(Sym, Type)>>,
 }
 
-fn counts_mail(model: &Model, formula: &Formula) -> bool {
+fn counts_mail(model: &Program, formula: &Formula) -> bool {
     model
         .exprs_under(&formula.expr)
         .filter(|e| e.is_op(Op::Len) || matches!(e.kind, ExprKind::Fold(FoldKind::Count | FoldKind::Sum, _)))
@@ -71,43 +79,39 @@ fn counts_mail(model: &Model, formula: &Formula) -> bool {
 }
 
 impl<'m> Encoding<'m> {
-    pub fn new(model: &'m Model, mode: Mode, for_all: &'m [String], trusted: &'m [bool]) -> Encoded<Self> {
-        Self::enumerating(MAX_ENUMERATED, model, mode, for_all, trusted)
+    /// The `open` params stand for any value.
+    pub fn new(model: &'m Program, mode: Mode, open: &'m Params, trusted: &'m [bool]) -> Encoded<Self> {
+        Self::enumerating(MAX_ENUMERATED, model, mode, open, trusted)
     }
 
     /// The encodings to try, in turn. Quantifiers are mostly quicker than a family written out, but not always enough.
-    pub fn all(model: &'m Model, for_all: &'m [String], trusted: &'m [bool]) -> Encoded<Vec<Self>> {
-        let is_open = |e: &Expr| matches!(&e.kind, ExprKind::Constant(param) if for_all.contains(&param.name));
-        let is_middling = model.sorts.iter().any(|sort| {
-            (FEW + 1..=MAX_ENUMERATED).contains(&sort.size)
-                && !sort.written_size.iter().any(|size| size.contains(&is_open))
-        });
+    pub fn all(model: &'m Program, open: &'m Params, trusted: &'m [bool]) -> Encoded<Vec<Self>> {
+        let mut sizes = model.sorts.iter().filter_map(|sort| sort.size.fixed(open));
+        let is_middling = sizes.any(|size| (FEW + 1..=MAX_ENUMERATED).contains(size));
         let modes = &[Mode::Sets, Mode::Queues][..if model.network.order == Order::Unordered { 1 } else { 2 }];
         let kinds = [FEW, MAX_ENUMERATED][usize::from(!is_middling)..].iter().cartesian_product(modes);
-        kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, for_all, trusted)).collect()
+        kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, open, trusted)).collect()
     }
 
     fn enumerating(
         most_enumerated: usize,
-        model: &'m Model,
+        model: &'m Program,
         mode: Mode,
-        for_all: &'m [String],
+        open: &'m Params,
         trusted: &'m [bool],
     ) -> Encoded<Self> {
-        let counts_mail = model.properties.iter().any(|property| counts_mail(model, &property.formula));
         let (sizes, facts, cards, choices) = Default::default();
         let w = World {
             model,
             t: Terms::new(),
             mode,
             most_enumerated,
-            for_all,
+            open,
             trusted,
             sizes,
             facts,
             cards,
             choices,
-            counts_mail,
             routes: super::network::routes(model),
         };
         let (t, mut exec, mut given) = (&w.t, Exec::new(&w, Rc::default()), Vec::new());
@@ -125,14 +129,18 @@ impl<'m> Encoding<'m> {
         for (param, condition) in &model.params {
             let (ty, span) = (&param.definition.expr.ty, param.definition.expr.span);
             let value = exec.expr(&Expr::new(ExprKind::Constant(param.clone()), Vec::new(), ty.clone(), span))?;
-            given.push(exec.is_valid(&value, ty, false)?);
+            given.push(exec.is_valid(&value, ty, Validity::Typed)?);
             given.extend(
                 condition.as_ref().map(|condition| exec.formula(condition)).transpose()?.map(|holds| holds.term()),
             );
         }
         given.append(&mut exec.definitions);
         let count = |(id, actor): (usize, &Actor)| {
-            if actor.is_spawned() { t.apply(&format!("{}.count", actor.sort.name), &[], Sort::Int) } else { w.size(id) }
+            if actor.is_spawned() {
+                t.apply(w.name_for(id, Origin::Census, "count"), &[], Sort::Int)
+            } else {
+                w.size(id)
+            }
         };
         let mut exec = Exec::new(
             &w,
@@ -168,6 +176,7 @@ impl<'m> Encoding<'m> {
             Ok(Rc::new(Taken {
                 after: exec.state,
                 events: exec.stops,
+                sender: exec.sender,
                 definitions: exec.definitions,
                 choices: w.choices.take(),
             }))
@@ -191,44 +200,31 @@ impl<'m> Encoding<'m> {
             e = &e.args[e.args.len() - 1];
             self.arguments.insert(formula.expr.span, arguments);
         }
-        let (chosen, value) = (
-            exec.stops
-                .iter()
-                .filter(|event| event.stop == Stop::Blocks)
-                .map(|event| t.not(event.condition))
-                .collect_vec(),
-            exec.stops.len(),
-        );
-        let value = (if e.is_temporal() { exec.atoms(e).map(|()| TRUE) } else { exec.test(e) }?, value);
-        if let Some(event) =
-            exec.stops[value.1..].iter().find(|event| !matches!(event.stop, Stop::Fails(_)) && !w.is_small())
-        {
+        let blocks = exec.stops.iter().filter(|event| event.stop == Stop::Blocks);
+        let chosen = blocks.map(|event| t.not(event.condition)).collect_vec();
+        let outer = exec.stops.len();
+        let value = if e.is_temporal() { exec.atoms(e).map(|()| TRUE) } else { exec.test(e) }?;
+        if let Some(event) = exec.stops[outer..].iter().find(|event| event.stop == Stop::Blocks && !w.is_small()) {
             return Err(Unsupported(event.span, "a loop in a property, other than in a function with `ensures`"));
         }
-        let faults = [Builtin::Assertion, Builtin::Runtime].map(|check| {
-            t.or(first_stops(t, &exec.stops).filter(|(event, _)| event.stop == Stop::Fails(check)).map(|found| found.1))
-        });
         Ok(Reading {
-            value: t.implies(t.and(chosen.into_iter().chain(assumed)), value.0),
-            faults,
+            value: t.implies(t.and(chosen.into_iter().chain(assumed)), value),
+            endings: Endings::of(t, &exec.stops),
             definitions: exec.definitions,
         })
     }
 
-    /// Horn clauses for all the jobs together. The functions whose names start with `relations` are the unknowns.
-    pub fn horn(
-        &mut self,
-        jobs: impl Iterator<Item = (Step, Goal)>,
-        invariants: &[usize],
-        relations: &str,
-    ) -> Encoded<String> {
+    /// Horn clauses for all the jobs together. The functions that are used by their contracts are the unknowns.
+    pub fn horn(&mut self, jobs: impl Iterator<Item = (Step, Goal)>, invariants: &[usize]) -> Encoded<String> {
         let mut clauses = Vec::new();
         for (step, goal) in jobs {
             let ((facts, broken), t) = (self.obligation(step, goal, invariants, &[])?, &self.w.t);
             let cases = t.operands(broken, "or").unwrap_or([broken].into());
             let possible = cases.iter().filter(|&&case| case != FALSE);
             clauses.extend(
-                possible.map(|&case| t.horn_clause(&self.with_facts([&facts[..], &[case]].concat(), false), relations)),
+                possible.map(|&case| {
+                    t.horn_clause(&self.with_facts([&facts[..], &[case]].concat(), false), self.w.trusted)
+                }),
             );
         }
         Ok(self.w.t.script(&[], &clauses, &[]).replacen("(set-logic ALL)", "(set-logic HORN)", 1) + "(get-model)\n")
@@ -257,8 +253,9 @@ impl<'m> Encoding<'m> {
                 let reading = self.assumed[&id].iter();
                 facts.extend(reading.flat_map(|reading| {
                     reading
-                        .faults
-                        .map(|fault| self.w.t.not(fault))
+                        .endings
+                        .faults()
+                        .map(|(_, fails)| self.w.t.not(fails))
                         .into_iter()
                         .chain([reading.value])
                         .chain(reading.definitions.clone())
@@ -296,7 +293,9 @@ impl<'m> Encoding<'m> {
                 } else {
                     TRUE
                 };
-                broken.push(t.and([changes, t.or([t.not(reading.value), reading.faults[0], reading.faults[1]])]));
+                broken.push(
+                    t.and([changes, t.or([t.not(reading.value), reading.endings.assertion, reading.endings.runtime])]),
+                );
             }
             Goal::Builtin(check @ (Builtin::Assertion | Builtin::Runtime)) if !matches!(step, Step::Call(_)) => {
                 let is_due = |kind| {
@@ -312,8 +311,9 @@ impl<'m> Encoding<'m> {
                     .filter(|(_, kind)| is_due(*kind))
                 {
                     match read(self, formula, kind) {
-                        Err(_) if !crate::reduce::can_fail(model, &formula.expr) => {}
-                        reading => broken.push(reading?.faults[usize::from(check == Builtin::Runtime)]),
+                        Err(_) if !Failing::new(model, self.w.open).can_fail([Node::Expr(&formula.expr)]) => {}
+                        Ok(reading) if check == Builtin::Runtime => broken.push(reading.endings.runtime),
+                        reading => broken.push(reading?.endings.assertion),
                     }
                 }
             }
@@ -321,12 +321,9 @@ impl<'m> Encoding<'m> {
             Goal::Impossible => broken.push(TRUE),
         }
         let t = &self.w.t;
-        let ends = t
-            .and(taken.events.iter().filter(|event| event.stop != Stop::MayNotEnd).map(|event| t.not(event.condition)));
+        let ends = t.and(taken.events.iter().map(|event| t.not(event.condition)));
         let counts = |stop| match goal {
-            Goal::Builtin(check) => {
-                stop == Stop::Fails(check) || stop == Stop::MayNotEnd && check == Builtin::Runtime && !self.w.is_small()
-            }
+            Goal::Builtin(check) => stop == Stop::Fails(check),
             _ => goal == Goal::Impossible && matches!(stop, Stop::Fails(_)),
         };
         let failures = first_stops(t, &taken.events).filter(|(event, _)| counts(event.stop)).map(|found| found.1);

@@ -1,18 +1,29 @@
 //! From a solver's values back to a state of the model.
 
 use super::{Encoding, Goal, Query};
-use crate::eval::bytes;
+
 use crate::model::*;
 use crate::smt::exec::Exec;
 use crate::smt::step::Step;
-use crate::smt::term::{Sort, Term};
-use crate::system::{self, Mail};
+use crate::smt::term::Term;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+/// An actor, and the index of one of its instances.
+pub type Address = (usize, usize);
+
+/// A state, as values.
+#[derive(Default)]
+pub struct Snapshot {
+    /// The fields of each instance that exists.
+    pub locals: Vec<(Address, Vec<Value>)>,
+    /// The sender, the receiver and the message of all that is in flight, in the order of each queue.
+    pub mail: Vec<(Address, Address, Value)>,
+}
+
 /// What a model of a small query stands for.
 pub struct Witness {
-    pub before: system::State,
+    pub before: Snapshot,
     /// Numbers that the solver chose, for `any int` to try.
     pub numbers: Vec<i64>,
     /// The values of a law's outer names, or of a function's parameters.
@@ -33,9 +44,8 @@ impl Encoding<'_> {
 
     pub(super) fn witness(&self, step: Step, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
         let (w, t, model, exec) = (&self.w, &self.w.t, self.w.model, Exec::new(&self.w, self.before.clone()));
-        let choices =
-            self.taken.get(&step).and_then(|taken| taken.as_ref().ok()).into_iter().flat_map(|taken| &taken.choices);
-        let numbers = choices.map(|&term| ask(term)).collect();
+        let taken = self.taken.get(&step).and_then(|taken| taken.as_ref().ok());
+        let numbers = taken.iter().flat_map(|taken| &taken.choices).map(|&term| ask(term)).collect();
         let arguments = match (step, goal) {
             (Step::Call(id), _) => crate::smt::step::parameters(w, id)
                 .iter()
@@ -51,45 +61,37 @@ impl Encoding<'_> {
                 .collect(),
             _ => Vec::new(),
         };
-        let mut before = system::State {
-            locals: vec![Vec::new(); model.instances.len()],
-            mail: Vec::new(),
-            faults: vec![0; model.faults.len()],
-        };
+        let mut before = Snapshot::default();
         if matches!(step, Step::Init | Step::Stay | Step::Call(_)) {
             return Witness { before, numbers, arguments };
         }
-        let end = |instance: usize| (model.instances[instance], t.int(model.index_of(instance)));
-        let present = (0..model.instances.len())
-            .map(|instance| ask(w.is_present(&self.before, &model.actor_of(instance).sort, end(instance).1)) != 0)
-            .collect_vec();
-        for (instance, local) in before.locals.iter_mut().enumerate() {
-            let types = model.actor_of(instance).fields.iter().map(|field| &field.ty);
-            let values = types
-                .clone()
-                .enumerate()
-                .map(|(field, ty)| w.read(&exec.field(end(instance), field), ty, ask))
-                .collect_vec();
-            *local = if present[instance] { bytes::of(types.zip(&values)) } else { Vec::new() };
+        let end = |(actor, index): Address| (actor, t.int(index));
+        let of_actor = |actor: &Actor| {
+            let id = actor.sort.id;
+            (0..w.written_out(&actor.sort).unwrap_or(0)).map(move |index| (id, index))
+        };
+        // Every term is asked for, whatever the answers are, since the first call only gathers them.
+        let instances =
+            model.actors.iter().flat_map(of_actor).map(|address| {
+                (address, ask(w.is_present(&self.before, &model.sorts[address.0], end(address).1)) != 0)
+            });
+        let instances = instances.collect_vec();
+        for &(address, is_present) in &instances {
+            let fields = model.actors[address.0].fields.iter().enumerate();
+            let values = fields.map(|(at, field)| w.read(&exec.field(end(address), at), &field.ty, ask)).collect();
+            before.locals.extend(is_present.then_some((address, values)));
         }
-        for (receiver, sender) in (0..present.len()).cartesian_product(0..present.len()) {
-            let queue = w
-                .channel(&self.before, end(sender), end(receiver))
-                .map(|channel| w.read(&channel, &Type::seq(model.message.clone()), ask));
-            let queue = queue.iter().flat_map(Value::items).filter(|_| present[receiver] && present[sender]);
-            before.mail.extend(queue.map(|message| Mail {
-                receiver,
-                sender,
-                message: bytes::of([(&model.message, message)]),
-            }));
+        for (&(receiver, can_receive), &(sender, can_send)) in instances.iter().cartesian_product(&instances) {
+            let Ok(channel) = w.channel(&self.before, end(sender), end(receiver)) else { continue };
+            let queue = w.read(&channel, &Type::seq(model.message.clone()), ask);
+            let queue = queue.items().iter().filter(|_| can_receive && can_send);
+            before.mail.extend(queue.map(|message| (sender, receiver, message.clone())));
         }
         // Mailboxes are encoded as queues for each pair, so the message that is taken must come first.
-        if let (Order::Mailbox, Step::Deliver((actor, ..), _)) = (model.network.order, step) {
-            let index =
-                if model.sorts[actor].written_size.is_some() { ask(t.apply("sender", &[], Sort::Int)) } else { 0 };
-            before.mail.sort_by_key(|mail| mail.sender as i64 - model.actors[actor].first_instance as i64 != index);
+        if let (Step::Deliver((actor, ..), _), Some(sender)) = (step, taken.and_then(|taken| taken.sender)) {
+            let sender = (actor, ask(sender) as usize);
+            before.mail.sort_by_key(|mail| mail.0 != sender);
         }
-        before.sort_mail(model.network.order);
         Witness { before, numbers, arguments }
     }
 }

@@ -1,6 +1,6 @@
 //! Whether code can fault, judged from its text. When in doubt, it can.
 
-use crate::model::{BEHAVIOR, Expr, ExprKind, FoldKind, Model, Node, Op, Pattern, SortKind, StmtKind, Type, reachable};
+use super::{BEHAVIOR, Expr, ExprKind, FoldKind, Node, Op, Params, Pattern, Program, StmtKind, Type, reachable};
 use rustc_hash::FxHashMap;
 
 /// The least and the greatest value of a number.
@@ -17,24 +17,16 @@ fn within(a: Interval, b: Interval) -> bool {
     b.0 <= a.0 && a.1 <= b.1
 }
 
-fn of_type(ty: &Type) -> Interval {
-    if let Type::Range(bounds) = ty { (bounds.low.into(), bounds.high.unwrap_or(i64::MAX).into()) } else { ANY }
-}
-
-/// Whether evaluating an expression can fail any check.
-pub fn can_fail(model: &Model, e: &Expr) -> bool {
-    let faults = Faults::new(model);
-    faults.can_fault([Node::Expr(e)]) || faults.can_assert([Node::Expr(e)])
-}
-
-pub struct Faults<'m> {
-    model: &'m Model,
+pub struct Failing<'m> {
+    model: &'m Program,
+    /// The params that may have any value.
+    open: &'m Params,
     /// The values of each actor's number fields, and 0, which a field that is left out of the search reads as.
     fields: FxHashMap<(usize, usize), Interval>,
 }
 
-impl<'m> Faults<'m> {
-    pub fn new(model: &'m Model) -> Self {
+impl<'m> Failing<'m> {
+    pub fn new(model: &'m Program, open: &'m Params) -> Self {
         let mut stores = Vec::new();
         for (id, actor) in model.actors.iter().enumerate() {
             for (field, function) in actor.initializers() {
@@ -54,13 +46,13 @@ impl<'m> Faults<'m> {
         }
         let is_member = |&(actor, field): &(usize, usize)| field > BEHAVIOR + model.actors[actor].params;
         stores.retain(|(field, value)| is_member(field) && value.ty.is_int());
-        let mut faults = Faults { model, fields: stores.iter().map(|(field, _)| (*field, (0, 0))).collect() };
+        let mut faults = Failing { model, open, fields: stores.iter().map(|(field, _)| (*field, (0, 0))).collect() };
         // A field that is still growing after a few rounds may have any value of its type.
         for round in 0.. {
             let before = faults.fields.clone();
             for &(field, value) in &stores {
                 let (values, known) = (faults.stored(value), faults.fields[&field]);
-                let widest = hull(of_type(&model.actors[field.0].fields[field.1].ty), known);
+                let widest = hull(faults.of_type(&model.actors[field.0].fields[field.1].ty), known);
                 faults.fields.insert(
                     field,
                     if round < 8 || within(values, known) { hull(known, values) } else { hull(widest, values) },
@@ -73,10 +65,25 @@ impl<'m> Faults<'m> {
         faults
     }
 
+    /// The values of a number type, if they are the same for all values of the open params.
+    fn fixed_range(&self, ty: &Type) -> Option<Interval> {
+        let Type::Range(bounds) = ty else { return Some(ANY) };
+        bounds.ends.fixed(self.open).map(|&(low, high)| (low.into(), high.unwrap_or(i64::MAX).into()))
+    }
+
+    fn of_type(&self, ty: &Type) -> Interval {
+        self.fixed_range(ty).unwrap_or(ANY)
+    }
+
+    /// Whether this code can fail any check.
+    pub fn can_fail<'a>(&'a self, roots: impl IntoIterator<Item = Node<'a>> + Clone) -> bool {
+        self.can_fault(roots.clone()) || self.can_assert(roots)
+    }
+
     /// The values that an expression can have, if it does not fault.
     fn stored(&self, e: &Expr) -> Interval {
         // Any part of a field that is left out reads as 0, whatever its range.
-        let (exact, typed) = (self.exact(e), hull(of_type(&e.ty), (0, 0)));
+        let (exact, typed) = (self.exact(e), hull(self.of_type(&e.ty), (0, 0)));
         (exact.0.clamp(typed.0, typed.1), exact.1.clamp(typed.0, typed.1))
     }
 
@@ -92,11 +99,12 @@ impl<'m> Faults<'m> {
         let magnitude = |a: Interval| a.0.abs().max(a.1.abs());
         match e.kind {
             _ if !e.ty.is_int() => ANY,
-            ExprKind::Literal(_) | ExprKind::Constant(_) => {
-                e.value().and_then(|value| value.as_int()).map_or(ANY, |value| (value.into(), value.into()))
-            }
+            ExprKind::Literal(_) | ExprKind::Constant(_) => e
+                .fixed_value(self.open)
+                .and_then(|value| value.as_int())
+                .map_or(ANY, |value| (value.into(), value.into())),
             ExprKind::State(field) => {
-                self.fields.get(&(e.args[0].actor(), field)).copied().unwrap_or(hull(of_type(&e.ty), (0, 0)))
+                self.fields.get(&(e.args[0].actor(), field)).copied().unwrap_or(hull(self.of_type(&e.ty), (0, 0)))
             }
             ExprKind::Op(Op::Add) => corners(|a, b| a + b),
             ExprKind::Op(Op::Sub) => corners(|a, b| a - b),
@@ -120,7 +128,8 @@ impl<'m> Faults<'m> {
     fn is_risky(&self, node: Node) -> bool {
         let ends_in_anything = |pattern: Option<&Pattern>, guard: Option<&Expr>| {
             matches!(pattern, Some(Pattern::Wild | Pattern::Bind(_)))
-                && guard.is_some_and(|guard| guard.value().is_some_and(|value| value.as_int() == Some(1)))
+                && guard
+                    .is_some_and(|guard| guard.fixed_value(self.open).is_some_and(|value| value.as_int() == Some(1)))
         };
         let e = match node {
             Node::Expr(e) => e,
@@ -146,20 +155,22 @@ impl<'m> Faults<'m> {
                 Op::Least | Op::Greatest | Op::First | Op::Last | Op::Index | Op::Slice | Op::Unwrap | Op::Instance
             ),
             ExprKind::Checked => {
-                !e.ty.is_int() && !e.args[0].ty.fits(&e.ty) || !within(self.stored(&e.args[0]), of_type(&e.ty))
+                let is_within = self.fixed_range(&e.ty).is_some_and(|range| within(self.stored(&e.args[0]), range));
+                !e.ty.is_int() && !e.args[0].ty.fits(&e.ty) || !is_within
             }
             ExprKind::Match(patterns) => !ends_in_anything(patterns.last(), e.args.iter().nth_back(1)),
             ExprKind::Fold(kind, _) => matches!(kind, FoldKind::Sum | FoldKind::Map),
-            ExprKind::State(_) | ExprKind::Inbox => {
-                e.args.iter().any(|arg| !arg.is_this() && arg.ty.holds_sort(|sort| sort.kind == SortKind::Spawned))
-            }
+            ExprKind::State(_) | ExprKind::Inbox => e.args.iter().any(|arg| !arg.is_this() && arg.ty.holds_spawned()),
+            // It can fail for other values of the params.
+            ExprKind::Constant(constant) => constant.value.fixed(self.open).is_none(),
             &ExprKind::Call(id) => {
                 let function = &self.model.functions[id];
                 let returns = function.result.is_none()
                     || matches!(function.body.block.last().map(|stmt| &stmt.kind), Some(StmtKind::Return(_)));
                 let calls_itself =
                     |node: Node| matches!(node, Node::Expr(Expr { kind: ExprKind::Call(callee), .. }) if *callee == id);
-                !returns || reachable(&self.model.functions, function.nodes()).any(calls_itself)
+                let may_be_absent = function.owner.is_some() && !e.args[0].is_this() && e.args[0].ty.holds_spawned();
+                !returns || may_be_absent || reachable(&self.model.functions, function.nodes()).any(calls_itself)
             }
             _ => false,
         }
