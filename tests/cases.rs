@@ -1,4 +1,5 @@
-//! Runs every model that has `// expect: ARGS => FACTS` lines at its top, through the command line.
+//! Runs every model that has `// expect: ARGS => FACTS` lines at its top, through the command line. `// check:` and
+//! `// prove:` run those commands once, with nothing added. In YAML the lines start with `#`.
 //!
 //! A fact is `states=N`, `depth=N`, `exit=N`, `NAME=VERDICT`, `NAME=VERDICT/STEPS` or `NAME!=VERDICT`.
 //! Counts hold under `--reduce none`; all else must hold in every mode.
@@ -38,6 +39,7 @@ fn faults(command: &mut Command, facts: &str, counted: bool) -> Vec<String> {
         ((got == wanted) == differs).then(|| format!("{command:?}: expected {fact}, got {got}"))
     };
     let mut faults: Vec<String> = facts.split_whitespace().filter_map(is_wrong).collect();
+    faults.extend((report["audit"] == "failed").then(|| format!("{command:?}: the audit refutes a proof")));
     faults.extend(faults_once_pasted(command, &report, facts));
     faults
 }
@@ -59,9 +61,12 @@ fn faults_once_pasted(command: &Command, report: &Value, facts: &str) -> Vec<Str
 
 fn run_all(marker: &str, variants: &[&[&str]], at_least: usize) {
     let mut runs = Vec::new();
-    for file in ["tests/cases", "tests/proofs"].into_iter().flat_map(|folder| files(Path::new(folder))) {
+    for file in
+        ["tests/cases", "tests/proofs", "tests/verdicts"].into_iter().flat_map(|folder| files(Path::new(folder)))
+    {
         for line in std::fs::read_to_string(&file).unwrap().lines() {
-            if let Some((arguments, facts)) = line.strip_prefix(marker).map(|line| line.split_once("=> ").unwrap()) {
+            let comment = line.strip_prefix("// ").or(line.strip_prefix("# ")).unwrap_or_default();
+            if let Some((arguments, facts)) = comment.strip_prefix(marker).map(|line| line.split_once("=> ").unwrap()) {
                 runs.extend(
                     variants
                         .iter()
@@ -85,10 +90,15 @@ fn run_all(marker: &str, variants: &[&[&str]], at_least: usize) {
 #[test]
 fn check_gives_the_expected_verdicts_in_every_mode() {
     let modes = ["none", "auto", "por", "symmetry"].map(|mode| ["check", "--keep-going", "--reduce", mode]);
-    run_all("// expect:", &modes.each_ref().map(|mode| &mode[..]), 800);
+    run_all("expect:", &modes.each_ref().map(|mode| &mode[..]), 800);
 }
 
 #[test]
 fn prove_gives_the_expected_verdicts() {
-    run_all("// prove:", &[&["prove"]], 30);
+    run_all("prove:", &[&["prove"]], 50);
+}
+
+#[test]
+fn check_with_its_default_options_gives_the_expected_verdicts() {
+    run_all("check:", &[&["check"]], 8);
 }
