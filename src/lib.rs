@@ -20,7 +20,6 @@
 mod eval;
 mod explore;
 mod limits;
-mod link;
 mod load;
 mod lsp;
 mod model;
@@ -35,6 +34,7 @@ mod spec;
 mod syntax;
 mod system;
 mod temporal;
+mod transport;
 mod typecheck;
 mod verify;
 mod yaml;

@@ -7,7 +7,7 @@ use super::path::{Question, Stop};
 use super::search::{Harvest, Search};
 use super::space::Worker;
 use crate::eval::GaveUp;
-use crate::link::Link;
+use crate::transport::Transport;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub enum Message {
     Exit(u8),
 }
 
-pub type Peers = Link<Message>;
+pub type Peers = Transport<Message>;
 
 impl Peers {
     /// An exchange in which every message must be one that `open` takes.

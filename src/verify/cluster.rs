@@ -2,7 +2,7 @@
 
 use super::Options;
 use crate::explore::{Message, Peers};
-use crate::link::{Address, GRACE};
+use crate::transport::{Address, GRACE};
 use crate::source::{self, Diagnostic, Sources, Span};
 use crate::{Control, Diagnostics, Model};
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -24,10 +24,10 @@ pub const GRACE: Duration = Duration::from_millis(200);
 type Letter<M> = (usize, usize, Option<M>);
 
 #[derive(Debug)]
-pub struct Link<M> {
+pub struct Transport<M> {
     pub process: usize,
     pub count: usize,
-    /// A link that has failed says why here, which also stops the work that it is for.
+    /// One that has failed says why here, which also stops the work that it is for.
     pub control: Control,
     outgoing: mpsc::Sender<Letter<M>>,
     /// From each process.
@@ -35,7 +35,7 @@ pub struct Link<M> {
     worker: std::thread::Thread,
 }
 
-impl<M: ExchangeData + Clone> Link<M> {
+impl<M: ExchangeData + Clone> Transport<M> {
     /// Waits for all the other processes. Its threads last as long as the process.
     pub fn join(
         listener: TcpListener,
@@ -43,7 +43,7 @@ impl<M: ExchangeData + Clone> Link<M> {
         process: usize,
         wait: Duration,
         control: &Control,
-    ) -> Result<Link<M>, String> {
+    ) -> Result<Transport<M>, String> {
         let (sockets, hooks) =
             (sockets::connect(listener, addresses, process, wait, control)?, timely::communication::Hooks::default());
         let inside = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
@@ -83,10 +83,10 @@ impl<M: ExchangeData + Clone> Link<M> {
             })?;
         // To drop them is to wait for their end.
         let worker = std::mem::ManuallyDrop::new(workers).guards()[0].thread().clone();
-        Ok(Link { process, count, control: control.clone(), outgoing, incoming: Mutex::new(incoming), worker })
+        Ok(Transport { process, count, control: control.clone(), outgoing, incoming: Mutex::new(incoming), worker })
     }
 
-    /// Sends each process its message, and gives the one from each, in order. It fails if the link has.
+    /// Sends each process its message, and gives the one from each, in order. It fails if the transport has.
     pub fn exchange(&self, mut message_for: impl FnMut(usize) -> M) -> Result<Vec<M>, String> {
         self.control.aborted().map_or(Ok(()), Err)?;
         for to in (0..self.count).filter(|&to| to != self.process) {
@@ -108,7 +108,7 @@ impl<M: ExchangeData + Clone> Link<M> {
         (0..self.count).map(|from| if from == self.process { Ok(message_for(from)) } else { receive(from) }).collect()
     }
 
-    /// Ends the link for good.
+    /// Ends it for good.
     pub fn fail(&self, reason: String) -> String {
         self.control.abort(reason.clone());
         reason
