@@ -2,8 +2,9 @@
 
 use super::compile::{Code, Compiler};
 use super::heap::{Heap, Word};
-use super::machine::{ABSENT, Exit, Failure, GaveUp, Machine, Run, Unwind};
-use crate::model::{Formula, Function, Model, Order, Type, Value};
+use super::machine::{ABSENT, Address, Exit, Failure, GaveUp, Machine, Run, Unwind};
+use crate::model::{Formula, Function, Model, Type, Value};
+use std::cmp::Ordering;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -112,15 +113,18 @@ impl<'m> Evaluator<'m> {
 
     /// Starts a frame, with each inbox in the order in which it is walked.
     pub(super) fn begin(&mut self, slots: usize) {
-        let (m, order) = (&mut self.machine, self.model.network.order);
+        let (m, model) = (&mut self.machine, self.model);
         if !std::mem::replace(&mut self.mail_sorted, true) {
             for snapshot in &mut m.snapshots {
-                snapshot.mail.sort_by(|a, b| match order {
-                    Order::Mailbox => a.0.cmp(&b.0),
-                    Order::Fifo => (a.0, a.1).cmp(&(b.0, b.1)),
-                    Order::Unordered => {
-                        (a.0, a.1).cmp(&(b.0, b.1)).then_with(|| m.heap.compare(&self.model.message, a.2, b.2))
-                    }
+                snapshot.mail.sort_by(|a, b| {
+                    let link = |(receiver, sender, _): &(Address, Address, Word)| {
+                        model.network.link(sender.0 as usize, receiver.0 as usize)
+                    };
+                    let queue = |mail: &(Address, Address, Word)| (mail.0, (!link(mail).is_shared()).then_some(mail.1));
+                    let within = || {
+                        if link(a).keeps_order() { Ordering::Equal } else { m.heap.compare(&model.message, a.2, b.2) }
+                    };
+                    queue(a).cmp(&queue(b)).then_with(within)
                 });
             }
         }

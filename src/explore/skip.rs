@@ -4,7 +4,7 @@
 //! of instance `i`, the steps of lower instances need not be taken from it: the same targets are reached, as early,
 //! by taking them first. That is a sleep set which fits in a state's tag. It changes no count but `transitions`.
 
-use crate::model::{Expr, ExprKind, FaultKind, Model, Order};
+use crate::model::{Expr, ExprKind, Feature, Link, Model};
 use crate::observe::{Group, is_per_instance};
 use crate::system::{Move, Moves, System};
 
@@ -31,15 +31,11 @@ pub mod tag {
 
 /// Whether instances are coupled by nothing but per-pair channels that never fill, and by steps that say so.
 pub fn applies(model: &Model, drops: bool) -> bool {
-    let network = &model.network;
+    use Feature::*;
+    let known = [Fifo, Unordered, Loss, Duplication, Action, Handler, Crash, Monitor];
     let reads_monitor = |e: &Expr| matches!(e.kind, ExprKind::State(_)) && model.actors[e.args[0].actor()].is_monitor();
-    let resends_race = network.is_set() && network.lossy && drops;
-    network.order != Order::Mailbox
-        && network.capacity.is_none()
-        && !resends_race
-        && model.idle_action().is_none()
-        && model.has_fault(FaultKind::Restart).is_none()
-        && model.actors.iter().all(|actor| !actor.is_spawned())
+    model.facts.unknown_feature(&known).is_none()
+        && !(drops && model.network.any(Link::drops_race_sends))
         && model
             .bounds
             .iter()

@@ -3,7 +3,7 @@
 use super::space::{Fate, Role, Space, Worker};
 use super::visit::{Agenda, Finding, Goal, Tally};
 use crate::eval::{Builtin, GaveUp};
-use crate::model::{ExprKind, Formula, Model, Node, Reaction, Rule, StmtKind, reachable};
+use crate::model::{Formula, Model};
 use crate::observe::Group;
 use crate::reduce::Symmetry;
 use crate::system::{Kind, Move, Moves, NONE, State, System, Wanted};
@@ -42,8 +42,7 @@ pub struct Walker<'m> {
     worker: Worker<'m>,
     others: Moves,
     agenda: Agenda,
-    /// Whether the model has any way to keep a message or an instance waiting.
-    may_wait: bool,
+
     key: Vec<u64>,
     /// The worker's moves, in an order that depends on their meaning alone.
     options: Vec<usize>,
@@ -77,21 +76,10 @@ impl<'m> Walker<'m> {
         );
         let others = Moves::new(&space.system, Wanted { loops: true, drops: false });
         let agenda = Agenda::new(&space, &Tally::default());
-        let blocks = |node: Node| {
-            matches!(node.stmt(), Some(StmtKind::Assume(_)))
-                || node.expr().is_some_and(|e| matches!(e.kind, ExprKind::Any))
-        };
-        let handlers = model.rules.iter().filter(|rule| rule.reaction().is_some());
-        let may_wait = model.network.capacity.is_some()
-            || model.actors.iter().flat_map(|actor| &actor.behaviors).any(|behavior| behavior.waiting)
-            || handlers.clone().any(|rule| rule.reaction() == Some(Reaction::Defer))
-            || reachable(&model.functions, handlers.flat_map(Rule::nodes)).any(blocks)
-            || model.actors.iter().any(|actor| actor.is_spawned());
         Walker {
             worker: space.worker(false),
             others,
             agenda,
-            may_wait,
             space,
             key: Vec::new(),
             options: Vec::new(),
@@ -260,7 +248,7 @@ impl<'m> Walker<'m> {
     fn test_state(&mut self, seen: u64, here: Finding, tally: &mut Tally) -> Result<bool, GaveUp> {
         let has_idle = self.space.system.has_idle;
         let is_calm = (has_idle || !self.agenda.at_rest.is_empty()) && !self.has_move(Move::stirs)?;
-        let may_be_stuck = self.agenda.deadlock && self.may_wait;
+        let may_be_stuck = self.agenda.deadlock && self.space.system.model.facts.can_wait;
         let mut is_at_rest = false;
         if is_calm || may_be_stuck && !self.has_move(Move::progresses)? {
             self.expand(None, true)?;

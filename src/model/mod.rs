@@ -1,7 +1,9 @@
 //! The typed model: the only thing that the evaluator and the engines read.
 
 mod code;
+mod facts;
 mod failing;
+mod link;
 mod params;
 mod sites;
 mod types;
@@ -9,12 +11,14 @@ mod value;
 mod walk;
 
 use crate::source::Span;
-pub use crate::syntax::ast::{Fairness, FaultKind, Hook, Order, PropertyKind, Reaction, Storage};
+pub use crate::syntax::ast::{Fairness, FaultKind, Hook, PropertyKind, Reaction, Storage};
 pub use code::*;
+pub use facts::{Facts, Feature};
 pub use failing::Failing;
+pub use link::{Capacity, Delivery, Link, Network, Overflow};
 pub use params::{Parametric, Params};
 pub use sites::Sites;
-use std::fmt;
+
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 pub use types::*;
@@ -36,6 +40,7 @@ pub struct Model {
     pub program: Program,
     /// The actor of each instance. All instances, spawnable ones too, are numbered in one sequence.
     pub instances: Vec<usize>,
+    pub facts: Facts,
 }
 
 impl Deref for Model {
@@ -132,15 +137,6 @@ pub enum Trigger {
     Hook(Hook),
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Network {
-    pub order: Order,
-    pub lossy: bool,
-    pub duplicating: bool,
-    pub capacity: Option<(Parametric<usize>, Expr)>,
-    pub span: Option<Span>,
-}
-
 #[derive(Debug)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -157,28 +153,6 @@ pub struct Property {
     pub doc: Option<String>,
     pub formula: Formula,
     pub span: Span,
-}
-
-impl Network {
-    /// Whether delivery leaves messages where they are, so that a channel is a set.
-    pub fn is_set(&self) -> bool {
-        self.order == Order::Unordered && self.duplicating
-    }
-
-    /// As it is declared, with `number` for the capacity.
-    pub fn describe(&self, number: impl Fn(&Parametric<usize>, &Expr) -> String) -> String {
-        let order = ["fifo", "mailbox", "unordered"][self.order as usize];
-        let lossy = if self.lossy { " lossy" } else { "" };
-        let duplicating = if self.duplicating { " duplicating" } else { "" };
-        let capacity = self.capacity.as_ref().map(|(value, written)| format!(" capacity {}", number(value, written)));
-        format!("{order}{lossy}{duplicating}{}", capacity.unwrap_or_default())
-    }
-}
-
-impl fmt::Display for Network {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.describe(|capacity, _| capacity.given().to_string()))
-    }
 }
 
 impl Actor {
@@ -237,8 +211,10 @@ impl Model {
         Value::Int(self.index_of(instance) as i64).show(&Type::Ref(self.actor_of(instance).sort.clone()))
     }
 
-    pub fn has_fault(&self, kind: FaultKind) -> Option<&Fault> {
-        self.faults.iter().find(|fault| fault.kind == kind && *fault.most.given() > 0)
+    /// The link between two instances.
+    #[inline]
+    pub fn link(&self, sender: usize, receiver: usize) -> &Arc<Link> {
+        self.network.link(self.instances[sender], self.instances[receiver])
     }
 }
 
@@ -248,6 +224,12 @@ impl Program {
             .rules
             .clone()
             .find(|&rule| matches!(self.rules[rule].trigger, Trigger::Hook(own) if own == hook))
+    }
+
+    /// The initializers and the `init` block of an actor.
+    pub fn start_of(&self, actor: usize) -> impl Iterator<Item = Node<'_>> {
+        let initializers = self.actors[actor].initializers().flat_map(|(_, function)| self.functions[function].nodes());
+        initializers.chain(self.hook(actor, Hook::Init).into_iter().flat_map(|rule| self.rules[rule].nodes()))
     }
 
     /// All the code that an actor can run.

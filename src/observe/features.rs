@@ -3,7 +3,7 @@
 //! A feature is a largest part of the formula that reads just one of them, such as `p.clock <= Max`.
 //! Two states that agree on every feature give the formula the same value.
 
-use crate::model::{Expr, ExprKind, FoldKind, Formula, Frame, Model, Op, Order, Slot, Type};
+use crate::model::{Expr, ExprKind, FoldKind, Formula, Frame, Model, Op, Slot, Type};
 use rustc_hash::FxHashSet;
 
 /// Which instance of an actor is meant.
@@ -146,7 +146,7 @@ struct Finder<'m> {
 impl Finder<'_> {
     /// Whether the value on each channel alone settles the value on them all.
     fn splits_by_channel(&self, e: &Expr, sender: Option<Subject>) -> bool {
-        if (self.model.network.order == Order::Mailbox) == sender.is_none() {
+        if self.model.network.all(|link| link.is_shared() == sender.is_none()) {
             return true;
         }
         let has_inbox = |part: &Expr| part.contains(&|inner| matches!(inner.kind, ExprKind::Inbox));

@@ -21,7 +21,7 @@ pub fn state_of(model: &Model, snapshot: &Snapshot) -> State {
         let types = model.actors[address.0].fields.iter().map(|field| &field.ty);
         state.locals[number(*address)] = bytes::of(types.zip(values));
     }
-    state.sort_mail(model.network.order);
+    state.sort_mail(model);
     state
 }
 

@@ -124,7 +124,8 @@ impl Canon {
                         records.push(values.into_iter().zip(system.stored_types(field).cloned()).collect());
                     }
                 }
-                let (head, is_bag) = (reference(owner), model.network.order == crate::model::Order::Unordered);
+                let head = reference(owner);
+                let is_bag = system.channel_in(field).is_some_and(|channel| !channel.link.keeps_order());
                 let hash = |show: &mut dyn FnMut(Name) -> u64| {
                     let mut show = |name| show(name);
                     let start = mix(self.hash(&head.0, &head.1, &mut show), model.instances[owner] as u64);

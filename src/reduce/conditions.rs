@@ -1,16 +1,52 @@
 //! Which reductions are sound for a model and its chosen properties, as far as its text shows.
 
 use super::{Reason, Reduction, por};
-use crate::model::{ExprKind, Formula, Model, Order, Property, PropertyKind, Reaction, StmtKind, Temporal};
+use crate::model::{ExprKind, Feature, Formula, Link, Model, Property, PropertyKind, StmtKind, Temporal};
 use crate::observe::is_per_instance;
+
+/// The kinds of link and step that a reduction's argument in docs/reductions.md has been checked against. A new kind
+/// is in no list, so it turns every reduction off until its argument has been extended.
+fn known_features(reduction: Reduction) -> &'static [Feature] {
+    use Feature::*;
+    match reduction {
+        Reduction::Por | Reduction::Symmetry | Reduction::DeadMessages | Reduction::Drops | Reduction::Cone => &[
+            Fifo,
+            Mailbox,
+            Unordered,
+            Loss,
+            Duplication,
+            Capacity,
+            Action,
+            IdleAction,
+            Handler,
+            Crash,
+            Restart,
+            Spawn,
+            Monitor,
+        ],
+    }
+}
 
 /// The first thing in the model that rules a reduction out.
 pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Reason> {
+    unknown_feature(model, known_features(reduction)).or_else(|| unmet_condition(reduction, model, properties))
+}
+
+fn unknown_feature(model: &Model, known: &[Feature]) -> Option<Reason> {
+    let (feature, span) = model.facts.unknown_feature(known)?;
+    Some(Reason { text: format!("it is not known to be sound with {}", feature.describe()), span })
+}
+
+fn in_link(model: &Model, test: impl Fn(&Link) -> bool, why: impl Into<String>) -> Option<Reason> {
+    model.network.find(test).map(|link| Reason { text: why.into(), span: link.span() })
+}
+
+fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Reason> {
     let network = &model.network;
     let property = |kinds: &[PropertyKind], why: &str| {
         properties.iter().find(|property| kinds.contains(&property.kind)).map(|property| Reason::at(property.span, why))
     };
-    let in_network = |applies: bool, why: &str| applies.then(|| Reason { text: why.into(), span: network.span });
+
     let temporal = |why| property(&[PropertyKind::Ltl, PropertyKind::Ctl], why);
     let idle = |why: &str| model.idle_action().map(|rule| Reason::at(rule.span, why));
     let formulas = || properties.iter().map(|property| &property.formula).chain(&model.bounds);
@@ -21,7 +57,7 @@ pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -
             .map(|e| Reason::at(e.span, why))
     };
     let sees_messages = || {
-        in_network(network.capacity.is_some(), "with a capacity, every message takes up room")
+        in_link(model, Link::is_bounded, "with a capacity, every message takes up room")
             .or_else(|| reading(|kind| matches!(kind, ExprKind::Inbox), "a property or bound reads an inbox"))
     };
     let sees_rest = || {
@@ -52,28 +88,36 @@ pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -
         Reduction::DeadMessages => unless(sends, "nothing is sent")
             .or_else(sees_order)
             .or_else(sees_messages)
-            .or_else(|| sees_rest().filter(|_| network.is_set())),
-        Reduction::Drops => {
-            unless(sends && network.order == Order::Unordered && network.lossy, "the network is not `unordered lossy`")
-                .or_else(|| temporal("a lost message can change a temporal property"))
-                .or_else(sees_messages)
-                .or_else(sees_rest)
-        }
+            .or_else(|| sees_rest().filter(|_| network.any(Link::is_set))),
+        Reduction::Drops => unless(
+            sends && network.all(|link| !link.keeps_order() && link.can_lose()),
+            "the network is not `unordered lossy`",
+        )
+        .or_else(|| temporal("a lost message can change a temporal property"))
+        .or_else(sees_messages)
+        .or_else(sees_rest),
     }
 }
 
 /// What makes it depend on the interleaving whether a fair step is enabled.
 fn fairness_obstacle(model: &Model) -> Option<Reason> {
-    let (network, why) =
-        (&model.network, |what: &str| format!("with {what}, the fairness of `ltl` depends on the order of steps"));
-    let may_refuse = model.rules.iter().any(|rule| rule.reaction() == Some(Reaction::Defer))
-        || model.code().any(|node| {
-            matches!(node.stmt(), Some(StmtKind::Assume(_)))
-                || node.expr().is_some_and(|e| matches!(e.kind, ExprKind::Any))
-        });
-    let loses_unseen = network.lossy && (network.order != Order::Unordered || may_refuse);
-    let in_network = |applies: bool, what| applies.then(|| Reason { text: why(what), span: network.span });
+    let why = |what: &str| format!("with {what}, the fairness of `ltl` depends on the order of steps");
+    let loses_unseen = |link: &Link| link.can_lose() && (link.keeps_order() || model.facts.can_refuse);
     let idle = model.idle_action().map(|rule| Reason::at(rule.span, why("an idle action")));
-    idle.or(in_network(network.capacity.is_some(), "a capacity"))
-        .or(in_network(loses_unseen, "messages that can be lost while they wait"))
+    idle.or_else(|| in_link(model, Link::is_bounded, why("a capacity")))
+        .or_else(|| in_link(model, loses_unseen, why("messages that can be lost while they wait")))
+}
+
+#[test]
+fn a_kind_of_link_or_step_that_a_reduction_does_not_list_turns_it_off() {
+    let text = "network unordered lossy\nmessage M\ncrash A at most 1\nactor A[2] { action go { send M to others }  ignore M }";
+    let model = crate::load::Model::parse("test.act", text, &Default::default()).unwrap();
+    for reduction in Reduction::ALL {
+        let known = known_features(reduction);
+        assert!(unknown_feature(&model.typed, known).is_none());
+        for missing in [Feature::Unordered, Feature::Loss, Feature::Crash, Feature::Action, Feature::Handler] {
+            let others: Vec<Feature> = known.iter().copied().filter(|feature| *feature != missing).collect();
+            assert!(unknown_feature(&model.typed, &others).unwrap().text.ends_with(missing.describe()));
+        }
+    }
 }

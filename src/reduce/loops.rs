@@ -67,8 +67,7 @@ pub fn commutes(model: &Model, faults: &Failing, pattern: &Pattern, body: &[Stmt
                 allowed_reads.extend([place.root()].into_iter().chain(read));
             }
             StmtKind::Send(_, target) => {
-                let is_bag = model.network.order == Order::Unordered
-                    && !(model.network.lossy && model.network.capacity.is_some());
+                let is_bag = model.network.all(|link| !link.keeps_order() && !link.overflows());
                 let is_own = matches!(target.kind, ExprKind::Collection) && target.args.iter().all(is_element);
                 if !is_bag && !is_own {
                     return false;

@@ -4,7 +4,7 @@
 //! reduced by it, the search is stale and starts again. `docs/reductions.md` says why the conditions suffice.
 
 use super::control::Controls;
-use crate::model::{FaultKind, Order};
+use crate::model::{Delivery, FaultKind, Link};
 use crate::observe::{Observer, Source};
 use crate::system::{Kind, Move, Moves, Status, System};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -137,9 +137,11 @@ impl Por {
     /// Whether a move is sure to stay enabled, and to change something, until its instance moves.
     fn is_firm(system: &System, made: &Move, is_taken: bool) -> bool {
         let step = &system.steps[made.step as usize];
-        let consumes = made.kind == Kind::Deliver
-            && (!system.model.network.is_set()
-                || system.instances[made.instance as usize].letters[made.letter as usize].reliable);
+        let consumes = made.kind == Kind::Deliver && {
+            let letter = system.instances[made.instance as usize].letters[made.letter as usize];
+            system.model.link(letter.sender as usize, made.instance as usize).delivery(letter.reliable)
+                != Delivery::Keeps
+        };
         is_taken && made.changes && (step.from != step.to || consumes)
     }
 
@@ -199,23 +201,22 @@ impl Por {
         senders.resize(count, 0);
         (0..count).for_each(|sender| members(reach[sender]).for_each(|receiver| senders[receiver] |= 1 << sender));
         senders.clone_into(needs);
-        let overflows = network.lossy && network.capacity.is_some();
         // What is sent behind a queue's next message makes no difference yet.
-        for made in moves
-            .list
-            .iter()
-            .filter(|made| made.kind == Kind::Deliver && network.order != Order::Unordered && !overflows)
-        {
-            let sender = system.instances[made.instance as usize].letters[made.letter as usize].sender;
-            needs[made.instance as usize] &= if network.order == Order::Mailbox { 0 } else { !(1 << sender) };
+        for made in moves.list.iter().filter(|made| made.kind == Kind::Deliver) {
+            let receiver = made.instance as usize;
+            let sender = system.instances[receiver].letters[made.letter as usize].sender;
+            let link = system.model.link(sender as usize, receiver);
+            if link.keeps_order() && !link.overflows() {
+                needs[receiver] &= if network.all(Link::is_shared) { 0 } else { !(1 << sender) };
+            }
         }
         for &(instance, _) in &moves.blocked {
             needs[instance as usize] |= reach[instance as usize];
         }
         for instance in 0..count {
-            let races_receivers = overflows || network.lossy && network.is_set();
+            let races_receivers = network.any(|link| link.overflows() || link.drops_race_sends());
             needs[instance] |= spawners | reach[instance] & if races_receivers { Set::MAX } else { self.revivable };
-            if network.order == Order::Mailbox {
+            if network.any(Link::is_shared) {
                 needs[instance] |=
                     members(reach[instance] | Set::from(self.sends_to_self(system, moves, instance)) << instance)
                         .fold(0, |set, receiver| set | senders[receiver]);

@@ -90,7 +90,7 @@ impl Contents {
                 let channel = &system.channels[system.find_channel(queue[0].sender, queue[0].receiver)? as usize];
                 let letters =
                     queue.iter().map(|mail| Some((system.find_letter(mail.sender, mail.receiver, &mail.message)?, 1)));
-                Some((channel.field, channel.find(&system.model.network, letters.collect::<Option<_>>()?)?))
+                Some((channel.field, channel.find(letters.collect::<Option<_>>()?)?))
             }
         }
     }

@@ -78,13 +78,13 @@ impl Analysis<'_> {
 
     /// A walk over a domain, in which the order of its elements shows.
     fn walks(&mut self, domain: &Expr, span: crate::source::Span, why: &str) {
-        let order = self.model.network.order;
+        let network = &self.model.network;
         match domain.kind {
             ExprKind::Old => self.walks(&domain.args[0], span, why),
-            ExprKind::Inbox if order != Order::Mailbox => {
+            ExprKind::Inbox if !network.all(Link::is_shared) => {
                 self.breaks(span, why, |sort| sort.kind == SortKind::Family && domain.args.len() == 1);
                 self.breaks(span, why, |sort| {
-                    order == Order::Unordered && domain.ty.holds_sort(|inner| inner.id == sort.id)
+                    !network.all(Link::keeps_order) && domain.ty.holds_sort(|inner| inner.id == sort.id)
                 });
             }
             _ if matches!(domain.ty, Type::Seq(_)) => {}

@@ -1,7 +1,7 @@
 //! Follows each message of a run from its send to its end, for a sequence diagram.
 
-use crate::eval::bytes;
 use crate::load::Model;
+use crate::model::Delivery;
 use crate::system::{Kind, Mail, State, Transition};
 use crate::verify::Run;
 use rustc_hash::FxHashMap;
@@ -57,8 +57,7 @@ impl Diagram {
 
     fn follow(&mut self, model: &Model, before: &State, step: &Transition, under_way: Vec<usize>) -> Vec<usize> {
         let (typed, row, after) = (&model.typed, self.in_flight.len(), step.state().unwrap_or(before));
-        let is_in_set =
-            |mail: &Mail| typed.network.is_set() && !typed.reliable[bytes::value(&typed.message, &mail.message).tag()];
+        let is_in_set = |mail: &Mail| mail.delivery(typed) == Delivery::Keeps;
         let mut used = None;
         if let Some(mail) = &step.label.mail {
             // Of equal messages in a queue, the one that is dropped is the one that the state after lacks.

@@ -519,7 +519,7 @@ impl<'w, 'm> Exec<'w, 'm> {
             (self.fields, self.frame, self.became) = saved.clone();
         }
 
-        let overflows = self.w.model.network.lossy && self.w.model.network.capacity.is_some();
+        let overflows = self.w.model.network.any(Link::overflows);
         if !is_exact && (self.w.mode == super::Mode::Queues || overflows) && self.effects.len() > first_effect {
             return Err(Unsupported(span, "the order of the messages that this loop sends"));
         }

@@ -242,7 +242,7 @@ impl Exec<'_, '_> {
         let is_ordered = matches!(e.ty, Type::Seq(_))
             && (!is_mail(e)
                 || e.args.len() == 2
-                    && self.w.model.network.order != crate::model::Order::Unordered
+                    && self.w.model.network.all(crate::model::Link::keeps_order)
                     && self.w.mode != super::Mode::Sets);
         let is_enumerated =
             self.w.enumerated(e.element()).is_some() && (matches!(e.kind, ExprKind::All) || !e.element().is_int());

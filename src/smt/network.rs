@@ -224,7 +224,7 @@ impl World<'_> {
                 Change::Send { actors, piece, is_new, span } if concerns(actors.0, actors.1) => {
                     let added = Piece { guard: t.and([piece.guard, *is_new]), ..piece.clone() };
                     let sent = self.sent(&added, from.map(|from| from.1), to.1);
-                    if self.model.network.is_set() && !sent.vars.is_empty() {
+                    if self.model.network.link(actors.0, actors.1).is_set() && !sent.vars.is_empty() {
                         return Err(Unsupported(*span, "the number of distinct messages that this sends"));
                     }
                     t.arith("+", count, self.card(&Piece { guard: t.and([sent.guard, test(&sent.element)]), ..sent }))

@@ -51,7 +51,10 @@ pub fn steps(model: &Program, open: &Params) -> Vec<Step> {
                 .map(|rule| Step::Deliver(route, rule)),
         );
         let may_crash = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == sender);
-        steps.extend((!model.reliable[tag] && (model.network.lossy || may_crash)).then_some(Step::Drop(route)));
+        steps.extend(
+            (!model.reliable[tag] && (model.network.link(sender, receiver).can_lose() || may_crash))
+                .then_some(Step::Drop(route)),
+        );
     }
     steps.into_iter().chain((0..model.faults.len()).map(Step::Fault)).collect()
 }
@@ -199,7 +202,7 @@ impl Exec<'_, '_> {
         let (w, t) = (self.w, &self.w.t);
         let left = t.and([
             t.apply(t.unique("another"), &[], Sort::Bool),
-            if w.model.network.is_set() { w.is_reliable(&message) } else { TRUE },
+            if w.model.network.link(from.0, to.0).is_set() { w.is_reliable(&message) } else { TRUE },
         ]);
         Rc::make_mut(&mut self.state).changes.push(Change::Remove { guard, from, to, message, position, left });
     }
@@ -207,7 +210,8 @@ impl Exec<'_, '_> {
     fn deliver(&mut self, route: (usize, usize, usize), chosen: Option<usize>) -> Encoded<()> {
         let (w, t, model) = (self.w, &self.w.t, self.w.model);
         let ((from, to, message, mut position), rules) = (self.pick(route)?, model.actors[route.1].rules.clone());
-        if let (Sym::Seq(queue), true) = (w.channel(&self.state, from, to)?, model.network.order != Order::Unordered) {
+        let link = model.network.link(from.0, to.0);
+        if let (Sym::Seq(queue), true) = (w.channel(&self.state, from, to)?, link.keeps_order()) {
             let deferring = model.rules[rules.clone()].iter().filter_map(|rule| match &rule.trigger {
                 Trigger::Message { reaction: Reaction::Defer, pattern, .. } => Some(pattern),
                 _ => None,
@@ -223,10 +227,10 @@ impl Exec<'_, '_> {
             });
             position = if tags.is_empty() { t.int(0) } else { position };
         }
-        let stays = match model.network.duplicating && !model.reliable[route.2] {
-            true if model.network.is_set() => TRUE,
-            true => t.apply(t.unique("stays"), &[], Sort::Bool),
-            false => FALSE,
+        let stays = match link.delivery(model.reliable[route.2]) {
+            Delivery::Keeps => TRUE,
+            Delivery::MayRepeat => t.apply(t.unique("stays"), &[], Sort::Bool),
+            Delivery::Consumes => FALSE,
         };
         self.enter(to);
         let before = self.fields.clone();
@@ -262,7 +266,11 @@ impl Exec<'_, '_> {
             Step::Deliver(route, rule) => self.deliver(route, rule),
             Step::Drop(route) => {
                 let picked = self.pick(route)?;
-                self.assume(if model.network.lossy { TRUE } else { self.has_status(picked.0, CRASHED) });
+                self.assume(if model.network.link(route.0, route.1).can_lose() {
+                    TRUE
+                } else {
+                    self.has_status(picked.0, CRASHED)
+                });
                 self.remove(TRUE, picked);
                 Ok(())
             }
@@ -365,8 +373,7 @@ impl Exec<'_, '_> {
         self.stop(Stop::Fails(Builtin::Runtime), endings.runtime, Span::default());
         self.stop(Stop::Fails(Builtin::Assertion), endings.assertion, Span::default());
         self.stop(Stop::Blocks, endings.blocks, Span::default());
-        let shares_mailbox =
-            w.model.network.order == Order::Mailbox && w.model.network.lossy && w.model.network.capacity.is_some();
+        let shares_mailbox = w.model.network.any(|link| link.is_shared() && link.overflows());
         let ordered = self
             .effects
             .iter()
@@ -424,32 +431,32 @@ impl Exec<'_, '_> {
     }
 
     fn send(&mut self, actors: (usize, usize), mut piece: Piece, span: Span, may_wait: bool) -> Encoded<()> {
-        let (w, t, network) = (self.w, &self.w.t, &self.w.model.network);
+        let (w, t) = (self.w, &self.w.t);
+        let link = w.model.network.link(actors.0, actors.1);
         let (from, to, message) =
             ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
         let is_counted = t.not(w.is_reliable(message));
         piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
-        let is_new = match network.is_set() {
+        let is_new = match link.is_set() {
             true => t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)])),
             false => TRUE,
         };
         // A set that is only looked into is the same whether a message is sent again or not.
-        if w.mode != Mode::Sets || network.capacity.is_some() {
+        if w.mode != Mode::Sets || link.is_bounded() {
             piece.guard = t.and([piece.guard, is_new]);
         }
-        if let Some((_, capacity)) = network.capacity.as_ref().filter(|_| is_counted != FALSE) {
-            let load =
-                w.count_mail(&self.state, Some(from).filter(|_| network.order != Order::Mailbox), to, &|other| {
-                    t.not(w.is_reliable(other))
-                })?;
-            let is_full = t.and([is_counted, t.le(self.constant(capacity)?.term(), load)]);
+        if let Some((capacity, overflow)) = link.capacity().filter(|_| is_counted != FALSE) {
+            let load = w.count_mail(&self.state, Some(from).filter(|_| !link.is_shared()), to, &|other| {
+                t.not(w.is_reliable(other))
+            })?;
+            let is_full = t.and([is_counted, t.le(self.constant(&capacity.written)?.term(), load)]);
             if !t
                 .narrow(piece.clone(), t.and([t.eq(from.1, t.var(t.sort(from.1))), t.eq(to.1, t.var(t.sort(to.1)))]))
                 .vars
                 .is_empty()
             {
                 return Err(Unsupported(span, "how many of these messages fit"));
-            } else if network.lossy {
+            } else if overflow == Overflow::Loses {
                 piece.guard = t.and([piece.guard, t.not(is_full)]);
             } else if may_wait {
                 self.stop(Stop::Blocks, t.exists(&piece.vars, t.and([piece.guard, is_full])), span);

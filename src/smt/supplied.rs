@@ -75,7 +75,7 @@ impl Exec<'_, '_> {
                     t.all(&channel, is_sent),
                     self.is_valid(&channel, &Type::seq(model.message.clone()), Validity::Present)?,
                 ];
-                if model.network.is_set() && w.is_small() {
+                if model.network.link(sender, receiver).is_set() && w.is_small() {
                     let pairs = t.pieces(&channel).into_iter().array_combinations();
                     own.extend(pairs.map(|[a, b]| {
                         t.implies(t.and([b.guard, t.equal(&a.element, &b.element)]), w.is_reliable(&a.element))

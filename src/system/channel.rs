@@ -2,7 +2,8 @@
 
 use super::tables::{Grid, MISSING, Pool};
 use crate::eval::bytes;
-use crate::model::{Network, Order};
+use crate::model::{Delivery, Link, Overflow};
+use std::sync::Arc;
 
 /// A message with its sender, numbered per receiver.
 #[derive(Clone, Copy)]
@@ -38,6 +39,7 @@ pub struct Channel {
     /// `None` for a mailbox.
     pub sender: Option<usize>,
     pub receiver: usize,
+    pub link: Arc<Link>,
     contents: Pool,
     pub queues: Vec<Queue>,
     runs: Vec<Run>,
@@ -48,12 +50,13 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(field: usize, sender: Option<usize>, receiver: usize) -> Channel {
+    pub fn new(field: usize, sender: Option<usize>, receiver: usize, link: Arc<Link>) -> Channel {
         let (contents, queues) = (Pool::with_empty(), vec![Queue::default()]);
         Channel {
             field,
             sender,
             receiver,
+            link,
             contents,
             queues,
             runs: Vec::new(),
@@ -97,9 +100,9 @@ impl Channel {
     }
 
     /// Brings letters and their counts into the one form that equal contents have, and gives it as bytes.
-    fn normalize(network: &Network, letters: &mut Vec<(Letter, u32)>) -> Vec<u8> {
+    fn normalize(&self, letters: &mut Vec<(Letter, u32)>) -> Vec<u8> {
         letters.retain(|(_, count)| *count > 0);
-        if network.order == Order::Unordered {
+        if !self.link.keeps_order() {
             letters.sort_by_key(|(letter, _)| letter.id);
         }
         letters.dedup_by(|next, run| {
@@ -108,7 +111,7 @@ impl Channel {
         });
         let mut key = Vec::new();
         for (letter, count) in letters {
-            if network.is_set() && !letter.reliable {
+            if self.link.delivery(letter.reliable) == Delivery::Keeps {
                 *count = 1;
             }
             bytes::put(&mut key, letter.id.into());
@@ -117,12 +120,13 @@ impl Channel {
         key
     }
 
-    pub fn find(&self, network: &Network, mut letters: Vec<(Letter, u32)>) -> Option<u32> {
-        self.contents.find(&Self::normalize(network, &mut letters))
+    pub fn find(&self, mut letters: Vec<(Letter, u32)>) -> Option<u32> {
+        self.contents.find(&self.normalize(&mut letters))
     }
 
-    pub fn intern(&mut self, network: &Network, mut letters: Vec<(Letter, u32)>) -> u32 {
-        let (id, is_new) = self.contents.intern(&Self::normalize(network, &mut letters));
+    pub fn intern(&mut self, mut letters: Vec<(Letter, u32)>) -> u32 {
+        let key = self.normalize(&mut letters);
+        let (id, is_new) = self.contents.intern(&key);
         if is_new {
             let start = self.runs.len();
             self.queues.push(Queue { start: start as u32, len: letters.len() as u32, marks: 0 });
@@ -135,7 +139,7 @@ impl Channel {
             let mut later_senders = Vec::new();
             for run in self.runs[start..].iter_mut().rev().filter(|run| !run.letter.reliable) {
                 run.orphan_drops = !later_senders.contains(&run.letter.sender);
-                if run.orphan_drops && network.order != Order::Unordered {
+                if run.orphan_drops && self.link.keeps_order() {
                     later_senders.push(run.letter.sender);
                 }
             }
@@ -154,32 +158,33 @@ impl Channel {
         std::iter::from_fn(move || (!rest.is_empty()).then(|| bytes::take(&mut rest) as u32))
     }
 
-    pub fn fill_rest(&mut self, network: &Network, queue: u32, run: u32) {
+    pub fn fill_rest(&mut self, queue: u32, run: u32) {
         let mut letters = self.counted(queue);
         letters[run as usize].1 -= 1;
         let at = self.queues[queue as usize].start + run;
-        self.runs[at as usize].rest = self.intern(network, letters);
+        self.runs[at as usize].rest = self.intern(letters);
     }
 
-    pub fn fill_send(&mut self, network: &Network, queue: u32, parcel: u32, known: &[Letter]) {
+    pub fn fill_send(&mut self, queue: u32, parcel: u32, known: &[Letter]) {
         let (mut letters, may_wait) = (self.counted(queue), self.parcels.get(parcel)[0] == 1);
         let mut load: usize =
             letters.iter().filter(|(letter, _)| !letter.reliable).map(|(_, count)| *count as usize).sum();
         for letter in self.parcel_letters(parcel).map(|id| known[id as usize]).collect::<Vec<_>>() {
             if !letter.reliable {
-                let is_there = network.is_set() && letters.iter().any(|(other, _)| other.id == letter.id);
-                let is_full = network.capacity.as_ref().is_some_and(|(capacity, _)| load >= *capacity.given());
-                if is_there || is_full && network.lossy {
+                let is_there = self.link.is_set() && letters.iter().any(|(other, _)| other.id == letter.id);
+                let full = self.link.capacity().filter(|(capacity, _)| load >= *capacity.most.given());
+                let overflow = full.map(|(_, overflow)| overflow);
+                if is_there || overflow == Some(Overflow::Loses) {
                     continue;
                 }
-                if is_full && may_wait {
+                if overflow == Some(Overflow::Waits) && may_wait {
                     return self.after_send.set(queue, parcel, FULL);
                 }
                 load += 1;
             }
             letters.push((letter, 1));
         }
-        let after = self.intern(network, letters);
+        let after = self.intern(letters);
         self.after_send.set(queue, parcel, after);
     }
 }

@@ -4,7 +4,7 @@ use super::channel::{Channel, FULL};
 use super::tables::MISSING;
 use super::{DEFERRED, Local, Miss, NO_STEPS, NONE, Rare, Status, Step, System, column};
 use crate::eval::{Builtin, GaveUp};
-use crate::model::{FaultKind, Order};
+use crate::model::{Delivery, FaultKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -245,16 +245,18 @@ impl System<'_> {
     }
 
     fn expand_queue(&self, key: &[u64], id: u32, channel: &Channel, queue: u32, out: &mut Moves) {
-        let (network, receiver, runs) = (&self.model.network, channel.receiver, channel.runs(queue));
-        let (local, is_queue) = (self.id(key, receiver), network.order != Order::Unordered);
+        let link = &*channel.link;
+        let receiver = channel.receiver;
+        let runs = channel.runs(queue);
+        let local = self.id(key, receiver);
 
         for (at, run) in runs.iter().enumerate() {
             let first = self.cell(key, receiver, local, column::LETTERS + run.letter.id, out);
             if first == DEFERRED {
                 continue;
             }
-            let stays = network.duplicating && !run.letter.reliable;
-            if (is_queue || !stays)
+            let delivery = link.delivery(run.letter.reliable);
+            if delivery != Delivery::Keeps
                 && first != NO_STEPS
                 && let Some(rest) = channel.rest(id, queue, at, &mut out.misses)
             {
@@ -266,22 +268,22 @@ impl System<'_> {
                     out,
                 );
             }
-            if stays {
-                let kind = if is_queue { Kind::Duplicate } else { Kind::Deliver };
+            if delivery != Delivery::Consumes {
+                let kind = if delivery == Delivery::MayRepeat { Kind::Duplicate } else { Kind::Deliver };
                 self.apply_all(key, first, Move::new(kind, receiver, run.letter.id), Cost::Nothing, out);
             }
-            if is_queue {
+            if link.keeps_order() {
                 break;
             }
         }
-        if !out.wanted.drops || !network.lossy && !self.has_dead {
+        if !out.wanted.drops || !link.can_lose() && !self.has_dead {
             return;
         }
         for (at, run) in runs.iter().enumerate() {
             let is_orphan =
                 || run.orphan_drops && self.local(key, run.letter.sender as usize).status == Status::Crashed;
             if !run.letter.reliable
-                && (network.lossy || is_orphan())
+                && (link.can_lose() || is_orphan())
                 && let Some(rest) = channel.rest(id, queue, at, &mut out.misses)
             {
                 let seen = self.set_queue(Moves::draft(&mut out.keys, out.list.len(), key), channel, queue, rest);
@@ -438,16 +440,16 @@ impl System<'_> {
                     .is_some_and(|behavior| behavior.waiting)
         };
         let in_flight = self.channels.iter().flat_map(|channel| {
-            channel.runs(self.id(key, channel.field)).iter().map(|run| (channel.receiver, run.letter))
+            let letters = channel.runs(self.id(key, channel.field)).iter().map(|run| run.letter);
+            let due = letters.filter(|letter| channel.link.delivery(letter.reliable) != Delivery::Keeps);
+            due.map(|letter| (channel.receiver, letter))
         });
         let delivered = |receiver, letter| {
             moves
                 .iter()
                 .any(|made| made.kind == Kind::Deliver && (made.instance as usize, made.letter) == (receiver, letter))
         };
-        let mut left = in_flight.filter(|(receiver, letter)| {
-            (letter.reliable || !self.model.network.is_set()) && !delivered(*receiver, letter.id)
-        });
+        let mut left = in_flight.filter(|(receiver, letter)| !delivered(*receiver, letter.id));
         (0..self.first_monitor)
             .find(waits)
             .map(Stuck::Waiting)

@@ -4,7 +4,7 @@ use super::channel::{Channel, Letter};
 use super::tables::MISSING;
 use super::{Class, DEFERRED, Local, NO_STEPS, NONE, Rare, Status, Step, System, column};
 use crate::eval::{self, Branch, Builtin, Ending, Failure, GaveUp, Heap, Offer, Stimulus, bytes};
-use crate::model::{BEHAVIOR, Fairness, Hook, Order, STATUS, Value};
+use crate::model::{BEHAVIOR, Fairness, Hook, STATUS, Value};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -226,16 +226,15 @@ impl System<'_> {
     }
 
     fn enter(&mut self, miss: &Miss, outcomes: Outcomes) {
-        let network = &self.model.network;
         match *miss {
             Miss::Steps { instance, local, census, column } => {
                 self.enter_steps(instance as usize, local, census, column, outcomes)
             }
             Miss::Rest { channel, queue, run } => {
-                self.change_channel(channel, |channel, _| channel.fill_rest(network, queue, run))
+                self.change_channel(channel, |channel, _| channel.fill_rest(queue, run))
             }
             Miss::Send { channel, queue, parcel } => {
-                self.change_channel(channel, |channel, letters| channel.fill_send(network, queue, parcel, letters))
+                self.change_channel(channel, |channel, letters| channel.fill_send(queue, parcel, letters))
             }
             Miss::Room { variable, position, value } => self.make_room(variable as usize, position as usize, value),
         }
@@ -367,7 +366,7 @@ impl System<'_> {
     }
 
     fn channel_key(&self, sender: usize, receiver: usize) -> (Option<usize>, usize) {
-        (Some(sender).filter(|_| self.model.network.order != Order::Mailbox), receiver)
+        (Some(sender).filter(|_| !self.model.link(sender, receiver).is_shared()), receiver)
     }
 
     pub fn find_channel(&self, sender: usize, receiver: usize) -> Option<u32> {
@@ -378,7 +377,12 @@ impl System<'_> {
     pub fn channel(&mut self, sender: usize, receiver: usize) -> u32 {
         self.find_channel(sender, receiver).unwrap_or_else(|| {
             let (id, key) = (self.channels.len() as u32, self.channel_key(sender, receiver));
-            self.channels.push(Channel::new(self.layout.add_field(), key.0, receiver));
+            self.channels.push(Channel::new(
+                self.layout.add_field(),
+                key.0,
+                receiver,
+                self.model.link(sender, receiver).clone(),
+            ));
             self.channel_ids.insert(key, id);
             let inbound = &mut self.instances[receiver].inbound;
             inbound.insert(inbound.partition_point(|&other| self.channels[other as usize].sender < key.0), id);

@@ -232,8 +232,8 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
     /// Groups the instances so that only the order of `init` blocks within a group can matter.
     fn rivals(&mut self, fields: &[u64], instances: &[usize]) -> Flow<Vec<Vec<usize>>> {
         let model = self.system.model;
-        let stops =
-            model.network.capacity.is_some() && model.find_stmt(|stmt| matches!(stmt, StmtKind::Stop)).is_some();
+        let stops = model.network.any(crate::model::Link::is_bounded)
+            && model.find_stmt(|stmt| matches!(stmt, StmtKind::Stop)).is_some();
         let mut groups: Vec<(Vec<Shared>, Vec<usize>)> = Vec::new();
         for &instance in instances {
             let (moves, system, mut touched) = (self.moves(fields, instance, column::INIT)?, &self.system, Vec::new());

@@ -3,16 +3,18 @@
 
 use super::{Kind, Miss, Move, Moves, NONE, Place, System};
 use crate::eval::{Branch, Ending, GaveUp, Heap, Stimulus, Word, bytes};
-use crate::model::{Fairness, Model, StmtKind, Type};
+use crate::model::{Fairness, Feature, Model, StmtKind, Type};
 
 impl System<'_> {
     fn is_plain(model: &Model) -> bool {
-        let acts = |stmt: &StmtKind| matches!(stmt, StmtKind::Send(..) | StmtKind::Spawn { .. } | StmtKind::Stop);
-        let alone = model.instances.len() == 1 && model.actors.len() == 1 && !model.actors[0].is_spawned();
-        alone
+        use Feature::*;
+        // With no sends, the links do not matter.
+        let known = [Action, Handler, Fifo, Mailbox, Unordered, Loss, Duplication, Capacity];
+        let acts = |stmt: &StmtKind| matches!(stmt, StmtKind::Send(..) | StmtKind::Stop);
+        model.instances.len() == 1
+            && model.actors.len() == 1
             && model.actors[0].behaviors.is_empty()
-            && model.faults.is_empty()
-            && model.idle_action().is_none()
+            && model.facts.unknown_feature(&known).is_none()
             && model.find_stmt(acts).is_none()
     }
 

@@ -205,7 +205,7 @@ impl<'m> System<'m> {
             first_monitor: model.instances.partition_point(|&actor| !model.actors[actor].is_monitor()),
             actor_bits: vec![u64::MAX],
             has_dead: false,
-            may_deadlock: model.network.capacity.is_some(),
+            may_deadlock: model.network.any(crate::model::Link::is_bounded),
             has_idle: model.idle_action().is_some(),
             inline: None,
             stop,

@@ -2,7 +2,7 @@
 
 use super::{Kind, Move, Moves, NONE, System, Wanted};
 use crate::eval::{Era, Evaluator, Failure, GaveUp, Heap, Word, bytes};
-use crate::model::{Model, Order, Type, Value};
+use crate::model::{Model, Type, Value};
 use crate::source::Span;
 
 /// A message with its two ends.
@@ -23,19 +23,34 @@ pub struct State {
     pub faults: Vec<u64>,
 }
 
+impl Mail {
+    /// The queue or bag that it is in: its receiver, and its sender unless all senders share one.
+    pub fn channel(&self, model: &Model) -> (usize, Option<usize>) {
+        (self.receiver, (!model.link(self.sender, self.receiver).is_shared()).then_some(self.sender))
+    }
+
+    pub fn is_reliable(&self, model: &Model) -> bool {
+        model.reliable[bytes::value(&model.message, &self.message).tag()]
+    }
+
+    pub fn delivery(&self, model: &Model) -> crate::model::Delivery {
+        model.link(self.sender, self.receiver).delivery(self.is_reliable(model))
+    }
+}
+
 impl State {
     /// Restores the order of `mail`.
-    pub fn sort_mail(&mut self, order: Order) {
-        match order {
-            Order::Mailbox => self.mail.sort_by_key(|mail| mail.receiver),
-            Order::Fifo => self.mail.sort_by_key(|mail| (mail.receiver, mail.sender)),
-            Order::Unordered => self.mail.sort(),
-        }
+    pub fn sort_mail(&mut self, model: &Model) {
+        self.mail.sort_by(|a, b| {
+            let is_bag = !model.link(a.sender, a.receiver).keeps_order();
+            let within = || if is_bag { a.message.cmp(&b.message) } else { std::cmp::Ordering::Equal };
+            a.channel(model).cmp(&b.channel(model)).then_with(within)
+        });
     }
 
     /// The contents of each channel that is not empty.
-    pub fn queues(&self, order: Order) -> impl Iterator<Item = &[Mail]> {
-        self.mail.chunk_by(move |a, b| a.receiver == b.receiver && (a.sender == b.sender || order == Order::Mailbox))
+    pub fn queues<'s>(&'s self, model: &'s Model) -> impl Iterator<Item = &'s [Mail]> {
+        self.mail.chunk_by(|a, b| a.channel(model) == b.channel(model))
     }
 
     pub fn census(&self, model: &Model) -> Vec<u32> {
@@ -130,9 +145,9 @@ impl System<'_> {
 
     /// The field and id of one channel's contents, which are not empty.
     pub fn intern_queue(&mut self, queue: &[Mail]) -> (usize, u32) {
-        let (network, channel) = (&self.model.network, self.channel(queue[0].sender, queue[0].receiver));
+        let channel = self.channel(queue[0].sender, queue[0].receiver);
         let letters = queue.iter().map(|mail| (self.letter(mail.sender, mail.receiver, &mail.message), 1)).collect();
-        self.change_channel(channel, |channel, _| (channel.field, channel.intern(network, letters)))
+        self.change_channel(channel, |channel, _| (channel.field, channel.intern(letters)))
     }
 
     pub fn decode(&self, key: &[u64]) -> State {
@@ -151,7 +166,7 @@ impl System<'_> {
                 .map(|fault| self.layout.places[self.fault_field(fault)].get(key))
                 .collect(),
         };
-        state.sort_mail(self.model.network.order);
+        state.sort_mail(self.model);
         state
     }
 
@@ -170,7 +185,7 @@ impl System<'_> {
             fields.extend(&state.faults);
             fields
         };
-        for queue in state.queues(self.model.network.order) {
+        for queue in state.queues(self.model) {
             let (field, id) = self.intern_queue(queue);
             fields.resize(self.layout.places.len(), 0);
             fields[field] = id.into();

@@ -65,7 +65,9 @@ impl<'a> Checker<'a> {
                 | DeclKind::Enum(name, _)
                 | DeclKind::Struct(ast::Variant { name, .. }) => _ = self.declare_global(name, decl, None),
                 DeclKind::Opaque(name, _) => sorts += usize::from(self.declare_global(name, decl, Some(sorts))),
-                DeclKind::Network(network) => self.order = network.order,
+                DeclKind::Network(network) => {
+                    self.links = crate::model::Network::new(crate::model::Link::new(network, None, decl.span))
+                }
                 DeclKind::Function(function) if has_actors => self.declare_function(function, None),
                 kind if has_actors && is_member(kind) => {
                     _ = self.refuse::<()>(

@@ -3,7 +3,7 @@
 use super::scope::Scope;
 use super::{Checked, Meaning, Reported, all};
 use crate::model::{
-    BEHAVIOR, DataKind, Expr, ExprKind, FoldKind, LIVE, Op, Order, Pattern, PropertyKind, STATUS, SortKind, Type, Value,
+    BEHAVIOR, DataKind, Expr, ExprKind, FoldKind, LIVE, Link, Op, Pattern, PropertyKind, STATUS, SortKind, Type, Value,
 };
 use crate::source::{Diagnostic, Span};
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Syntax};
@@ -85,9 +85,14 @@ impl Scope<'_, '_> {
     pub fn in_order(&mut self, e: &Expr) -> Checked<()> {
         match e.kind {
             ExprKind::Old => self.in_order(&e.args[0]),
-            ExprKind::Inbox if self.order == Order::Unordered || self.order == Order::Fifo && e.args.len() == 1 => {
-                let cause =
-                    if self.order == Order::Fifo { "from several senders" } else { "on an `unordered` network" };
+            ExprKind::Inbox
+                if !self.links.all(|link| link.keeps_order() && (link.is_shared() || e.args.len() == 2)) =>
+            {
+                let cause = if self.links.all(Link::keeps_order) {
+                    "from several senders"
+                } else {
+                    "on an `unordered` network"
+                };
                 self.refuse(
                     e.span,
                     format!("messages {cause} have no order, so they are not a Seq"),

@@ -91,7 +91,8 @@ struct Checker<'a> {
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a str>>,
     messages: Vec<(&'a ast::Variant, bool)>,
-    order: ast::Order,
+    /// The links, as far as types depend on them: without their capacities.
+    links: model::Network,
     /// The actors that send, or if `true` emit, each message. `None` is one that is not written as a constructor.
     senders: rustc_hash::FxHashMap<(bool, Option<&'a str>), Vec<usize>>,
     actors: Vec<ActorEntry<'a>>,
@@ -234,7 +235,7 @@ impl<'a> Checker<'a> {
             allow_deadlock: declarations.iter().any(|decl| matches!(decl.kind, DeclKind::AllowDeadlock)),
             properties: properties?,
         };
-        Ok(Model { program, instances })
+        Ok(Model { facts: model::Facts::of(&program), program, instances })
     }
 
     fn network(&mut self, declarations: &'a [Decl]) -> Checked<model::Network> {
@@ -247,13 +248,8 @@ impl<'a> Checker<'a> {
             return self.refuse(again, "the network is declared twice", "keep one `network` line");
         }
         let capacity = network.capacity.as_ref().map(|e| self.count(e, "a capacity", u32::MAX as usize)).transpose()?;
-        Ok(model::Network {
-            order: network.order,
-            lossy: network.lossy,
-            duplicating: network.duplicating,
-            capacity,
-            span: Some(span),
-        })
+        let capacity = capacity.map(|(most, written)| model::Capacity { most, written });
+        Ok(model::Network::new(model::Link::new(network, capacity, span)))
     }
 
     fn faults(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Fault>> {

@@ -77,9 +77,7 @@ impl Model {
 
     /// Refuses a model in which nothing can happen. It is for a command that has no property to judge.
     pub(crate) fn require_steps(&self) -> Result<(), Diagnostic> {
-        let can_step = self.typed.rules.iter().any(|rule| rule.reaction().is_none()) || !self.typed.faults.is_empty();
-        let can_wait = self.typed.actors.iter().flat_map(|actor| &actor.behaviors).any(|behavior| behavior.waiting);
-        if can_step || can_wait {
+        if self.typed.facts.is_active {
             return Ok(());
         }
         let message =

@@ -109,7 +109,7 @@ impl<'m> Choice<'m> {
             })
         });
         if may_deadlock {
-            let hidden = if model.network.is_set() { &[Drops, DeadMessages][..] } else { &[Drops] };
+            let hidden = if model.network.any(model::Link::is_set) { &[Drops, DeadMessages][..] } else { &[Drops] };
             found = found.or_else(|| {
                 against(hidden, &|| {
                     Reason::plain("it could hide a deadlock, since a message or an actor can be kept waiting")
@@ -138,7 +138,7 @@ impl<'m> Choice<'m> {
             let (rule, emits) =
                 (&model.rules[step.rule as usize], step.rare.as_ref().is_some_and(|rare| rare.emits.is_some()));
             let is_delivery = rule.reaction().is_some();
-            let may_change_nothing = !is_delivery || model.network.is_set() || resends;
+            let may_change_nothing = !is_delivery || model.network.any(model::Link::is_set) || resends;
             if let Some(span) = self.records[step.rule as usize]
                 .filter(|_| may_change_nothing && (may_deadlock || self.minds_rest && (is_delivery || step.is_fair)))
             {

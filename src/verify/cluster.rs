@@ -2,8 +2,8 @@
 
 use super::Options;
 use crate::explore::{Message, Peers};
-use crate::transport::{Address, GRACE};
 use crate::source::{self, Diagnostic, Sources, Span};
+use crate::transport::{Address, GRACE};
 use crate::{Control, Diagnostics, Model};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::{TcpListener, ToSocketAddrs};

@@ -93,8 +93,8 @@ impl Model {
                 work += 100 + value.len();
                 seen.entry(name).or_default().insert(FxBuildHasher.hash_one(value));
             }
-            let is_mailbox = self.typed.network.order == crate::model::Order::Mailbox;
-            for queue in state.queues(self.typed.network.order) {
+            for queue in state.queues(&self.typed) {
+                let is_mailbox = queue[0].channel(&self.typed).1.is_none();
                 let (receiver, sender) =
                     (self.typed.instance_name(queue[0].receiver), self.typed.instance_name(queue[0].sender));
                 let name =

@@ -496,12 +496,13 @@ impl Vocabulary<'_> {
             Type::Set(_) | Type::Map(_) => Some((format!("{}.len()", term.text), term.names)),
             _ => None,
         });
-        let counts = letters(typed, &self.subjects).filter(|_| !typed.network.is_set()).map(|letter| {
-            (
-                format!("count({} in {})", typed.message.variants()[letter.0].name, inbox(letter)),
-                letter.1.names | letter.2.map_or(0, |sender| sender.names),
-            )
-        });
+        let counts =
+            letters(typed, &self.subjects).filter(|_| !typed.network.all(crate::model::Link::is_set)).map(|letter| {
+                (
+                    format!("count({} in {})", typed.message.variants()[letter.0].name, inbox(letter)),
+                    letter.1.names | letter.2.map_or(0, |sender| sender.names),
+                )
+            });
         let params = typed
             .params
             .iter()

@@ -4,7 +4,7 @@ use crate::eval::{Era, Evaluator, bytes};
 use crate::explore::{Goal, Guide, Record, Role, Tally, Walker};
 use crate::load::Model;
 use crate::model::{Formula, PropertyKind, Value};
-use crate::syntax::ast::{DeclKind, Network, Order};
+use crate::syntax::ast::DeclKind;
 use crate::system::{State, System, some_initial_states};
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -23,12 +23,7 @@ pub struct Instance {
 pub fn with_worst_network(model: &Model) -> Option<Model> {
     let mut draft = model.draft();
     draft.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Network(_)));
-    let network = Network { order: Order::Unordered, lossy: false, duplicating: true, capacity: None };
-    draft.declarations.push(crate::syntax::ast::Decl {
-        kind: DeclKind::Network(network),
-        doc: None,
-        span: Default::default(),
-    });
+    draft.declare("network", "network unordered duplicating");
     draft.finish().ok()
 }
 

@@ -54,10 +54,11 @@ fn mutated(model: &Model, state: &State, donor: &State, rng: &mut fastrand::Rng)
             state.locals[instance] = bytes::of(declared.iter().map(|field| &field.ty).zip(&fields));
         }
     }
-    state.sort_mail(typed.network.order);
+    state.sort_mail(typed);
     let is_live = |instance| state.fields(typed, instance).is_some_and(|fields| fields[STATUS] == Value::Int(LIVE));
     let is_sound = state.mail.iter().all(|mail| is_live(mail.receiver) && !state.locals[mail.sender].is_empty());
-    (is_sound && (!typed.network.is_set() || state.mail.iter().all_unique())).then_some(state)
+    let mut in_sets = state.mail.iter().filter(|mail| typed.link(mail.sender, mail.receiver).is_set());
+    (is_sound && in_sets.all_unique()).then_some(state)
 }
 
 /// The state itself comes first.

@@ -88,7 +88,7 @@ impl<'m> Encoding<'m> {
     pub fn all(model: &'m Program, open: &'m Params, trusted: &'m [bool]) -> Encoded<Vec<Self>> {
         let mut sizes = model.sorts.iter().filter_map(|sort| sort.size.fixed(open));
         let is_middling = sizes.any(|size| (FEW + 1..=MAX_ENUMERATED).contains(size));
-        let modes = &[Mode::Sets, Mode::Queues][..if model.network.order == Order::Unordered { 1 } else { 2 }];
+        let modes = &[Mode::Sets, Mode::Queues][..if model.network.any(Link::keeps_order) { 2 } else { 1 }];
         let kinds = [FEW, MAX_ENUMERATED][usize::from(!is_middling)..].iter().cartesian_product(modes);
         kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, open, trusted)).collect()
     }
