@@ -249,9 +249,9 @@ impl<'a> Prover<'a> {
         };
         let chosen =
             |kind| model.properties_of(kind).filter(|id| self.chosen.contains(id)).map(Goal::Property).collect_vec();
-        let mut jobs = chosen(PropertyKind::Law).into_iter().map(|law| (Step::Stay, law)).collect_vec();
+        let mut jobs = chosen(PropertyKind::Law).into_iter().map(|law| (Step::Laws, law)).collect_vec();
         jobs.extend(steps.iter().copied().cartesian_product(chosen(PropertyKind::Step)));
-        jobs.extend([Step::Init].into_iter().chain(steps).chain([Step::Stay]).cartesian_product(CHECKS));
+        jobs.extend([Step::Init].into_iter().chain(steps).chain([Step::Stay, Step::Laws]).cartesian_product(CHECKS));
         self.settle(&mut encodings, jobs, &standing, false);
         Ok(())
     }

@@ -68,13 +68,13 @@ impl Prover<'_> {
                 .into_iter()
                 .find(|found| found.0 == goal)
                 .map(|found| (Verdict::Violated, found.1)),
-            (Step::Stay, Some(law)) => {
+            (Step::Laws, Some(law)) => {
                 self.refute_law(model, &law.formula, &witness.arguments).map(|note| (Verdict::Violated, only(note)))
             }
             (Step::Call(function), _) => self
                 .refute_call(model, function, goal, &witness.arguments)
                 .map(|note| (Verdict::NotInductive, only(note))),
-            (Step::Stay, None) => None,
+            (Step::Stay | Step::Laws, _) => None,
             _ => self.refute_step(model, (step, goal), witness, assumed).map(|trace| (Verdict::NotInductive, trace)),
         }
     }

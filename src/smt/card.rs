@@ -63,11 +63,9 @@ impl World<'_> {
             self.cards.borrow_mut().push(card.clone());
             let params = self.copies(&card.params);
             let size = t.node(t.parts(card.size).0, &params, Sort::Int);
-            vec![self.triggered(
-                &params,
-                t.and([t.le(t.int(0), size), self.whole(&card).map_or(TRUE, |whole| t.le(size, whole))]),
-                &[size],
-            )]
+            // The solver's sort has an element even where the family is empty, and an unused payload can be that one.
+            let fits = |whole| t.le(size, t.ite(t.lt(t.int(0), whole), whole, t.int(1)));
+            vec![self.triggered(&params, t.and([t.le(t.int(0), size), self.whole(&card).map_or(TRUE, fits)]), &[size])]
         })
     }
 

@@ -143,11 +143,11 @@ impl Exec<'_, '_> {
     pub fn mail(&mut self, e: &Expr) -> Encoded<(Rc<State>, Option<End>, End)> {
         match e.kind {
             ExprKind::Old => self.in_old(|exec| exec.mail(&e.args[0])),
-            _ => Ok((
-                self.state.clone(),
-                e.args.get(1).map(|sender| self.end(sender)).transpose()?,
-                self.end(&e.args[0])?,
-            )),
+            _ => {
+                let receiver = self.end(&e.args[0])?;
+                let sender = e.args.get(1).map(|sender| self.end(sender)).transpose()?;
+                Ok((self.state.clone(), sender, receiver))
+            }
         }
     }
 

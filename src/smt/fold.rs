@@ -222,8 +222,11 @@ impl Exec<'_, '_> {
         let test = |message: &Sym| {
             let (exec, outcome) = &mut *exec.borrow_mut();
             let (stops, definitions) = (exec.stops.len(), exec.definitions.len());
+            // The facts about a count hold on every path, so its test must mean the same on all.
+            let path = std::mem::replace(&mut exec.path, TRUE);
             let passes =
                 exec.matches(pattern, message).and_then(|matches| Ok(t.and([matches, exec.test(&e.args[1])?])));
+            exec.path = path;
             // What a choice, a loop or a definition makes up would be the same for every message.
             let chooses = exec.stops.drain(stops..).any(|event| event.stop == Stop::Blocks);
             let passes = if chooses || exec.definitions.len() > definitions {

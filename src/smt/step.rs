@@ -26,6 +26,8 @@ pub enum Step {
     Fault(usize),
     /// No step: one arbitrary state.
     Stay,
+    /// No step, and no state.
+    Laws,
     /// A call of this function with any arguments that it accepts.
     Call(usize),
 }
@@ -84,6 +86,7 @@ impl Step {
                 Some(model.faults[fault].span),
             ),
             Step::Stay => ("the properties themselves".into(), None),
+            Step::Laws => ("the laws".into(), None),
             Step::Call(function) => {
                 (format!("the function {}", model.functions[function].name), Some(model.functions[function].span))
             }
@@ -262,7 +265,7 @@ impl Exec<'_, '_> {
         let (w, t, model) = (self.w, &self.w.t, self.w.model);
         match step {
             Step::Init => self.start(),
-            Step::Stay => Ok(()),
+            Step::Stay | Step::Laws => Ok(()),
             Step::Deliver(route, rule) => self.deliver(route, rule),
             Step::Drop(route) => {
                 let picked = self.pick(route)?;
@@ -367,12 +370,10 @@ impl Exec<'_, '_> {
                 }
             }
         }
-        // The blocks run in every order, so any one that fails can be the first.
-        let is_first = t.apply(t.unique("first"), &[], Sort::Bool);
-        self.stop(Stop::Fails(Builtin::Assertion), t.and([is_first, endings.assertion]), Span::default());
-        self.stop(Stop::Fails(Builtin::Runtime), endings.runtime, Span::default());
-        self.stop(Stop::Fails(Builtin::Assertion), endings.assertion, Span::default());
-        self.stop(Stop::Blocks, endings.blocks, Span::default());
+        // What one block spawns or emits can fail before another block has had its turn.
+        let has_more = self.effects.iter().any(|(.., effect)| !matches!(effect, Effect::Send(..)));
+        let is_early = if has_more { t.apply(t.unique("early"), &[], Sort::Bool) } else { TRUE };
+        self.end_in_any_order(endings.map(|ends| t.and([is_early, ends])));
         let shares_mailbox = w.model.network.any(|link| link.is_shared() && link.overflows());
         let ordered = self
             .effects
@@ -385,10 +386,23 @@ impl Exec<'_, '_> {
             return Err(Unsupported(*span, "`init` blocks whose order matters"));
         }
         self.take_effects(None, true)?;
+        if has_more {
+            self.end_in_any_order(endings);
+        }
         w.model
             .initially
             .iter()
             .try_for_each(|condition| self.formula(condition).map(|holds| self.assume(holds.term())))
+    }
+
+    /// The `init` blocks run in every order, so any one that fails can be the first.
+    fn end_in_any_order(&mut self, endings: Endings) {
+        let t = &self.w.t;
+        let is_first = t.apply(t.unique("first"), &[], Sort::Bool);
+        self.stop(Stop::Fails(Builtin::Assertion), t.and([is_first, endings.assertion]), Span::default());
+        self.stop(Stop::Fails(Builtin::Runtime), endings.runtime, Span::default());
+        self.stop(Stop::Fails(Builtin::Assertion), endings.assertion, Span::default());
+        self.stop(Stop::Blocks, endings.blocks, Span::default());
     }
 
     /// Sets up what was spawned, runs the monitors, and then lets the network take the sends.
@@ -410,9 +424,9 @@ impl Exec<'_, '_> {
             Rc::make_mut(&mut self.state).changes.push(Change::Clear { guard, to });
         }
         let effects = std::mem::take(&mut self.effects);
-        for (by, _, effect) in &effects {
-            let Effect::Emit(guard, message) = effect else { continue };
-            for (id, monitor) in w.model.actors.iter().enumerate().filter(|(_, actor)| actor.is_monitor()) {
+        for (id, monitor) in w.model.actors.iter().enumerate().filter(|(_, actor)| actor.is_monitor()) {
+            for (by, _, effect) in &effects {
+                let Effect::Emit(guard, message) = effect else { continue };
                 self.enter((id, t.int(0)));
                 let (before, mut left) = (self.fields.clone(), *guard);
                 for rule in &w.model.rules[monitor.rules.clone()] {

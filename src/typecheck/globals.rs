@@ -194,6 +194,12 @@ impl<'a> Checker<'a> {
         if let Some((_, value)) = given {
             expr = scope.stored(value, &ty)?;
         }
+        if let ExprKind::All = expr.kind {
+            // Its type is what it stands for, so that must not be widened.
+            let span = expr.span;
+            let nothing = Expr::new(ExprKind::Collection, Vec::new(), ty.clone(), span);
+            expr = Expr::op(Op::Add, vec![expr, nothing], ty.clone(), span);
+        }
         let definition = Formula { expr: Expr { ty, ..expr }, frame: scope.frame() };
         let value = self.evaluate(&definition)?;
         let mut params = Params::under(&self.functions, &definition.expr);

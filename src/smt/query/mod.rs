@@ -240,8 +240,7 @@ impl<'m> Encoding<'m> {
     ) -> Encoded<(Vec<Term>, Term)> {
         let (model, taken) = (self.w.model, self.take(step)?);
         let mut facts = [&self.given[..], &taken.definitions].concat();
-        let is_law = matches!(goal, Goal::Property(id) if model.properties[id].kind == PropertyKind::Law);
-        if !is_law && !matches!(step, Step::Init | Step::Call(_)) {
+        if !matches!(step, Step::Init | Step::Laws | Step::Call(_)) {
             facts.extend(&self.supplied);
             for &id in invariants {
                 if !self.assumed.contains_key(&id) {
@@ -262,6 +261,8 @@ impl<'m> Encoding<'m> {
                 }));
             }
         }
+        // After a step that has failed the state is no real one, so nothing may be assumed of it.
+        let mut once_ended = Vec::new();
         // Only a count from before a removal can say that no equal message is left after it.
         let removes = self.w.mode == Mode::Sets
             && taken.after.changes.iter().any(|change| matches!(change, super::network::Change::Remove { .. }));
@@ -270,7 +271,7 @@ impl<'m> Encoding<'m> {
                 && let Ok(reading) = self.read(&property.formula, PropertyKind::Invariant, &taken.after)
             {
                 let symbols = self.w.t.symbols_under([reading.value]);
-                facts.extend(
+                once_ended.extend(
                     symbols
                         .iter()
                         .filter_map(|symbol| self.w.facts.borrow().get(symbol).cloned())
@@ -281,7 +282,7 @@ impl<'m> Encoding<'m> {
         }
         let mut read = |encoding: &mut Self, formula: &Formula, kind| {
             let reading = encoding.read(formula, kind, &taken.after)?;
-            facts.extend(&reading.definitions);
+            once_ended.extend(&reading.definitions);
             Ok(reading)
         };
         let mut broken = Vec::new();
@@ -298,12 +299,10 @@ impl<'m> Encoding<'m> {
                 );
             }
             Goal::Builtin(check @ (Builtin::Assertion | Builtin::Runtime)) if !matches!(step, Step::Call(_)) => {
-                let is_due = |kind| {
-                    if kind == PropertyKind::Step {
-                        !matches!(step, Step::Stay | Step::Init)
-                    } else {
-                        step == Step::Stay
-                    }
+                let is_due = |kind| match kind {
+                    PropertyKind::Step => !matches!(step, Step::Stay | Step::Laws | Step::Init),
+                    PropertyKind::Law => step == Step::Laws,
+                    _ => step == Step::Stay,
                 };
                 let properties = checked.iter().map(|&id| (&model.properties[id].formula, model.properties[id].kind));
                 for (formula, kind) in properties
@@ -322,6 +321,8 @@ impl<'m> Encoding<'m> {
         }
         let t = &self.w.t;
         let ends = t.and(taken.events.iter().map(|event| t.not(event.condition)));
+        let guard = if matches!(goal, Goal::Property(_)) { TRUE } else { ends };
+        facts.extend(once_ended.into_iter().map(|fact| t.implies(guard, fact)));
         let counts = |stop| match goal {
             Goal::Builtin(check) => stop == Stop::Fails(check),
             _ => goal == Goal::Impossible && matches!(stop, Stop::Fails(_)),

@@ -62,7 +62,7 @@ impl Encoding<'_> {
             _ => Vec::new(),
         };
         let mut before = Snapshot::default();
-        if matches!(step, Step::Init | Step::Stay | Step::Call(_)) {
+        if matches!(step, Step::Init | Step::Stay | Step::Laws | Step::Call(_)) {
             return Witness { before, numbers, arguments };
         }
         let end = |(actor, index): Address| (actor, t.int(index));
