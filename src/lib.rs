@@ -17,38 +17,52 @@
 
 #![warn(missing_docs)]
 
+mod api;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod describe;
+mod engine;
 mod eval;
 mod explore;
+mod goals;
 mod limits;
 mod load;
+#[cfg(feature = "lsp")]
 mod lsp;
 mod model;
 mod observe;
+mod outcome;
 mod prove;
 mod reduce;
+mod replay;
 mod report;
 mod runs;
+mod semantics;
 mod smt;
 mod source;
-mod spec;
 mod syntax;
 mod system;
 mod temporal;
-mod transport;
 mod typecheck;
 mod verify;
 mod yaml;
 
+pub use api::{Change, Command, Event, Instance, Message, Model, Run, Value, is_model, is_spec, models_in};
+#[cfg(feature = "cluster")]
+pub use cluster::Cluster;
+pub use engine::{Options, Reduce, Simulation};
 pub use limits::{Control, Progress};
-pub use load::{Diagnostics, Model, Settings, format, format_file};
+pub use load::{Diagnostics, Settings, format, format_file};
+#[cfg(feature = "lsp")]
 pub use lsp::language_server;
+pub use outcome::{
+    Audit, Envelope, HardQuery, LostSend, Note, Proof, PropertyReport, ReductionOff, Report, Sample, Statistics, Step,
+    Trace, Verdict, Warning,
+};
 pub use prove::ProveOptions;
 pub use report::{Drawing, html};
 pub use runs::{ByHand, Recording};
+pub use semantics::{Loss, StepKind};
 pub use source::Location;
-pub use spec::{Command, Run, is_model, models_in};
-pub use verify::{
-    Audit, Cluster, Envelope, HardQuery, Note, Options, Proof, PropertyReport, Reduce, ReductionOff, Report, Sample,
-    Simulation, Statistics, Step, Trace, Verdict, Warning,
-};
+pub use syntax::ast::PropertyKind;
 pub use yaml::is_yaml;

@@ -207,12 +207,14 @@ fn a_missing_helper_gets_a_small_counterexample() {
         let text = std::fs::read_to_string(format!("tests/proofs/{file}.act")).unwrap();
         let (model, helpers) = text.split_once("// Helper invariants.").unwrap();
         let helpers: Vec<&str> = helpers.split("\ninvariant ").collect();
+        assert!(helpers.len() > 1, "{file} has no helpers");
         for left_out in 1..helpers.len() {
             let rest = [&helpers[..left_out], &helpers[left_out + 1..]].concat().join("\ninvariant ");
             let report = parse(&format!("{model}{rest}"))
                 .prove(&ProveOptions { for_all: vec!["N".into()], ..ProveOptions::default() })
                 .unwrap();
             println!("{file} without helper {left_out}: {:.1} s", report.seconds);
+            assert_eq!(report.exit_code(false), 1, "{file} does without helper {left_out}");
             let is_small = |reason: &str| ["1", "2", "3", "4"].contains(&reason.trim_start_matches("with N = "));
             for property in report
                 .properties

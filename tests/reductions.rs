@@ -75,6 +75,7 @@ fn random_models_agree_in_every_mode() {
 
 #[test]
 fn the_number_of_threads_changes_nothing() {
+    let mut compared = 0;
     for seed in 0..60 {
         let model = Model::parse("random.act", &generator::model(seed), &Settings::default()).unwrap();
         for (reduce, keep_going) in [(Reduce::Auto, true), (Reduce::None, false)] {
@@ -90,7 +91,10 @@ fn the_number_of_threads_changes_nothing() {
                 report["seconds"].take();
                 Some(report)
             };
-            assert_eq!(output(1), output(3), "seed {seed}");
+            let alone = output(1);
+            assert_eq!(alone, output(3), "seed {seed}");
+            compared += usize::from(alone.is_some_and(|report| report["states"].as_u64() > Some(100)));
         }
     }
+    assert!(compared > 20, "only {compared} searches were large enough to share out");
 }

@@ -52,7 +52,7 @@ impl Session {
             self.checking.strict || self.proving.strict,
         )?;
         for path in &self.input.files {
-            let found = files(path).unwrap_or_else(|error| (printer.refuse(path, &error), Vec::new()).1);
+            let found = files(path).inspect_err(|error| printer.refuse(path, error)).unwrap_or_default();
             let loaded = found.into_iter().map(|file| (self.load(&file), file)).collect_vec();
             let imported: HashSet<PathBuf> = loaded
                 .iter()
@@ -62,12 +62,14 @@ impl Session {
                 .map(PathBuf::from)
                 .collect();
             // A part that others import need not be a model by itself.
-            let is_part = |file: &Path| file.canonicalize().is_ok_and(|file| imported.contains(&file));
+            let is_part = |file: &Path| {
+                file.canonicalize().is_ok_and(|file| imported.contains(&file)) && !actproof::is_spec(file)
+            };
             let is_model = |runs: &Vec<Run>| runs.iter().any(|run| !run.model.is_inert());
             for (runs, file) in
                 loaded.into_iter().filter(|(runs, file)| runs.as_ref().is_ok_and(is_model) || !is_part(file))
             {
-                let runs = runs.unwrap_or_else(|errors| (printer.refuse(&file, &errors.styled()), Vec::new()).1);
+                let runs = runs.inspect_err(|errors| printer.refuse(&file, &errors.styled())).unwrap_or_default();
                 if !leads {
                     runs.iter()
                         .filter(|run| matches!(self.engine(run), Engine::Check))

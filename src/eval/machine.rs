@@ -1,10 +1,10 @@
 //! The state of one evaluation, and the ways in which it can end early.
 
 use super::heap::{Heap, Word};
+use crate::limits::{Budget, GaveUp};
 use crate::source::Span;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The language's own limits on one branch: past them, it "does not end".
 pub const MAX_ITERATIONS: u32 = 1_000_000;
@@ -53,14 +53,6 @@ pub enum Cause {
     Overflow,
     /// A branch passed the limit on iterations, calls or choices. It may or may not have ended later.
     Endless,
-}
-
-/// The search cannot go on, and what it has not decided stays unknown.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum GaveUp {
-    /// The stop flag was raised.
-    Stopped,
-    TooLarge(Option<Span>, String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -156,12 +148,12 @@ pub struct Machine {
     ticks: u32,
     /// How many more polls may pass, where there is no stop flag to end a long evaluation.
     pub polls_left: Option<u32>,
-    pub stop: Arc<AtomicBool>,
+    pub budget: Budget,
 }
 
 impl Machine {
-    pub fn new(stop: Arc<AtomicBool>) -> Self {
-        Machine { stop, base: ABSENT, ..Machine::default() }
+    pub fn new(budget: Budget) -> Self {
+        Machine { budget, base: ABSENT, ..Machine::default() }
     }
 
     /// Forgets all but the constants.
@@ -235,7 +227,7 @@ impl Machine {
 
     #[cold]
     fn poll(&mut self, span: Span) -> Run<()> {
-        if self.stop.load(Ordering::Relaxed) {
+        if self.budget.is_spent() {
             return self.unwind(Exit::GaveUp(GaveUp::Stopped));
         }
         if self.polls_left == Some(0) {

@@ -14,6 +14,6 @@ mod step;
 mod stmt;
 
 pub use heap::{Heap, Word, low as tag};
-pub use machine::{Builtin, Cause, Failure, GaveUp};
+pub use machine::{Builtin, Cause, Failure};
 pub use query::{Era, Evaluator, Query, constant};
-pub use step::{Branch, Ending, Offer, Stepper, Stimulus};
+pub use step::{Branch, Ending, Interpreter, Offer, Stimulus};

@@ -2,11 +2,10 @@
 
 use super::compile::{Code, Compiler};
 use super::heap::{Heap, Word};
-use super::machine::{ABSENT, Address, Exit, Failure, GaveUp, Machine, Run, Unwind};
+use super::machine::{ABSENT, Address, Exit, Failure, Machine, Run, Unwind};
+use crate::limits::{Budget, GaveUp};
 use crate::model::{Formula, Function, Model, Type, Value};
 use std::cmp::Ordering;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// About twenty million turns of a loop.
 const CONSTANT_POLLS: u32 = 5_000;
@@ -28,7 +27,7 @@ pub fn constant(functions: &[Function], formula: &Formula) -> Answer<Value> {
     if let Some(value) = formula.expr.value() {
         return Ok(Ok(value.clone()));
     }
-    let mut m = Machine::new(Arc::default());
+    let mut m = Machine::new(Default::default());
     m.polls_left = Some(CONSTANT_POLLS);
     let code = Compiler::run(&mut m, functions, |compiler| compiler.expr(&formula.expr));
     m.push_frame(formula.frame.len());
@@ -59,8 +58,8 @@ pub struct Evaluator<'m> {
 }
 
 impl<'m> Evaluator<'m> {
-    pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
-        let mut machine = Machine::new(stop);
+    pub fn new(model: &'m Model, budget: Budget) -> Self {
+        let mut machine = Machine::new(budget);
         for snapshot in &mut machine.snapshots {
             snapshot.bases = model.actors.iter().map(|actor| vec![ABSENT; actor.sort.count()]).collect();
         }

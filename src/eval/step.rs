@@ -4,11 +4,10 @@ use super::call::{Routine, call};
 use super::compile::{Code, Compiler, Matcher};
 use super::fold::{Binders, Domain};
 use super::heap::{Heap, Word, low};
-use super::machine::{Address, Effects, Exit, Failure, GaveUp, MAX_BRANCHES, Machine, Run, Unwind};
+use super::machine::{Address, Effects, Exit, Failure, MAX_BRANCHES, Machine, Run, Unwind};
+use crate::limits::{Budget, GaveUp};
 use crate::model::{BEHAVIOR, CRASHED, Fairness, Hook, LIVE, Model, Reaction, STATUS, Storage, Trigger, Type};
 use crate::source::Span;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// What makes an instance take a step.
 #[derive(Clone, Copy)]
@@ -70,7 +69,7 @@ struct Program<'m> {
     rules: Vec<CompiledRule>,
 }
 
-pub struct Stepper<'m> {
+pub struct Interpreter<'m> {
     program: Program<'m>,
     machine: Machine,
 }
@@ -84,9 +83,9 @@ struct Turn<'a, 'm, F> {
     report: F,
 }
 
-impl<'m> Stepper<'m> {
-    pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
-        let mut machine = Machine::new(stop);
+impl<'m> Interpreter<'m> {
+    pub fn new(model: &'m Model, budget: Budget) -> Self {
+        let mut machine = Machine::new(budget);
         machine.sites = model.sites.clone();
         let rules = Compiler::run(&mut machine, &model.functions, |compiler| {
             compiler
@@ -110,7 +109,7 @@ impl<'m> Stepper<'m> {
             };
             model.rules.iter().map(compile).collect()
         });
-        Stepper { program: Program { model, rules }, machine }
+        Interpreter { program: Program { model, rules }, machine }
     }
 
     /// Reports each branch of each step. `field` gives the value of one of the instance's fields,

@@ -3,11 +3,11 @@
 //! Each stores the states whose hash picks it. All fill their tables from the same misses in the same order, so ids mean
 //! the same everywhere and keys cross as they are. A digest of the tables goes with each round, to make sure.
 
+use super::parcel::Part;
 use super::path::{Question, Stop};
 use super::search::{Harvest, Search};
 use super::space::Worker;
-use crate::eval::GaveUp;
-use crate::transport::Transport;
+use crate::limits::{GaveUp, StopReason};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,13 +26,22 @@ pub enum Message {
     Exit(u8),
 }
 
-pub type Peers = Transport<Message>;
+/// This process's place among those that share a search.
+pub trait Peers: Sync {
+    fn part(&self) -> Part;
 
-impl Peers {
+    /// Sends each process its message, and gives the one from each, in order. It fails once the cluster has.
+    fn exchange(&self, message_for: &mut dyn FnMut(usize) -> Message) -> Result<Vec<Message>, String>;
+
+    /// Ends the cluster for good, and gives the reason back.
+    fn fail(&self, reason: String) -> String;
+}
+
+impl dyn Peers + '_ {
     /// An exchange in which every message must be one that `open` takes.
     pub fn gather<T>(
         &self,
-        message_for: impl FnMut(usize) -> Message,
+        mut message_for: impl FnMut(usize) -> Message,
         open: impl Fn(Message) -> Option<T>,
     ) -> Result<Vec<T>, String> {
         let each = |(process, message)| match message {
@@ -44,7 +53,7 @@ impl Peers {
                 self.fail(format!("process {process} is at other work: give all the same files and options"))
             }),
         };
-        self.exchange(message_for)?.into_iter().enumerate().map(each).collect()
+        self.exchange(&mut message_for)?.into_iter().enumerate().map(each).collect()
     }
 }
 
@@ -56,11 +65,11 @@ impl Search<'_, '_> {
     /// Hands over the successors that belong elsewhere. Gives what all processes have met, and the states from the others.
     pub(super) fn trade(
         &self,
-        peers: &Peers,
+        peers: &dyn Peers,
         mut own: Harvest,
         mut exports: Vec<Vec<Vec<u64>>>,
     ) -> Result<(Harvest, Vec<Vec<u64>>), GaveUp> {
-        own.tally.findings.values_mut().for_each(|finding| finding.process = peers.process as u16);
+        own.tally.sightings.values_mut().for_each(|sighting| sighting.process = peers.part().process as u16);
         let (digest, mut all, mut imports) = (self.space.system.digest(), Harvest::default(), Vec::new());
         let round = |to: usize| {
             Message::Round(digest, own.clone(), exports.iter_mut().map(|task| std::mem::take(&mut task[to])).collect())
@@ -91,13 +100,17 @@ impl Search<'_, '_> {
     }
 
     /// Waits until all have ended their search. Gives the limit that any has met, and adds the sites that they saw run.
-    pub fn leave(&self, mut limit: Option<String>, ran: &mut [bool]) -> Option<String> {
+    pub fn leave(&self, limit: Option<StopReason>, ran: &mut [bool]) -> Option<StopReason> {
         let Some(peers) = self.peers else { return limit };
+        Self::leave_together(peers, limit.map(|limit| limit.to_string()), ran).map(StopReason::Other)
+    }
+
+    fn leave_together(peers: &dyn Peers, mut limit: Option<String>, ran: &mut [bool]) -> Option<String> {
         let open = |message| if let Message::Leave(limit, ran) = message { Some((limit, ran)) } else { None };
 
         // The others may first have to learn from this that the search is over.
         for _ in 0..2 {
-            let messages = match peers.exchange(|_| Message::Leave(limit.clone(), ran.into())) {
+            let messages = match peers.exchange(&mut |_| Message::Leave(limit.clone(), ran.into())) {
                 Ok(messages) => messages,
                 Err(failure) => return Some(failure),
             };
@@ -128,16 +141,11 @@ impl Search<'_, '_> {
             return Ok(None);
         };
         let mut answer = None;
-        if process == peers.process {
-            // A limit that is reached now has nothing left to stop.
-            let mut reply = || {
-                self.watchdog.wind_down();
-                self.fill(&mut Vec::new(), &mut Vec::new())?;
-                self.answer(&question, worker)
-            };
-            answer = reply().or_else(|_| reply()).unwrap_or_default();
+        if process == peers.part().process {
+            let reply = self.fill(&mut Vec::new(), &mut Vec::new()).and_then(|()| self.answer(&question, worker));
+            answer = reply.unwrap_or_default();
         }
-        let open = |message| if let Message::Answer(stop) = message { Some(stop) } else { None };
+        let open = |message| if let Message::Answer(budget) = message { Some(budget) } else { None };
         Ok(Some(peers.gather(|_| Message::Answer(answer.clone()), open).map_err(gave_up)?.swap_remove(process)))
     }
 

@@ -1,13 +1,15 @@
 //! The stored states as a graph for the temporal checks. Its edges are made again from the tables.
 
 use super::search::Search;
-use super::space::{Fate, Role, Space, Worker};
+use super::space::{Fate, Space, Worker};
 use super::store::{StateId, Store};
-use crate::eval::GaveUp;
+use crate::goals::Role;
+use crate::limits::GaveUp;
 use crate::model::Fairness;
 use crate::observe::Truth;
 use crate::reduce::Gap;
-use crate::system::{Kind, Label, Miss, Move, State, System};
+use crate::semantics::{Label, State, StepKind};
+use crate::system::{Miss, Move, System};
 use crate::temporal::{Cover, Duty, Edge, Graph, Node, SINK};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
@@ -22,15 +24,14 @@ fn node_of(id: StateId) -> Node {
 }
 
 fn duty(system: &System, made: &Move) -> Duty {
-    match made.kind {
-        _ if !made.is_fair => Duty::NONE,
-        Kind::Deliver => {
-            Duty::new(2 * system.instances[made.instance as usize].letter_numbers[made.letter as usize] + 1, true)
+    let step = system.step_of(made).filter(|_| made.is_fair);
+    // Deliveries get the odd numbers, and actions the even ones.
+    match (made.kind, made.letter, step.and_then(|step| step.class.zip(step.rule()))) {
+        (StepKind::Deliver, Some(letter), _) => Duty::new(2 * system.letter_number(made.instance(), letter) + 1, true),
+        (_, _, Some((class, rule))) => {
+            Duty::new(2 * class.index() as u32, system.model().rules[rule].fairness() != Some(Fairness::Weak))
         }
-        _ => {
-            let step = &system.steps[made.step as usize];
-            Duty::new(2 * step.class, system.model.rules[step.rule as usize].fairness() != Some(Fairness::Weak))
-        }
+        _ => Duty::NONE,
     }
 }
 
@@ -104,9 +105,7 @@ impl Search<'_, '_> {
             if batch.is_empty() {
                 return Ok(graph);
             }
-            if self.watchdog.is_raised() {
-                return Err(GaveUp::Stopped);
-            }
+            self.space.system.budget().check()?;
             let (space, store) = (&self.space, &self.store);
             let task =
                 |ids| piece(space, store, &mut workers.get_or(|| RefCell::new(space.worker(true))).borrow_mut(), ids);
@@ -130,7 +129,7 @@ impl Search<'_, '_> {
 
 /// The concrete states behind a search's graph, found as they are needed.
 pub struct Concrete<'a, 'm, 'w> {
-    pub search: &'a mut Search<'m, 'w>,
+    search: &'a mut Search<'m, 'w>,
     graph: &'a Graph,
     worker: Worker<'m>,
     /// Under symmetry: each state's fields, from node 1 on, with its image. Otherwise nodes stand for themselves.
@@ -140,7 +139,7 @@ pub struct Concrete<'a, 'm, 'w> {
 
 impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
     pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph) -> Self {
-        let (worker, states) = (search.space.worker(true), search.space.reducer.canon.is_some().then(Default::default));
+        let (worker, states) = (search.space.worker(true), search.space.reducer.uses_symmetry().then(Default::default));
         Concrete { search, graph, worker, states, edges: FxHashMap::default() }
     }
 
@@ -151,9 +150,11 @@ impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
             .map_or_else(|| self.search.fields(node - 1), |(fields, _)| fields.clone())
     }
 
-    pub fn state(&self, node: Node) -> State {
+    /// Whether a node is this state, but for the variables that the search leaves out.
+    pub fn stands_for(&mut self, node: Node, state: &State) -> Result<bool, GaveUp> {
+        let projected = self.search.project(state)?;
         let system = &self.search.space.system;
-        system.decode(&system.layout.pack(&self.fields(node)))
+        Ok(projected == system.decode(&system.layout().pack(&self.fields(node))))
     }
 
     /// Which step one of a node's edges is. `None` is rest.
@@ -182,7 +183,8 @@ impl Cover for Concrete<'_, '_, '_> {
                     // The tables have all that this needs, since it has just been done for `stored`.
                     let mut target = worker.moves.target(at).to_vec();
                     self.search.space.reducer.delete_dead(system, &mut target, None, &mut Vec::new(), &mut Vec::new());
-                    found[at].target = states.insert_full(system.layout.unpack(&target), node_of(image)).0 as Node + 1;
+                    found[at].target =
+                        states.insert_full(system.layout().unpack(&target), node_of(image)).0 as Node + 1;
                 }
             }
             self.edges.insert(concrete, found);

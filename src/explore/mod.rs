@@ -11,12 +11,16 @@ mod search;
 mod skip;
 mod space;
 mod store;
+#[cfg(test)]
+mod tests;
 mod visit;
 mod walk;
 
-pub use exchange::{Message, Peers};
+pub use exchange::Peers;
 pub use graph::Concrete;
 pub use search::Search;
-pub use space::{Role, Space};
-pub use visit::{Finding, Goal, Tally};
+pub use space::{Space, sees_order};
+pub use visit::{Sighting, Tally};
 pub use walk::{Cue, Guide, Record, Walker};
+#[cfg(feature = "cluster")]
+pub use {exchange::Message, parcel::Part};

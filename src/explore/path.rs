@@ -3,8 +3,8 @@
 use super::search::Search;
 use super::space::{Fate, Worker};
 use super::store::StateId;
-use super::visit::Finding;
-use crate::eval::GaveUp;
+use super::visit::Sighting;
+use crate::limits::GaveUp;
 use serde::{Deserialize, Serialize};
 
 /// A stored state's fields, and the hint of its parent unless it is initial.
@@ -23,36 +23,40 @@ pub enum Question {
 
 impl Search<'_, '_> {
     pub(super) fn answer(&mut self, question: &Question, worker: &mut Worker) -> Result<Option<Stop>, GaveUp> {
-        let stop = |search: &Self, id| {
+        let budget = |search: &Self, id| {
             let hint = search.initial.binary_search(&id).is_err().then(|| search.store.hint(id));
             Ok(Some(Stop { fields: search.fields(id), hint }))
         };
         let (child, hint) = match question {
-            Question::State(id) => return stop(self, *id),
+            Question::State(id) => return budget(self, *id),
             Question::Parent(child, hint) => (child, *hint),
         };
         for parent in self.store.hinted(hint) {
             self.expand_fully(&self.fields(parent), worker)?;
-            let key = self.space.system.layout.pack(child);
+            let key = self.space.system.layout().pack(child);
             if (0..worker.fates.len()).any(|at| worker.fates[at] == Fate::Taken && worker.stored(at) == key) {
-                return stop(self, parent);
+                return budget(self, parent);
             }
         }
         Ok(None)
     }
 
-    /// The fields of the states on the way to a finding's. There are none if a guess that it rests on has been refuted.
-    pub fn path_to(&mut self, end: StateId, Finding { process, .. }: Finding) -> Result<Option<Vec<Vec<u64>>>, GaveUp> {
+    /// The fields of the states on the way to a sighting's. There are none if a guess that it rests on has been refuted.
+    pub fn path_to(
+        &mut self,
+        end: StateId,
+        Sighting { process, .. }: Sighting,
+    ) -> Result<Option<Vec<Vec<u64>>>, GaveUp> {
         self.fill(&mut Vec::new(), &mut Vec::new())?;
         let (mut path, mut worker) = (Vec::new(), self.space.worker(false));
         let mut next = Some((usize::from(process), Question::State(end)));
         while let Some((process, question)) = next {
-            let stop = if process == self.store.part.process {
+            let budget = if process == self.store.part.process {
                 self.answer(&question, &mut worker)
             } else {
                 self.ask(process, question, &mut worker)
             }?;
-            let Some(Stop { fields, hint }) = stop.filter(|_| path.len() as u64 <= self.stored()) else {
+            let Some(Stop { fields, hint }) = budget.filter(|_| path.len() as u64 <= self.stored()) else {
                 return Ok(None);
             };
             next = hint.map(|hint| (self.store.part.hinted(hint), Question::Parent(fields.clone(), hint)));

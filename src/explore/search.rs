@@ -6,11 +6,11 @@ use super::parcel::{Parcel, Part};
 use super::skip::tag;
 use super::space::{Space, Worker};
 use super::store::{StateId, Store};
-use super::visit::{Agenda, Finding, Tally, Visitor};
-use crate::eval::GaveUp;
-use crate::limits::Watchdog;
+use super::visit::{Agenda, Sighting, Tally, Visitor};
+use crate::limits::{Budget, GaveUp};
 use crate::reduce::{Gap, Validity};
-use crate::system::{Miss, Moves, State, Target, Wanted, initial_states};
+use crate::semantics::{State, Target};
+use crate::system::{Miss, Moves, Wanted, initial_states};
 
 use rayon::prelude::*;
 use std::cell::RefCell;
@@ -67,8 +67,8 @@ pub struct Search<'m, 'w> {
     pub space: Space<'m>,
     pub(super) store: Store,
     pub tally: Tally,
-    pub(super) watchdog: &'w Watchdog,
-    pub(super) peers: Option<&'w Peers>,
+    budget: Budget,
+    pub(super) peers: Option<&'w dyn Peers>,
     /// The states that the other processes stored when they last said.
     pub(super) elsewhere: u64,
     max_states: u64,
@@ -90,17 +90,17 @@ pub struct Search<'m, 'w> {
 }
 
 impl<'m, 'w> Search<'m, 'w> {
-    pub fn new(space: Space<'m>, watchdog: &'w Watchdog, peers: Option<&'w Peers>, max_states: u64) -> Self {
-        let part = peers.map_or(Part::WHOLE, |peers| Part { process: peers.process, count: peers.count });
+    pub fn new(space: Space<'m>, peers: Option<&'w dyn Peers>, max_states: u64) -> Self {
+        let part = peers.map_or(Part::WHOLE, Peers::part);
         Search {
-            store: Store::new(&space.system.layout, part),
+            budget: space.system.budget().clone(),
+            store: Store::new(&space.system.layout(), part),
             peers,
             elsewhere: 0,
             is_done: true,
             agenda: Agenda::new(&space, &Tally::default()),
             space,
             tally: Tally::default(),
-            watchdog,
             max_states,
             initial: Vec::new(),
             frontier: Vec::new(),
@@ -144,25 +144,30 @@ impl<'m, 'w> Search<'m, 'w> {
         self.is_done
     }
 
-    /// Whether this search has no reason to look for a shorter trace than this finding's.
-    pub fn is_settled(&self, finding: &Finding) -> bool {
-        finding.length <= self.depth || self.is_done() || self.has_reordered()
+    /// Whether this search has no reason to look for a shorter trace than this sighting's.
+    pub fn is_settled(&self, sighting: &Sighting) -> bool {
+        sighting.length <= self.depth || self.is_done() || self.has_reordered()
+    }
+
+    /// Whether no run at all meets that goal in fewer steps.
+    pub fn is_shortest(&self, sighting: &Sighting) -> bool {
+        sighting.state.is_none() || self.is_settled(sighting) && !self.has_reordered()
     }
 
     /// Whether each site has been seen to run.
     pub fn ran(&mut self) -> Vec<bool> {
-        let mut ran = vec![false; self.space.system.model.sites.len()];
+        let mut ran = vec![false; self.space.system.model().sites.len()];
         self.workers.iter_mut().for_each(|worker| self.space.system.mark_sites(&worker.get_mut().0.moves, &mut ran));
         ran
     }
 
     fn insert(&mut self, parcels: &[&Parcel]) -> Result<(), GaveUp> {
-        self.store.insert(parcels, tag::merge, self.watchdog).and_then(|()| self.within_limit())
+        self.store.insert(parcels, tag::merge, &self.budget).and_then(|()| self.within_limit())
     }
 
     pub(super) fn within_limit(&self) -> Result<(), GaveUp> {
         if self.is_full() {
-            return Err(GaveUp::TooLarge(None, format!("the limit of {} states was reached", self.max_states)));
+            return Err(GaveUp::too_many_states(self.max_states));
         }
         Ok(())
     }
@@ -170,7 +175,7 @@ impl<'m, 'w> Search<'m, 'w> {
     /// Stores the initial states. On a cluster, each process finds them all, and keeps its own.
     pub fn start(&mut self) -> Result<(), GaveUp> {
         let (mut worker, mut parcel, mut failed) = (self.space.worker(false), Parcel::default(), Ok(()));
-        let walked = initial_states(self.space.system.model, &self.watchdog.stop, |start| {
+        let walked = initial_states(self.space.system.model(), &self.budget.clone(), |start| {
             failed = self.start_from(start, &mut worker, &mut parcel);
             if failed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
@@ -196,7 +201,7 @@ impl<'m, 'w> Search<'m, 'w> {
         if self.store.part.owner(hash) == self.store.part.process {
             parcel.push(hash, 0, tag::NONE, &key);
         }
-        self.watchdog.control.advance(self.store.len, 0);
+        self.budget.control().advance(self.store.len, 0);
         self.insert(&[parcel])
     }
 
@@ -220,7 +225,7 @@ impl<'m, 'w> Search<'m, 'w> {
     /// Fills the gaps in the tables. Keys made before this may be out of date after it.
     pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
         let filled = self.space.fill(misses, gaps);
-        self.store.adopt(&self.space.system.layout);
+        self.store.adopt(&self.space.system.layout());
         filled
     }
 
@@ -245,7 +250,7 @@ impl<'m, 'w> Search<'m, 'w> {
         let (end, frontier) = ((self.done + room).min(self.frontier.len()), std::mem::take(&mut self.frontier));
         let expanded = self.expand(&frontier[self.done..end]);
         (self.frontier, self.done) = (frontier, end);
-        self.watchdog.control.advance(self.stored(), self.depth.into());
+        self.budget.control().advance(self.stored(), self.depth.into());
         expanded?;
         if self.anyone(self.done < self.frontier.len())? {
             return Ok(false);
@@ -273,80 +278,100 @@ impl<'m, 'w> Search<'m, 'w> {
 
     /// Expands the states that the tables suffice for, fills the tables, and returns the others if another round is due.
     fn round(&mut self, states: &[Waiting], tasks: &mut Vec<Task>) -> Result<Option<Vec<Waiting>>, GaveUp> {
-        if self.watchdog.is_raised() {
-            return Err(GaveUp::Stopped);
-        }
-        let size = (states.len() / 16).clamp(64, TASK_STATES);
-        let count = states.len().div_ceil(size).max(1);
-        tasks.resize_with(tasks.len().max(count), Task::default);
-        let (space, store, agenda, depth, workers, tasks) =
-            (&self.space, &self.store, &self.agenda, self.depth, &self.workers, &mut tasks[..count]);
-        let run = |(task, states): (&mut Task, &[Waiting])| {
-            let scratch = workers.get_or(|| {
-                RefCell::new((
-                    space.worker(space.reducer.reorders),
-                    Moves::new(&space.system, Wanted { loops: false, drops: false }),
-                    Vec::new(),
-                ))
-            });
-            let (worker, sleepers, key) = &mut *scratch.borrow_mut();
-            let mut visitor = Visitor {
-                space,
-                store,
-                agenda,
-                depth,
-                worker,
-                sleepers,
-                tally: &mut task.harvest.tally,
-                ample: &mut task.ample,
-            };
-            task.parcel.clear();
-            for &(id, tag) in states {
-                store.read(id, key);
-                let has_room = task.parcel.len * key.len() + visitor.worker.moves.misses.len() < TASK_WORDS
-                    && task.gave_up.is_none();
-                match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {
-                    Ok(true) => {}
-                    Ok(false) => task.put_off.push((id, tag)),
-                    Err(gave_up) => task.gave_up = Some(gave_up),
-                }
-            }
-            task.harvest.misses.append(&mut worker.moves.misses);
-            task.harvest.gaps.append(&mut worker.scratch.gaps);
-            task.harvest.dedup();
-            task.harvest.is_unfinished = !task.put_off.is_empty();
-            if store.part.count > 1 {
-                task.exports.resize(store.part.count, Vec::new());
-                task.parcel.export(store.part, space.system.layout.words, &mut task.exports);
-            }
-        };
-        let (mut left, mut harvest, mut gave_up, known) =
-            (Vec::new(), Harvest::default(), None, self.tally.findings.len());
-        match tasks {
-            [only] => run((only, states)),
-            _ => tasks.par_iter_mut().zip(states.par_chunks(size)).with_max_len(1).for_each(run),
-        }
+        self.budget.check()?;
+        self.store.assert_current(self.space.system.layout());
+        let tasks = self.visit_all(states, tasks);
+        let mut harvest = Harvest::default();
+        let mut left = Vec::new();
+        let mut gave_up = None;
         for task in tasks.iter_mut() {
             harvest.absorb(&mut task.harvest);
             left.append(&mut task.put_off);
             gave_up = gave_up.or(task.gave_up.take());
         }
         if let Some(peers) = self.peers {
-            harvest.dedup();
-            let (all, imports) =
-                self.trade(peers, harvest, tasks.iter_mut().map(|task| std::mem::take(&mut task.exports)).collect())?;
-            let (hasher, words, share) =
-                (&self.store.hasher, self.space.system.layout.words, imports.len().div_ceil(count).max(1));
-            let import = |(task, lists): (&mut Task, &[Vec<u64>])| {
-                lists.iter().for_each(|list| task.parcel.import(list, words, hasher))
-            };
-            tasks.par_iter_mut().zip(imports.par_chunks(share)).for_each(import);
-            harvest = all;
+            harvest = self.share(peers, harvest, tasks)?;
         }
-        self.tally.absorb(&mut harvest.tally);
-        if self.tally.findings.len() > known {
+        self.record(&mut harvest.tally);
+        self.store_successors(tasks)?;
+        if !harvest.misses.is_empty() || !harvest.gaps.is_empty() {
+            self.fill(&mut harvest.misses, &mut harvest.gaps)?;
+        }
+        gave_up.map_or(Ok(harvest.is_unfinished.then_some(left)), Err)
+    }
+
+    /// Shares the states out among tasks, runs those in parallel, and gives the ones that were used.
+    fn visit_all<'t>(&self, states: &[Waiting], tasks: &'t mut Vec<Task>) -> &'t mut [Task] {
+        let size = (states.len() / 16).clamp(64, TASK_STATES);
+        let count = states.len().div_ceil(size).max(1);
+        tasks.resize_with(tasks.len().max(count), Task::default);
+        let tasks = &mut tasks[..count];
+        match tasks {
+            [only] => self.visit(only, states),
+            _ => {
+                let shares = tasks.par_iter_mut().zip(states.par_chunks(size));
+                shares.with_max_len(1).for_each(|(task, states)| self.visit(task, states));
+            }
+        }
+        tasks
+    }
+
+    fn visit(&self, task: &mut Task, states: &[Waiting]) {
+        let Search { space, store, agenda, depth, .. } = self;
+        let scratch = self.workers.get_or(|| {
+            let sleepers = Moves::new(&space.system, Wanted { loops: false, drops: false });
+            RefCell::new((space.worker(space.reducer.reorders()), sleepers, Vec::new()))
+        });
+        let (worker, sleepers, key) = &mut *scratch.borrow_mut();
+        let tally = &mut task.harvest.tally;
+        let mut visitor =
+            Visitor { space, store, agenda, depth: *depth, worker, sleepers, tally, ample: &mut task.ample };
+        task.parcel.clear();
+        for &(id, tag) in states {
+            store.read(id, key);
+            let used =
+                task.parcel.len * key.len() + visitor.worker.moves.misses.len() + visitor.worker.scratch.gaps.len();
+            let has_room = used < TASK_WORDS && task.gave_up.is_none();
+            match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {
+                Ok(true) => {}
+                Ok(false) => task.put_off.push((id, tag)),
+                Err(gave_up) => task.gave_up = Some(gave_up),
+            }
+        }
+        task.harvest.misses.append(&mut worker.moves.misses);
+        task.harvest.gaps.append(&mut worker.scratch.gaps);
+        task.harvest.dedup();
+        task.harvest.is_unfinished = !task.put_off.is_empty();
+        if store.part.count > 1 {
+            task.exports.resize(store.part.count, Vec::new());
+            task.parcel.export(store.part, space.system.layout().words, &mut task.exports);
+        }
+    }
+
+    /// On a cluster: trades the tasks' successors for those that belong here. Gives what all processes have met.
+    fn share(&self, peers: &dyn Peers, mut own: Harvest, tasks: &mut [Task]) -> Result<Harvest, GaveUp> {
+        own.dedup();
+        let exports = tasks.iter_mut().map(|task| std::mem::take(&mut task.exports)).collect();
+        let (all, imports) = self.trade(peers, own, exports)?;
+        let share = imports.len().div_ceil(tasks.len()).max(1);
+        tasks.par_iter_mut().zip(imports.par_chunks(share)).for_each(|(task, lists)| {
+            for list in lists {
+                task.parcel.import(list, self.space.system.layout().words, &self.store.hasher);
+            }
+        });
+        Ok(all)
+    }
+
+    fn record(&mut self, tally: &mut Tally) {
+        let known = self.tally.sightings.len();
+        self.tally.absorb(tally);
+        if self.tally.sightings.len() > known {
             self.agenda = Agenda::new(&self.space, &self.tally);
         }
+    }
+
+    /// It also keeps the edges from reduced states, for the cycle condition (P11 in docs/reductions.md).
+    fn store_successors(&mut self, tasks: &mut [Task]) -> Result<(), GaveUp> {
         match &*tasks {
             [only] => self.insert(&[&only.parcel])?,
             _ => self.insert(&tasks.iter().map(|task| &task.parcel).collect::<Vec<_>>())?,
@@ -356,22 +381,19 @@ impl<'m, 'w> Search<'m, 'w> {
             self.store.find_all(targets, |target| self.ample.extend(sources.next().zip(target)));
             targets.clear();
         }
-        if !harvest.misses.is_empty() || !harvest.gaps.is_empty() {
-            self.fill(&mut harvest.misses, &mut harvest.gaps)?;
-        }
-        gave_up.map_or(Ok(harvest.is_unfinished.then_some(left)), Err)
+        Ok(())
     }
 
     /// Finds all the moves of a state, filling the tables as needed.
     pub(super) fn expand_fully(&mut self, fields: &[u64], worker: &mut Worker) -> Result<(), GaveUp> {
-        while !self.space.expand_all(worker, &self.space.system.layout.pack(fields))? {
+        while !self.space.expand_all(worker, &self.space.system.layout().pack(fields))? {
             self.catch_up(worker)?;
         }
         Ok(())
     }
 
     pub(super) fn fields(&self, id: StateId) -> Vec<u64> {
-        self.space.system.layout.unpack(&self.store.key(id))
+        self.space.system.layout().unpack(&self.store.key(id))
     }
 
     pub fn state(&self, id: StateId) -> State {

@@ -56,9 +56,9 @@ pub fn tag_of(made: &Move, skips: bool) -> u32 {
 #[inline]
 pub fn expand(system: &System, key: &[u64], tag: u32, out: &mut Moves) {
     let last = tag::instance(tag);
-    out.clear(key.len());
+    out.clear(system.layout());
     // The target of a cut step must be tested, and no other order reaches it.
-    if !system.model.bounds.is_empty() {
+    if !system.model().bounds.is_empty() {
         for instance in (0..last).filter(|&instance| system.local(key, instance).near & Group::Bounds.bits() != 0) {
             system.expand_instance(key, instance, out);
         }
@@ -66,10 +66,10 @@ pub fn expand(system: &System, key: &[u64], tag: u32, out: &mut Moves) {
     }
     if tag & tag::QUIET == 0 {
         for &channel in
-            system.instances[last].outbound.iter().filter(|&&channel| system.channels[channel as usize].receiver < last)
+            system.outbound(last).iter().filter(|&&channel| system.channels()[channel.index()].receiver < last)
         {
             system.expand_channel(key, channel, out);
         }
     }
-    (last..system.first_monitor).for_each(|instance| system.expand_instance(key, instance, out));
+    (last..system.actors().end).for_each(|instance| system.expand_instance(key, instance, out));
 }

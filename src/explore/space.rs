@@ -1,43 +1,20 @@
 //! The graph that is searched: the system, cut at the bounds and reduced, with the formulas that watch it.
 
 use super::skip;
-use crate::eval::GaveUp;
+use crate::goals::Role;
+use crate::limits::GaveUp;
 use crate::model::{Formula, Model};
 use crate::observe::{Group, Observer, Tester, Truth, is_per_instance};
 use crate::reduce::{Gap, Layers, Reducer, Reduction, Scratch, Symmetry};
 use crate::system::{Miss, Moves, System, Wanted};
 
-/// What the search does with a formula.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Role {
-    Bound,
-    Invariant,
-    Reachable,
-    Quiescent,
-    Step,
-    /// Part of a temporal formula. The search only looks for its faults.
-    Atom,
-    /// What part of a property needs in order to say anything: the search notes whether it is ever true in a state,
-    Premise,
-    /// across a step,
-    StepPremise,
-    /// or at rest.
-    RestPremise,
-}
-
-impl Role {
-    pub fn is_premise(self) -> bool {
-        matches!(self, Role::Premise | Role::StepPremise | Role::RestPremise)
-    }
-
-    /// Whether the order of two instances' steps can change what is found. An invariant about single instances is
-    /// as good as an assertion in each, and every order comes to the same states at rest.
-    pub fn sees_order(self, model: &Model, formula: &Formula) -> bool {
-        match self {
-            Role::Invariant => !is_per_instance(model, &formula.expr),
-            Role::Reachable | Role::Step | Role::Atom => true,
-            Role::Bound | Role::Quiescent | Role::Premise | Role::StepPremise | Role::RestPremise => false,
-        }
+/// Whether the order of two instances' steps can change what is found (P10 in docs/reductions.md). An invariant about
+/// single instances is as good as an assertion in each, and every order comes to the same states at rest.
+pub fn sees_order(role: Role, model: &Model, formula: &Formula) -> bool {
+    match role {
+        Role::Invariant => !is_per_instance(model, &formula.expr),
+        Role::Reachable | Role::Step | Role::Atom => true,
+        Role::Bound | Role::Quiescent | Role::Premise | Role::StepPremise | Role::RestPremise => false,
     }
 }
 
@@ -100,7 +77,7 @@ impl<'m> Space<'m> {
         symmetry: &Symmetry,
         uses: impl Fn(Reduction) -> bool,
     ) -> Self {
-        let (model, roles): (_, Vec<Role>) = (system.model, formulas.iter().map(|(role, _)| *role).collect());
+        let (model, roles): (_, Vec<Role>) = (system.model(), formulas.iter().map(|(role, _)| *role).collect());
 
         let needs_steps = is_temporal
             || !sought.is_clear()
@@ -115,8 +92,9 @@ impl<'m> Space<'m> {
             _ => Some(Group::States),
         };
         let observer = Observer::new(&system, formulas.iter().map(|(role, formula)| (formula.clone(), group(*role))));
-        let visible = uses(Reduction::Por)
-            .then(|| (0..formulas.len()).filter(|&probe| roles[probe].sees_order(model, &formulas[probe].1)).collect());
+        let visible = uses(Reduction::Por).then(|| {
+            (0..formulas.len()).filter(|&probe| sees_order(roles[probe], model, &formulas[probe].1)).collect()
+        });
         let reducer = Reducer::new(
             &system,
             &observer,
@@ -140,10 +118,10 @@ impl<'m> Space<'m> {
 
     /// Turns partial-order reduction and the deletion of dead messages on or off, as far as the reducer has them.
     pub fn set_reordering(&mut self, on: bool) {
-        self.reducer.reorders = on && self.reducer.can_reorder();
-        self.skips = !self.reducer.reorders
+        self.reducer.set_reordering(on);
+        self.skips = !self.reducer.reorders()
             && !self.reducer.normalizes()
-            && skip::applies(self.system.model, self.drops)
+            && skip::applies(self.system.model(), self.drops)
             && !self.roles.contains(&Role::Step);
     }
 
@@ -162,7 +140,10 @@ impl<'m> Space<'m> {
     pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
         Reducer::intern(&mut self.system, gaps);
         self.system.fill(misses)?;
-        self.observer.update(&mut self.system)?;
+        let mut marks = Vec::new();
+        let observed = self.observer.update(&self.system, &mut marks);
+        self.system.annotate(marks);
+        observed?;
         self.reducer.update(&self.system, &self.observer, gaps)
     }
 
@@ -173,7 +154,7 @@ impl<'m> Space<'m> {
 
     /// What the bounds make of a state.
     pub fn bound(&self, tester: &mut Tester, key: &[u64]) -> Result<Fate, GaveUp> {
-        for bound in 0..self.system.model.bounds.len() {
+        for bound in 0..self.system.model().bounds.len() {
             match self.test(tester, bound, &[key])? {
                 Truth::True => {}
                 broken => return Ok(Fate::Cut(bound as u32, broken)),
@@ -216,6 +197,7 @@ impl<'m> Space<'m> {
     #[inline]
     pub fn reduce(&self, worker: &mut Worker, key: &[u64], may_put_off: bool) -> bool {
         let Worker { moves, fates, normal, scratch, put_off, deleted, .. } = worker;
+        moves.assert_current(self.system.layout());
         (*put_off, *deleted) = (0, 0);
         normal.clear();
         if may_put_off

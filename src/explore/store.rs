@@ -6,8 +6,7 @@
 use super::hasher::Hasher;
 use super::parcel::{Parcel, Part, SHARD_BITS, SHARDS, members, shard_of};
 use super::records::{Formats, Records};
-use crate::eval::GaveUp;
-use crate::limits::Watchdog;
+use crate::limits::{Budget, GaveUp};
 use crate::system::Layout;
 use memmap2::MmapMut;
 use rayon::prelude::*;
@@ -225,12 +224,7 @@ impl Store {
     }
 
     /// Adds the states that are new, in order. A state that arrives again before it is handed out gets the `merge` of its tags.
-    pub fn insert(
-        &mut self,
-        parcels: &[&Parcel],
-        merge: fn(u32, u32) -> u32,
-        watchdog: &Watchdog,
-    ) -> Result<(), GaveUp> {
+    pub fn insert(&mut self, parcels: &[&Parcel], merge: fn(u32, u32) -> u32, budget: &Budget) -> Result<(), GaveUp> {
         let (used, words) = (parcels.iter().fold(0, |used, parcel| used | parcel.used), self.formats.now.words);
         if used == 0 {
             return Ok(());
@@ -239,7 +233,7 @@ impl Store {
         let needed = members(used)
             .map(|shard| self.shards[shard].records.len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))
             .max();
-        self.reserve(needed.unwrap_or(0), watchdog)?;
+        self.reserve(needed.unwrap_or(0), budget)?;
         let (format, tables) =
             (self.format, bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default()));
         let first_parcel = self.parcels;
@@ -291,7 +285,7 @@ impl Store {
     }
 
     /// Makes each table large enough for `states`, by building it anew from the records.
-    fn reserve(&mut self, states: usize, watchdog: &Watchdog) -> Result<(), GaveUp> {
+    fn reserve(&mut self, states: usize, budget: &Budget) -> Result<(), GaveUp> {
         if states * 20 < self.format.slots * 17 || states == 0 {
             return Ok(());
         }
@@ -300,9 +294,7 @@ impl Store {
         }
         let slots = if states < 1 << 14 { 4 * states + 16 } else { 7 * states / 4 };
         let bytes = |slots| SHARDS * slots * size_of::<u32>();
-        if !watchdog.has_room((bytes(slots) - bytes(self.format.slots)) as u64) {
-            return Err(GaveUp::Stopped);
-        }
+        budget.reserve((bytes(slots) - bytes(self.format.slots)) as u64)?;
         // The new pages cost nothing until they are written, and by then the old ones are gone.
         let per_task = self.shards_per_task();
         let tables = self.tables.insert(
@@ -342,6 +334,10 @@ impl Store {
 
     fn shards_per_task(&self) -> usize {
         if self.len < 8 * PARALLEL as u64 { SHARDS } else { 1 }
+    }
+
+    pub fn assert_current(&self, layout: &Layout) {
+        debug_assert_eq!(self.formats.layout.version, layout.version, "the store has missed a change of layout");
     }
 
     /// Takes a newer layout.

@@ -2,31 +2,24 @@
 
 use super::parcel::Parcel;
 use super::skip::{self, tag};
-use super::space::{Fate, Role, Space, Worker};
+use super::space::{Fate, Space, Worker};
 use super::store::{StateId, Store};
-use crate::eval::{Builtin, GaveUp};
+use crate::eval::Builtin;
+use crate::goals::{Goal, Role};
+use crate::limits::GaveUp;
 use crate::observe::{Group, Truth};
+use crate::semantics::{State, Target};
 use crate::source::Span;
-use crate::system::{Move, Moves, State, Target};
+use crate::system::{Move, Moves};
 use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
 
 /// In an infinite model the cycle condition never gets its turn, so one level in this many puts nothing off.
 const FULL_LEVELS: u32 = 256;
 
-/// Something to find a trace for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, serde::Serialize, serde::Deserialize)]
-pub enum Goal {
-    /// A formula that is false or, if it should be reached, true.
-    Probe(usize),
-    Builtin(Builtin),
-    /// A step that runs this site, and does not fail.
-    Site(u32),
-}
-
 /// Where a goal is met.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Finding {
+pub struct Sighting {
     /// The steps of the trace.
     pub length: u32,
     /// `None` if it is met on the way to the initial states.
@@ -37,22 +30,22 @@ pub struct Finding {
     pub process: u16,
 }
 
-impl Finding {
-    pub const START: Finding = Finding { length: 0, state: None, by_step: false, process: 0 };
+impl Sighting {
+    pub const START: Sighting = Sighting { length: 0, state: None, by_step: false, process: 0 };
 }
 
 /// What has been seen so far.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Tally {
-    /// The first of the shortest findings for each goal.
-    pub findings: BTreeMap<Goal, Finding>,
+    /// The first of the shortest sightings for each goal.
+    pub sightings: BTreeMap<Goal, Sighting>,
     pub transitions: u64,
     /// The starts that were within the bounds.
     pub starts: u64,
     /// The steps cut by each bound or `spawn`, and those that failed.
     pub cuts: BTreeMap<Option<Span>, u64>,
     /// The steps of each rule that waited for room.
-    pub blocked: BTreeMap<u32, u64>,
+    pub blocked: BTreeMap<usize, u64>,
     pub rests: bool,
     /// How many moves partial-order reduction has put off, and how many dead messages were deleted.
     pub put_off: u64,
@@ -62,10 +55,10 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn find(&mut self, goal: Goal, finding: Finding) {
-        let best = self.findings.entry(goal).or_insert(finding);
-        if finding.length < best.length {
-            *best = finding;
+    pub fn find(&mut self, goal: Goal, sighting: Sighting) {
+        let best = self.sightings.entry(goal).or_insert(sighting);
+        if sighting.length < best.length {
+            *best = sighting;
         }
     }
 
@@ -79,7 +72,7 @@ impl Tally {
             Target::State(state) => return Some(state),
             Target::Cut(span) => self.cut(Some(span)),
             Target::Failure(failure) => {
-                self.find(Goal::Builtin(failure.check), Finding::START);
+                self.find(Goal::Builtin(failure.check), Sighting::START);
                 self.cut(None);
             }
         }
@@ -92,10 +85,10 @@ impl Tally {
             self.starts += 1;
             return Ok(true);
         };
-        self.judge(bound as usize, Role::Bound, truth, Finding::START);
-        self.cut(Some(space.system.model.bounds[bound as usize].expr.span));
+        self.judge(bound as usize, Role::Bound, truth, Sighting::START);
+        self.cut(Some(space.system.model().bounds[bound as usize].expr.span));
         for probe in (0..space.roles.len()).filter(|&probe| space.roles[probe] == Role::Invariant) {
-            self.judge(probe, Role::Invariant, space.test(&mut worker.tester, probe, &[key])?, Finding::START);
+            self.judge(probe, Role::Invariant, space.test(&mut worker.tester, probe, &[key])?, Sighting::START);
         }
         Ok(false)
     }
@@ -107,8 +100,8 @@ impl Tally {
         self.put_off += std::mem::take(&mut later.put_off);
         self.deleted += std::mem::take(&mut later.deleted);
         self.sees_stutter = self.sees_stutter.or(later.sees_stutter);
-        while let Some((goal, finding)) = later.findings.pop_first() {
-            self.find(goal, finding);
+        while let Some((goal, sighting)) = later.sightings.pop_first() {
+            self.find(goal, sighting);
         }
         while let Some((by, count)) = later.cuts.pop_first() {
             *self.cuts.entry(by).or_default() += count;
@@ -120,7 +113,7 @@ impl Tally {
 
     /// Records what a formula's value means, given its role.
     #[inline]
-    pub fn judge(&mut self, probe: usize, role: Role, truth: Truth, place: Finding) {
+    pub fn judge(&mut self, probe: usize, role: Role, truth: Truth, place: Sighting) {
         if let (Truth::Fault(check), false) = (truth, role.is_premise()) {
             self.find(Goal::Builtin(check), place);
         }
@@ -150,7 +143,7 @@ pub struct Agenda {
 impl Agenda {
     pub fn new(space: &Space, tally: &Tally) -> Agenda {
         let is_open =
-            |probe: usize| !space.roles[probe].is_premise() || !tally.findings.contains_key(&Goal::Probe(probe));
+            |probe: usize| !space.roles[probe].is_premise() || !tally.sightings.contains_key(&Goal::Probe(probe));
         let with = |roles: &[Role]| {
             (0..space.roles.len()).filter(|&probe| roles.contains(&space.roles[probe]) && is_open(probe)).collect()
         };
@@ -159,9 +152,13 @@ impl Agenda {
             in_cut_states: with(&[Role::Invariant]),
             at_rest: with(&[Role::Quiescent, Role::RestPremise]),
             on_steps: with(&[Role::Step, Role::StepPremise]),
-            sites: space.sought.ones().filter(|&site| !tally.findings.contains_key(&Goal::Site(site as u32))).collect(),
-            deadlock: !space.system.model.allow_deadlock
-                && !tally.findings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
+            sites: space
+                .sought
+                .ones()
+                .filter(|&site| !tally.sightings.contains_key(&Goal::Site(site as u32)))
+                .collect(),
+            deadlock: !space.system.model().allow_deadlock
+                && !tally.sightings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
         }
     }
 }
@@ -181,7 +178,7 @@ pub struct Visitor<'a, 'm> {
 
 impl Visitor<'_, '_> {
     #[inline]
-    fn test(&mut self, probes: &[usize], keys: &[&[u64]], place: Finding) -> Result<(), GaveUp> {
+    fn test(&mut self, probes: &[usize], keys: &[&[u64]], place: Sighting) -> Result<(), GaveUp> {
         for &probe in probes {
             self.tally.judge(
                 probe,
@@ -201,12 +198,12 @@ impl Visitor<'_, '_> {
         if !space.expand(self.worker, key, tag)? || !space.reduce(self.worker, key, may_put_off) {
             return Ok(false);
         }
-        let here = Finding { length: self.depth, state: Some(id), ..Finding::START };
+        let here = Sighting { length: self.depth, state: Some(id), ..Sighting::START };
         let Some(is_at_rest) = self.stands_still(key, tag, !agenda.at_rest.is_empty(), Move::stirs) else {
             return Ok(false);
         };
         let Some(is_still) =
-            self.stands_still(key, tag, agenda.deadlock && space.system.may_deadlock, Move::progresses)
+            self.stands_still(key, tag, agenda.deadlock && space.system.may_deadlock(), Move::progresses)
         else {
             return Ok(false);
         };
@@ -217,7 +214,7 @@ impl Visitor<'_, '_> {
             if self.sleepers_missed() {
                 return Ok(false);
             }
-            if space.system.stuck(key, &self.sleepers.list).is_some() {
+            if space.system.is_stuck(key, &self.sleepers.list) {
                 self.tally.find(Goal::Builtin(Builtin::Deadlock), here);
             }
         }
@@ -259,7 +256,7 @@ impl Visitor<'_, '_> {
                 self.worker,
                 self.tally,
                 key,
-                Finding { length: self.depth + 1, by_step: true, ..here },
+                Sighting { length: self.depth + 1, by_step: true, ..here },
             )?;
         }
         Ok(true)
@@ -278,7 +275,7 @@ impl Visitor<'_, '_> {
             return Some(false);
         }
         for instance in 0..tag::instance(tag) {
-            self.sleepers.clear(key.len());
+            self.sleepers.clear(self.space.system.layout());
             self.space.system.expand_instance(key, instance, self.sleepers);
             if self.sleepers_missed() {
                 return None;
@@ -299,7 +296,7 @@ impl Agenda {
         worker: &mut Worker,
         tally: &mut Tally,
         key: &[u64],
-        place: Finding,
+        place: Sighting,
     ) -> Result<(), GaveUp> {
         let Worker { moves, fates, tester, .. } = worker;
         for &probe in self.on_steps.iter().filter(|_| space.hides_steps) {
@@ -311,17 +308,16 @@ impl Agenda {
                 tally.sees_stutter.get_or_insert(probe);
             }
         }
-        for (_, step) in &moves.blocked {
-            *tally.blocked.entry(space.system.steps[*step as usize].rule).or_default() += 1;
+        for rule in moves.blocked.iter().filter_map(|step| space.system.steps()[step.index()].rule()) {
+            *tally.blocked.entry(rule).or_default() += 1;
         }
         for (at, (made, &fate)) in moves.list.iter().zip(fates.iter()).enumerate() {
             let target = moves.target(at);
             if !self.sites.is_empty()
                 && fate != Fate::DeadEnd
-                && let Some(step) = space.system.steps.get(made.step as usize)
+                && let Some(step) = space.system.step_of(made)
             {
-                let sites =
-                    space.system.paths[step.path as usize].iter().filter(|&&site| self.sites.contains(site as usize));
+                let sites = space.system.sites(step).iter().filter(|&&site| self.sites.contains(site as usize));
                 sites.for_each(|&site| tally.find(Goal::Site(site), place));
             }
             match (fate, made.fails) {
@@ -329,12 +325,10 @@ impl Agenda {
                     tally.find(Goal::Builtin(check), place);
                     tally.cut(None);
                 }
-                (Fate::DeadEnd, None) => {
-                    tally.cut(space.system.steps[made.step as usize].rare.as_ref().and_then(|rare| rare.cut))
-                }
+                (Fate::DeadEnd, None) => tally.cut(space.system.step_of(made).and_then(|step| step.cut())),
                 (Fate::Cut(bound, truth), _) => {
                     tally.judge(bound as usize, Role::Bound, truth, place);
-                    tally.cut(Some(space.system.model.bounds[bound as usize].expr.span));
+                    tally.cut(Some(space.system.model().bounds[bound as usize].expr.span));
                     for &probe in self.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
                         tally.judge(probe, Role::Invariant, space.test(tester, probe, &[target])?, place);
                     }

@@ -1,23 +1,24 @@
 //! Single runs, tested as the search tests its states: at random, or by a script.
 
-use super::space::{Fate, Role, Space, Worker};
-use super::visit::{Agenda, Finding, Goal, Tally};
-use crate::eval::{Builtin, GaveUp};
+use super::space::{Fate, Space, Worker};
+use super::visit::{Agenda, Sighting, Tally};
+use crate::eval::Builtin;
+use crate::goals::{Goal, Role};
+use crate::limits::{Budget, GaveUp};
 use crate::model::{Formula, Model};
 use crate::observe::Group;
 use crate::reduce::Symmetry;
-use crate::system::{Kind, Move, Moves, NONE, State, System, Wanted};
+use crate::semantics::{State, StepKind};
+use crate::system::{ClassId, LetterId, Move, Moves, System, Wanted};
 use fastrand::Rng;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Which step was taken, in the numbers of one walker's tables.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Cue {
     /// The kind, the instance, the rule, and the sender.
-    roughly: (Kind, u32, u32, u32),
+    roughly: (StepKind, usize, Option<usize>, Option<usize>),
     /// The letter, and the action with its arguments.
-    exactly: (u32, u32),
+    exactly: (Option<LetterId>, Option<ClassId>),
     /// Which of the branches that have all those in common.
     branch: usize,
 }
@@ -35,6 +36,16 @@ pub struct Record {
     pub cues: Option<Vec<Cue>>,
     /// After each step.
     pub states: Option<Vec<State>>,
+}
+
+impl Record {
+    pub fn of_cues() -> Record {
+        Record { cues: Some(Vec::new()), states: None }
+    }
+
+    pub fn of_states() -> Record {
+        Record { cues: None, states: Some(Vec::new()) }
+    }
 }
 
 pub struct Walker<'m> {
@@ -58,16 +69,16 @@ struct Appetite([u8; 7]);
 impl Appetite {
     fn new(rng: &mut Rng) -> Appetite {
         Appetite(std::array::from_fn(|kind| {
-            if kind == Kind::Deliver as usize { 255 } else { [255, 63, 15, 3][rng.usize(..4)] }
+            if kind == StepKind::Deliver as usize { 255 } else { [255, 63, 15, 3][rng.usize(..4)] }
         }))
     }
 }
 
 impl<'m> Walker<'m> {
     /// One that is `for_scripts` can say which step it takes, and may be slower.
-    pub fn new(model: &'m Model, formulas: &'m [(Role, Formula)], for_scripts: bool, stop: &Arc<AtomicBool>) -> Self {
+    pub fn new(model: &'m Model, formulas: &'m [(Role, Formula)], for_scripts: bool, budget: &Budget) -> Self {
         let space = Space::new(
-            System::new(model, stop.clone()),
+            System::new(model, budget.clone()),
             formulas,
             for_scripts,
             Default::default(),
@@ -101,12 +112,13 @@ impl<'m> Walker<'m> {
 
     /// Starts on fresh tables.
     pub fn forget(&mut self) {
-        let (system, mut ran_before) = (&self.space.system, vec![false; self.space.system.model.sites.len()]);
+        let (system, mut ran_before) = (&self.space.system, vec![false; self.space.system.model().sites.len()]);
         self.mark_sites(&mut ran_before);
-        *self = Walker { ran_before, ..Walker::new(system.model, self.formulas, !system.is_inline(), &system.stop) };
+        *self =
+            Walker { ran_before, ..Walker::new(system.model(), self.formulas, !system.is_inline(), &system.budget()) };
     }
 
-    /// Adds what one run meets to the tally. A finding's `length` says how far into the run it is.
+    /// Adds what one run meets to the tally. A sighting's `length` says how far into the run it is.
     pub fn run(
         &mut self,
         start: &State,
@@ -123,16 +135,16 @@ impl<'m> Walker<'m> {
             Guide::Chance { seed, .. } => (Rng::with_seed(seed), [].iter()),
             Guide::Script(cues, _) => (Rng::with_seed(0), cues.iter()),
         };
-        let (appetite, mut instances) = (Appetite::new(&mut rng), Vec::from_iter(0..self.space.system.first_monitor));
+        let (appetite, mut instances) = (Appetite::new(&mut rng), Vec::from_iter(self.space.system.actors()));
         let mut seen = u64::MAX;
         for length in 0.. {
-            if self.space.system.stop.load(Ordering::Relaxed) {
+            if self.space.system.budget().is_spent() {
                 return Err(GaveUp::Stopped);
             }
-            let here = Finding { length, state: Some(0), ..Finding::START };
+            let here = Sighting { length, state: Some(0), ..Sighting::START };
             let is_at_rest = self.test_state(seen, here, tally)?;
             let mut offer = |walker: &mut Self, instance| {
-                walker.offer(instance, Finding { length: length + 1, by_step: true, ..here }, tally)
+                walker.offer(instance, Sighting { length: length + 1, by_step: true, ..here }, tally)
             };
             let taken = match *guide {
                 Guide::Chance { steps, .. } if length >= steps => None,
@@ -144,7 +156,7 @@ impl<'m> Walker<'m> {
                     let like = |cue: &Cue, fits: fn(&Cue, &Cue) -> bool| cues.iter().position(|own| fits(own, cue));
                     let found =
                         script.find_map(|cue| like(cue, Cue::eq).or_else(|| like(cue, |a, b| a.roughly == b.roughly)));
-                    found.filter(|_| !tally.findings.contains_key(&goal)).map(|at| self.options[at])
+                    found.filter(|_| !tally.sightings.contains_key(&goal)).map(|at| self.options[at])
                 }
             };
             let Some(at) = taken else { break };
@@ -189,10 +201,10 @@ impl<'m> Walker<'m> {
     }
 
     fn fill(&mut self) -> Result<(), GaveUp> {
-        let fields = self.space.system.layout.unpack(&self.key);
+        let fields = self.space.system.layout().unpack(&self.key);
         self.worker.moves.misses.append(&mut self.others.misses);
         self.space.fill(&mut self.worker.moves.misses, &mut Vec::new())?;
-        self.key = self.space.system.layout.pack(&fields);
+        self.key = self.space.system.layout().pack(&fields);
         Ok(())
     }
 
@@ -200,7 +212,7 @@ impl<'m> Walker<'m> {
     fn expand(&mut self, instance: Option<usize>, aside: bool) -> Result<(), GaveUp> {
         loop {
             let (system, moves) = (&self.space.system, if aside { &mut self.others } else { &mut self.worker.moves });
-            moves.clear(self.key.len());
+            moves.clear(system.layout());
             match instance.filter(|_| !system.is_inline()) {
                 Some(instance) => system.expand_instance(&self.key, instance, moves),
                 None => system.expand(&self.key, moves)?,
@@ -213,7 +225,7 @@ impl<'m> Walker<'m> {
     }
 
     /// Tests the moves of one instance or of all, and lists those that can be taken.
-    fn offer(&mut self, instance: Option<usize>, place: Finding, tally: &mut Tally) -> Result<(), GaveUp> {
+    fn offer(&mut self, instance: Option<usize>, place: Sighting, tally: &mut Tally) -> Result<(), GaveUp> {
         self.expand(instance, false)?;
         self.space.decide_fates(&mut self.worker)?;
         self.options.clear();
@@ -223,11 +235,7 @@ impl<'m> Walker<'m> {
         }
         let (system, moves) = (&self.space.system, &self.worker.moves.list);
         let meaning = |made: &Move| {
-            (
-                made.instance,
-                made.kind as u8,
-                (made.letter != NONE).then(|| system.letter_bytes(made.instance as usize, made.letter)),
-            )
+            (made.instance, made.kind, made.letter.map(|letter| system.letter_bytes(made.instance(), letter)))
         };
         self.options.sort_by(|&a, &b| meaning(&moves[a]).cmp(&meaning(&moves[b])));
         Ok(())
@@ -235,7 +243,7 @@ impl<'m> Walker<'m> {
 
     /// Whether some move, idle actions aside, `counts`.
     fn has_move(&mut self, counts: fn(&Move) -> bool) -> Result<bool, GaveUp> {
-        for instance in 0..self.space.system.first_monitor {
+        for instance in self.space.system.actors() {
             self.expand(Some(instance), true)?;
             if self.others.list.iter().any(counts) {
                 return Ok(true);
@@ -245,17 +253,17 @@ impl<'m> Walker<'m> {
     }
 
     /// Says whether idle actions may run.
-    fn test_state(&mut self, seen: u64, here: Finding, tally: &mut Tally) -> Result<bool, GaveUp> {
-        let has_idle = self.space.system.has_idle;
+    fn test_state(&mut self, seen: u64, here: Sighting, tally: &mut Tally) -> Result<bool, GaveUp> {
+        let has_idle = self.space.system.has_idle();
         let is_calm = (has_idle || !self.agenda.at_rest.is_empty()) && !self.has_move(Move::stirs)?;
-        let may_be_stuck = self.agenda.deadlock && self.space.system.model.facts.can_wait;
+        let may_be_stuck = self.agenda.deadlock && self.space.system.model().facts.can_wait;
         let mut is_at_rest = false;
         if is_calm || may_be_stuck && !self.has_move(Move::progresses)? {
             self.expand(None, true)?;
             is_at_rest = !self.others.list.iter().any(Move::stirs);
             if may_be_stuck
                 && !self.others.list.iter().any(Move::progresses)
-                && self.space.system.stuck(&self.key, &self.others.list).is_some()
+                && self.space.system.is_stuck(&self.key, &self.others.list)
             {
                 tally.find(Goal::Builtin(Builtin::Deadlock), here);
             }
@@ -276,14 +284,13 @@ impl<'m> Walker<'m> {
     fn cues(&self) -> Vec<Cue> {
         let (system, mut cues) = (&self.space.system, Vec::<Cue>::new());
         for made in self.options.iter().map(|&at| &self.worker.moves.list[at]) {
-            let (rule, class) =
-                system.steps.get(made.step as usize).map_or((NONE, NONE), |step| (step.rule, step.class));
-            let sender = system.instances[made.instance as usize]
-                .letters
-                .get(made.letter as usize)
-                .map_or(NONE, |letter| letter.sender);
-            let cue =
-                Cue { roughly: (made.kind, made.instance, rule, sender), exactly: (made.letter, class), branch: 0 };
+            let step = system.step_of(made);
+            let sender = system.letter_of(made).map(|letter| letter.sender());
+            let cue = Cue {
+                roughly: (made.kind, made.instance(), step.and_then(|step| step.rule()), sender),
+                exactly: (made.letter, step.and_then(|step| step.class)),
+                branch: 0,
+            };
             let twin = cues.last().filter(|last| Cue { branch: 0, ..**last } == cue);
             cues.push(Cue { branch: twin.map_or(0, |twin| twin.branch + 1), ..cue });
         }

@@ -1,6 +1,6 @@
 //! Models made from another, with more declarations or expressions.
 
-use super::{Diagnostics, Model};
+use super::{Diagnostics, Loaded};
 use crate::model;
 use crate::source::{Diagnostic, Sources};
 use crate::syntax::Text;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 /// A model that is being changed.
 pub struct Draft<'m> {
-    model: &'m Model,
+    model: &'m Loaded,
     sources: Sources,
     errors: Vec<Diagnostic>,
     pub declarations: Vec<Decl>,
@@ -30,13 +30,13 @@ impl Draft<'_> {
         self.declarations.extend(Text::whole(self.sources.text(file), file).declarations(&mut self.errors));
     }
 
-    pub fn finish(self) -> Result<Model, Diagnostics> {
+    pub fn finish(self) -> Result<Loaded, Diagnostics> {
         let Draft { model, sources, errors, declarations, overrides, numbers } = self;
         let (typed, list) =
             if errors.is_empty() { typecheck::check(&declarations, &overrides, &numbers) } else { (None, errors) };
         match (typed.map(Arc::new), Arc::new(sources)) {
             (Some(typed), sources) => {
-                Ok(Model { typed, sources, declarations: declarations.into(), overrides, numbers, ..model.clone() })
+                Ok(Loaded { typed, sources, declarations: declarations.into(), overrides, numbers, ..model.clone() })
             }
             (None, sources) => {
                 Err(Diagnostics { list: list.into_iter().filter(|found| found.is_error).collect(), sources })
@@ -45,7 +45,7 @@ impl Draft<'_> {
     }
 }
 
-impl Model {
+impl Loaded {
     /// A copy to make changes to.
     pub(crate) fn draft(&self) -> Draft<'_> {
         Draft {
@@ -59,7 +59,7 @@ impl Model {
     }
 
     /// Type-checks expressions of any type, which may read all that an invariant can. They belong to the model that is returned.
-    pub(crate) fn formulas<S: AsRef<str>>(&self, texts: &[S]) -> Result<(Model, Vec<model::Formula>), Diagnostics> {
+    pub(crate) fn formulas<S: AsRef<str>>(&self, texts: &[S]) -> Result<(Loaded, Vec<model::Formula>), Diagnostics> {
         let mut draft = self.draft();
         for (at, text) in texts.iter().enumerate() {
             // As the invariant `[e] == []` it is checked in the right scope, whatever its type.

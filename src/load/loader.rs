@@ -1,6 +1,6 @@
 //! Gathers the declarations of a file and its imports, and applies the settings.
 
-use super::{Diagnostics, Model, Settings};
+use super::{Diagnostics, Loaded, Settings};
 use crate::source::{self, Diagnostic, FileId, Sources, Span};
 use crate::syntax::Text;
 use crate::syntax::ast::{self, Decl, DeclKind};
@@ -83,7 +83,7 @@ impl Loader {
                     span: param.name.span,
                 });
             } else {
-                self.overrides.push((param.name.clone(), param.value.clone()));
+                self.set(param);
             }
         }
         set_network(&mut self.declarations, spec.top.network.clone());
@@ -117,6 +117,15 @@ impl Loader {
                 return;
             }
         }
+    }
+
+    /// Gives a declared param another value.
+    fn set(&mut self, param: &ast::Constant) {
+        if let Some(condition) = &param.condition {
+            let error = Diagnostic::error(condition.span, "a `where` can stand only where a param is declared");
+            self.errors.push(error.help("move it to the model, and give only the value here"));
+        }
+        self.overrides.push((param.name.clone(), param.value.clone()));
     }
 
     pub fn declares(&self, param: &str) -> bool {
@@ -169,8 +178,10 @@ impl Loader {
         }
     }
 
-    pub fn finish(mut self, path: &Path, run: &yaml::Run, settings: &Settings) -> Result<Model, Diagnostics> {
-        self.overrides.extend(run.params.iter().map(|param| (param.name.clone(), param.value.clone())));
+    pub fn finish(mut self, path: &Path, run: &yaml::Run, settings: &Settings) -> Result<Loaded, Diagnostics> {
+        for param in &run.params {
+            self.set(param);
+        }
         set_network(&mut self.declarations, run.network.clone());
         self.apply(settings);
         let (typed, list) = if self.errors.is_empty() {
@@ -183,7 +194,7 @@ impl Loader {
         let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
         let (name, expect) = (path.display().to_string(), [&self.top.expect[..], &run.expect].concat());
         let network = (settings.network.is_some() || run.network.is_some()).then(|| typed.network.to_string());
-        let model = Model {
+        let model = Loaded {
             name,
             typed: Arc::new(typed),
             sources,
@@ -196,9 +207,7 @@ impl Loader {
             files: self.imported,
             numbers: Vec::new(),
         };
-        model
-            .check_names(model.expect.iter().map(|(name, _)| name))
-            .map_err(|error| model.diagnostics(vec![error]))
-            .map(|()| model)
+        model.require_properties(model.expect.iter().map(|(name, _)| name))?;
+        Ok(model)
     }
 }

@@ -9,8 +9,9 @@ pub use diagnostics::Diagnostics;
 pub use format::{format, format_file};
 pub use loader::{Loader, identity};
 
+use crate::eval::Builtin;
 use crate::model;
-use crate::source::{Diagnostic, Sources};
+use crate::source::{Diagnostic, Sources, Span};
 use crate::syntax::ast::{self, Decl, DeclKind};
 use crate::yaml;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ pub struct Settings {
 
 /// A model that has been parsed and type-checked.
 #[derive(Clone, Debug)]
-pub struct Model {
+pub struct Loaded {
     pub(crate) name: String,
     pub(crate) typed: Arc<model::Model>,
     pub(crate) sources: Arc<Sources>,
@@ -47,14 +48,14 @@ pub struct Model {
     numbers: Vec<i64>,
 }
 
-impl Model {
-    /// Reads a model (`.act`), or a spec (`.yaml`, `.yml`) without its `runs`: see [`crate::Run`] for those.
-    pub fn load(path: impl AsRef<Path>, settings: &Settings) -> Result<Model, Diagnostics> {
-        Loader::read(path.as_ref())?.finish(path.as_ref(), &yaml::Run::default(), settings)
+impl Loaded {
+    /// Reads a model, or a spec without its `runs`.
+    pub fn read(path: &Path, settings: &Settings) -> Result<Loaded, Diagnostics> {
+        Loader::read(path)?.finish(path, &yaml::Run::default(), settings)
     }
 
     /// The same, from text. `path` names it in messages and says which kind it is, and its imports are relative to that.
-    pub fn parse(path: impl AsRef<Path>, text: &str, settings: &Settings) -> Result<Model, Diagnostics> {
+    pub fn parse(path: impl AsRef<Path>, text: &str, settings: &Settings) -> Result<Loaded, Diagnostics> {
         let mut loader = Loader::default();
         loader.add(path.as_ref(), text);
         loader.finish(path.as_ref(), &yaml::Run::default(), settings)
@@ -71,7 +72,7 @@ impl Model {
     }
 
     /// The model with no bounds, with other values for some params, and with `numbers` as all that `any int` can give.
-    pub(crate) fn variant(&self, params: &[(String, model::Value)], numbers: &[i64]) -> Option<Model> {
+    pub(crate) fn variant(&self, params: &[(String, model::Value)], numbers: &[i64]) -> Option<Loaded> {
         let mut draft = self.draft();
         draft.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Bound(_)));
         for (name, value) in params {
@@ -85,7 +86,7 @@ impl Model {
             }
         }
         draft.numbers = numbers.into();
-        Some(Model { warnings: Vec::new(), expect: Vec::new(), ..draft.finish().ok()? })
+        Some(Loaded { warnings: Vec::new(), expect: Vec::new(), ..draft.finish().ok()? })
     }
 
     /// The settings that make this model of its file.
@@ -102,4 +103,19 @@ impl Model {
     pub(crate) fn diagnostics(&self, list: Vec<Diagnostic>) -> Diagnostics {
         Diagnostics { list, sources: self.sources.clone() }
     }
+
+    pub fn require_properties<'a>(&self, names: impl IntoIterator<Item = &'a ast::Name>) -> Result<(), Diagnostics> {
+        let require = |name: &ast::Name| require_property(&self.typed, &name.text, Some(name.span));
+        names.into_iter().try_for_each(require).map_err(|error| self.diagnostics(vec![error]))
+    }
+}
+
+/// Refuses a name that is neither a declared property's nor a built-in check's.
+pub fn require_property(model: &model::Model, name: &str, span: Option<Span>) -> Result<(), Diagnostic> {
+    let declared = model.properties.iter().map(|property| property.name.as_str());
+    let known = declared.chain(Builtin::ALL.map(Builtin::name));
+    if known.clone().any(|own| own == name) {
+        return Ok(());
+    }
+    Err(Diagnostic::error(span, format!("the model has no property called `{name}`")).suggest(name, known))
 }

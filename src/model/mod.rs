@@ -226,6 +226,13 @@ impl Program {
             .find(|&rule| matches!(self.rules[rule].trigger, Trigger::Hook(own) if own == hook))
     }
 
+    /// The first of an actor's actions with the name of this one. For fairness they are one action.
+    pub fn first_namesake(&self, action: usize) -> usize {
+        let own = &self.rules[action];
+        let is_namesake = |&other: &usize| self.rules[other].name == own.name && self.rules[other].fairness().is_some();
+        self.actors[own.actor].rules.clone().find(is_namesake).unwrap_or(action)
+    }
+
     /// The initializers and the `init` block of an actor.
     pub fn start_of(&self, actor: usize) -> impl Iterator<Item = Node<'_>> {
         let initializers = self.actors[actor].initializers().flat_map(|(_, function)| self.functions[function].nodes());

@@ -9,7 +9,8 @@ mod locality;
 pub use features::{Features, Source};
 pub use locality::is_per_instance;
 
-use crate::eval::{Builtin, Era, Evaluator, GaveUp, Query, Word, bytes};
+use crate::eval::{Builtin, Era, Evaluator, Query, Word, bytes};
+use crate::limits::GaveUp;
 use crate::model::Formula;
 use crate::system::{Pool, System};
 use features::Who;
@@ -70,19 +71,18 @@ pub struct Probe {
 type WatchId = (usize, usize);
 
 pub struct Observer<'m> {
-    pub probes: Vec<Probe>,
+    probes: Vec<Probe>,
     evaluator: Evaluator<'m>,
     /// For each field: the probe and watch of those that look at it, and each group's distinct combinations of views.
     watchers: Vec<(Vec<WatchId>, [Pool; 2])>,
     channels_seen: usize,
-    steps_seen: usize,
 }
 
 impl<'m> Observer<'m> {
     pub fn new(system: &System<'m>, formulas: impl IntoIterator<Item = (Formula, Option<Group>)>) -> Self {
-        let mut evaluator = Evaluator::new(system.model, system.stop.clone());
+        let mut evaluator = Evaluator::new(system.model(), system.budget().clone());
         let probe = |(formula, group): (Formula, _)| {
-            let features = Features::of(system.model, &formula);
+            let features = Features::of(system.model(), &formula);
             let queries = features
                 .list
                 .iter()
@@ -91,9 +91,9 @@ impl<'m> Observer<'m> {
             Probe { formula, features, has_faulted: false, group, queries, watches: Vec::new(), version: 0 }
         };
         let probes = formulas.into_iter().map(probe).collect();
-        let mut observer = Observer { probes, evaluator, watchers: Vec::new(), channels_seen: 0, steps_seen: 0 };
+        let mut observer = Observer { probes, evaluator, watchers: Vec::new(), channels_seen: 0 };
         if !system.is_inline() {
-            (0..system.instances.len())
+            (0..system.model().instances.len())
                 .for_each(|instance| observer.watch(system, instance, Field::Instance(instance)));
             observer.watch(system, system.census_field(), Field::Census);
         }
@@ -101,13 +101,13 @@ impl<'m> Observer<'m> {
     }
 
     fn watch(&mut self, system: &System, field: usize, what: Field) {
-        let model = system.model;
+        let model = system.model();
         self.watchers.resize_with(self.watchers.len().max(field + 1), Default::default);
         for (id, probe) in self.probes.iter_mut().enumerate() {
             let reads = |source: Source| match (source, what) {
                 (Source::Local(subject), Field::Instance(instance)) => subject.covers(model, instance),
                 (Source::Mail(receiver, sender), Field::Channel(channel)) => {
-                    let channel = &system.channels[channel];
+                    let channel = &system.channels()[channel];
                     receiver.covers(model, channel.receiver)
                         && sender.zip(channel.sender).is_none_or(|(sender, own)| sender.covers(model, own))
                 }
@@ -122,50 +122,42 @@ impl<'m> Observer<'m> {
         }
     }
 
-    /// Gives views and marks to the ids that are new since the last call.
-    pub fn update(&mut self, system: &mut System) -> Result<(), GaveUp> {
-        for channel in std::mem::replace(&mut self.channels_seen, system.channels.len())..system.channels.len() {
-            self.watch(system, system.channels[channel].field, Field::Channel(channel));
+    pub fn probes(&self) -> &[Probe] {
+        &self.probes
+    }
+
+    /// Gives views to the ids that are new since the last call, and adds each one's field, id and marks to `marks`.
+    pub fn update(&mut self, system: &System, marks: &mut Vec<(usize, u32, u64)>) -> Result<(), GaveUp> {
+        for channel in self.channels_seen..system.channels().len() {
+            self.watch(system, system.channels()[channel].field, Field::Channel(channel));
         }
+        self.channels_seen = system.channels().len();
         for field in 0..self.watchers.len() {
             let Some(&(probe, watch)) = self.watchers[field].0.first() else { continue };
             let Watch { what, ref views, .. } = self.probes[probe].watches[watch];
-            let count = match what {
-                Field::Instance(instance) => system.instances[instance].locals.len(),
-                Field::Channel(channel) => system.channels[channel].queues.len(),
-                Field::Census => system.censuses.len(),
-            };
-            for id in views.len()..count {
-                let marks = self.look(system, field, what, id as u32)?;
-                match what {
-                    Field::Instance(instance) => system.instances[instance].locals[id].marks = marks,
-                    Field::Channel(channel) => system.channels[channel].queues[id].marks = marks,
-                    Field::Census => system.census_marks[id] = marks,
-                }
+            for id in views.len() as u32..system.id_count(field) as u32 {
+                system.budget().check()?;
+                marks.push((field, id, self.look(system, field, what, id)?));
             }
-        }
-        let first = std::mem::replace(&mut self.steps_seen, system.steps.len());
-        for step in &mut system.steps[first..] {
-            let locals = &mut system.instances[step.instance as usize].locals;
-            step.seen = locals[step.from as usize].marks ^ locals[step.to as usize].marks;
-            locals[step.from as usize].near |= step.seen;
         }
         Ok(())
     }
 
     /// Works out every probe's view of one id, and returns its marks.
     fn look(&mut self, system: &System, field: usize, what: Field, id: u32) -> Result<u64, GaveUp> {
-        let (model, (watchers, groups)) = (system.model, &mut self.watchers[field]);
+        let (model, (watchers, groups)) = (system.model(), &mut self.watchers[field]);
         self.evaluator.clear();
         load(system, &mut self.evaluator, Era::Now, what, id);
         let ends = match what {
             Field::Instance(instance) => [instance; 2],
             Field::Channel(channel) => {
-                [system.channels[channel].receiver, system.channels[channel].sender.unwrap_or_default()]
+                [system.channels()[channel].receiver, system.channels()[channel].sender.unwrap_or_default()]
             }
             Field::Census => [0; 2],
         };
-        let (mut joint, mut view) = ([Vec::new(), Vec::new()], Vec::new());
+        let mut joint = [Vec::new(), Vec::new()];
+        let mut view = Vec::new();
+        let mut views = Vec::with_capacity(watchers.len());
         for &(probe, watch) in watchers.iter() {
             let probe = &mut self.probes[probe];
             let watch = &mut probe.watches[watch];
@@ -192,8 +184,12 @@ impl<'m> Observer<'m> {
             }
             let (view, is_new) = watch.distinct.intern(&view);
             probe.version += u32::from(is_new && view.is_power_of_two());
-            watch.views.push(view);
+            views.push(view);
             probe.group.iter().for_each(|&group| bytes::put(&mut joint[group as usize], view.into()));
+        }
+        // All get their views or, if the budget runs out on the way, none do.
+        for (&(probe, watch), view) in watchers.iter().zip(views) {
+            self.probes[probe].watches[watch].views.push(view);
         }
         Ok(u64::from(groups[0].intern(&joint[0]).0) | u64::from(groups[1].intern(&joint[1]).0) << 32)
     }
@@ -213,17 +209,17 @@ fn load(system: &System, evaluator: &mut Evaluator, era: Era, what: Field, id: u
         Field::Instance(_) if id == 0 => {}
         Field::Instance(instance) => evaluator.load_instance(era, instance, system.reader(instance, id)),
         Field::Channel(channel) => {
-            let channel = &system.channels[channel];
+            let channel = &system.channels()[channel];
             for letter in channel.letters(id) {
                 evaluator.load_message(
                     era,
-                    letter.sender as usize,
+                    letter.sender(),
                     channel.receiver,
                     system.message(channel.receiver, letter.id),
                 );
             }
         }
-        Field::Census => evaluator.load_census(era, &system.censuses[id as usize]),
+        Field::Census => evaluator.load_census(era, system.census(id)),
     }
 }
 
@@ -250,7 +246,7 @@ pub struct Tester<'m> {
 
 impl<'m> Tester<'m> {
     pub fn new(system: &System<'m>, observer: &Observer) -> Self {
-        let mut evaluator = Evaluator::new(system.model, system.stop.clone());
+        let mut evaluator = Evaluator::new(system.model(), system.budget().clone());
         let queries = observer.probes.iter().map(|probe| evaluator.compile(&probe.formula)).collect();
         Tester {
             evaluator,

@@ -10,13 +10,15 @@ mod search;
 mod sizes;
 mod snapshot;
 
+use crate::describe;
 use crate::eval::Builtin;
-use crate::limits::{Control, Watchdog};
-use crate::load::{Diagnostics, Model};
+use crate::goals::{Subject, select};
+use crate::limits::{Budget, Control};
+use crate::load::{Diagnostics, Loaded};
 use crate::model::{Params, PropertyKind};
+use crate::outcome::{HardQuery, Judgement, Proof, PropertyReport, Reason, Report, Verdict};
 use crate::smt::{self, Answer, Encoding, Goal, Query, Solver, Step, Unsupported};
 use crate::source::Diagnostic;
-use crate::verify::{HardQuery, Judgement, Proof, PropertyReport, Report, Verdict, select};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -58,12 +60,12 @@ pub struct ProveOptions {
 type Job = (Step, Goal);
 
 struct Prover<'a> {
-    model: &'a Model,
+    model: &'a Loaded,
     options: &'a ProveOptions,
     /// The params that stand for any value.
     open: &'a Params,
     solver: &'a Solver,
-    watchdog: &'a Watchdog,
+    budget: &'a Budget,
     /// The declared properties that are reported.
     chosen: Vec<usize>,
     /// The goals that have failed, and how.
@@ -81,80 +83,64 @@ struct Prover<'a> {
     deadline: Option<Instant>,
 }
 
-impl Model {
-    /// Proves the invariants by induction. It fails only if the model or the options are wrong, or there is no solver.
-    pub fn prove(&self, options: &ProveOptions) -> Result<Report, Diagnostics> {
-        let started = Instant::now();
-        let open: Params = options.for_all.iter().cloned().collect();
-        let run = || {
-            let chosen = self.provable(options)?;
-            let say = options.on_notice.unwrap_or(|_| {});
-            let solver = Solver::find(options.solver.as_deref(), !options.offline, &say)
-                .map_err(|message| Diagnostic::error(None, message))?;
-            let pool = crate::limits::thread_pool(options.threads)?;
-            Watchdog::guard(&pool, &options.control, options.max_time, None, |watchdog| {
-                let mut prover = Prover::new(self, options, &open, &solver, watchdog, chosen);
-                prover.run()?;
-                if options.depth > 0 {
-                    prover.search_for_traces(Some(options.depth));
-                }
-                let helpers = if options.infer { prover.infer() } else { Default::default() };
-                let loops =
-                    helpers.loops.iter().map(|(condition, text)| self.note(format!("invariant {text}"), *condition));
-                let proof = Proof {
-                    audit: is_audited().then(|| prover.audit()),
-                    hard_queries: prover.hard_queries(),
-                    solver: solver.0.display().to_string(),
-                    queries: prover.queries,
-                    inferred: helpers.lines(self),
-                    loop_invariants: loops.collect(),
-                };
-                prover.cannot_write.take().map_or(Ok(()), Err)?;
-                Ok((prover.verdicts(), proof))
-            })
-        };
-        let (properties, proof) = run().map_err(|error| self.diagnostics(vec![error]))?;
-        let mut report = Report { proof: Some(proof), ..self.report_for(&open, properties, Vec::new(), started) };
-        for (param, _) in &self.typed.params {
-            if open.contains(&param.name) {
-                report.params.shift_remove(&param.name);
-            } else if let Some(definition) = scope::definition(self, &open, param) {
-                report.params[&param.name] = definition.into();
+/// Proves the invariants by induction. It fails only if the model or the options are wrong, or there is no solver.
+pub fn prove(model: &Loaded, options: &ProveOptions) -> Result<Report, Diagnostics> {
+    let started = Instant::now();
+    let open: Params = options.for_all.iter().cloned().collect();
+    let run = || {
+        let chosen = provable(model, options)?;
+        let say = options.on_notice.unwrap_or(|_| {});
+        let solver = Solver::find(options.solver.as_deref(), !options.offline, &say)
+            .map_err(|message| Diagnostic::error(None, message))?;
+        let pool = crate::limits::thread_pool(options.threads)?;
+        Budget::guard(&pool, &options.control, options.max_time, None, |budget| {
+            let mut prover = Prover::new(model, options, &open, &solver, budget, chosen);
+            prover.run()?;
+            if options.depth > 0 {
+                prover.search_for_traces(Some(options.depth));
             }
-        }
-        Ok(report)
-    }
+            let helpers = if options.infer { prover.infer() } else { Default::default() };
+            let loops = helpers
+                .loops
+                .iter()
+                .map(|(condition, text)| describe::note(model, format!("invariant {text}"), *condition));
+            let proof = Proof {
+                audit: is_audited().then(|| prover.audit()),
+                hard_queries: prover.hard_queries(),
+                solver: solver.0.display().to_string(),
+                queries: prover.queries,
+                inferred: helpers.lines(model),
+                loop_invariants: loops.collect(),
+            };
+            prover.cannot_write.take().map_or(Ok(()), Err)?;
+            Ok((prover.verdicts(), proof))
+        })
+    };
+    let (properties, proof) = run().map_err(|error| model.diagnostics(vec![error]))?;
+    Ok(Report { proof: Some(proof), ..Report::new(model, &open, properties, started).with_expectations() })
+}
 
-    fn provable(&self, options: &ProveOptions) -> Result<Vec<usize>, Diagnostic> {
-        let names = || self.typed.params.iter().map(|(param, _)| &param.name);
-        if let Some(name) = options.for_all.iter().find(|name| !names().contains(name)) {
-            return Err(
-                Diagnostic::error(None, format!("the model has no param called `{name}`")).suggest(name, names())
-            );
-        }
-        let chosen = select(&self.typed, &options.properties)?;
-        let beyond = chosen
-            .iter()
-            .filter(|property| !is_provable(property.kind))
-            .map(|property| property.name.as_str())
-            .chain(["deadlock"]);
-        if let Some(name) = beyond.into_iter().find(|name| options.properties.iter().any(|asked| asked == name)) {
-            return Err(Diagnostic::error(None, format!("`prove` cannot judge `{name}`")).help("use `check`"));
-        }
-        if let Some(first) = chosen.first().filter(|_| !chosen.iter().any(|property| is_provable(property.kind))) {
-            return Err(Diagnostic::error(first.span, "`prove` can judge none of the model's properties")
-                .help("use `check` or, for the built-in checks alone, `--property assertion`"));
-        }
-        if chosen.is_empty() && contracts::contracted(&self.typed).is_empty() {
-            self.require_steps()?;
-        }
-        Ok(self
-            .typed
-            .properties
-            .iter()
-            .positions(|property| chosen.iter().any(|other| other.name == property.name))
-            .collect())
+fn provable(model: &Loaded, options: &ProveOptions) -> Result<Vec<usize>, Diagnostic> {
+    let names = || model.typed.params.iter().map(|(param, _)| &param.name);
+    if let Some(name) = options.for_all.iter().find(|name| !names().contains(name)) {
+        return Err(Diagnostic::error(None, format!("the model has no param called `{name}`")).suggest(name, names()));
     }
+    let chosen = select(&model.typed, &options.properties)?;
+    let properties = chosen.iter().map(|&id| &model.typed.properties[id]);
+    let beyond = properties.clone().filter(|property| !is_provable(property.kind));
+    let mut beyond = beyond.map(|property| property.name.as_str()).chain([Builtin::Deadlock.name()]);
+    if let Some(name) = beyond.find(|name| options.properties.iter().any(|asked| asked == name)) {
+        return Err(Diagnostic::error(None, format!("`prove` cannot judge `{name}`")).help("use `check`"));
+    }
+    let can_judge_any = properties.clone().any(|property| is_provable(property.kind));
+    if let Some(first) = properties.clone().next().filter(|_| !can_judge_any) {
+        return Err(Diagnostic::error(first.span, "`prove` can judge none of the model's properties")
+            .help("use `check` or, for the built-in checks alone, `--property assertion`"));
+    }
+    if chosen.is_empty() && contracts::contracted(&model.typed).is_empty() {
+        crate::verify::require_steps(model)?;
+    }
+    Ok(chosen)
 }
 
 /// A debug build can leave the audit out, so that tests see the encoding's own verdicts.
@@ -171,11 +157,11 @@ const CHECKS: [Goal; 3] =
 
 impl<'a> Prover<'a> {
     fn new(
-        model: &'a Model,
+        model: &'a Loaded,
         options: &'a ProveOptions,
         open: &'a Params,
         solver: &'a Solver,
-        watchdog: &'a Watchdog,
+        budget: &'a Budget,
         chosen: Vec<usize>,
     ) -> Self {
         Prover {
@@ -183,7 +169,7 @@ impl<'a> Prover<'a> {
             options,
             open,
             solver,
-            watchdog,
+            budget,
             chosen,
             failed: IndexMap::new(),
             hard: Vec::new(),
@@ -197,13 +183,13 @@ impl<'a> Prover<'a> {
     }
 
     /// A prover for the model with more invariants, which has proved nothing yet.
-    fn on<'b>(&self, model: &'b Model) -> Prover<'b>
+    fn on<'b>(&self, model: &'b Loaded) -> Prover<'b>
     where
         'a: 'b,
     {
         let mut trusted = self.trusted.clone();
         trusted.resize(model.typed.functions.len(), false);
-        let blank = Prover::new(model, self.options, self.open, self.solver, self.watchdog, self.chosen.clone());
+        let blank = Prover::new(model, self.options, self.open, self.solver, self.budget, self.chosen.clone());
         Prover { trusted, queries: self.queries, wants_typical: self.wants_typical, deadline: self.deadline, ..blank }
     }
 
@@ -212,7 +198,7 @@ impl<'a> Prover<'a> {
 
         let everything = (0..model.properties.len()).map(Goal::Property).chain(CHECKS).collect_vec();
         if let Some(reason) = self.solver_fault() {
-            self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::because(Verdict::Unknown, &reason))));
+            self.failed.extend(everything.iter().map(|&goal| (goal, Judgement::unknown(reason.clone()))));
             return Ok(());
         }
         self.trusted = self.trusted_functions();
@@ -259,15 +245,17 @@ impl<'a> Prover<'a> {
     /// Why the solver cannot be believed, if it gets either of two trivial questions wrong.
     fn solver_fault(&self) -> Option<String> {
         [("false", Answer::Unsat), ("true", Answer::Sat(Vec::new()))].into_par_iter().find_map_first(|(fact, right)| {
-            match self.solver.ask(
-                &format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"),
-                4 * QUICK,
-                &self.watchdog.stop,
-            ) {
-                Answer::Unknown(reason) => Some(self.watchdog.reason().unwrap_or(reason)),
+            match self.solver.ask(&format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"), 4 * QUICK, &self.budget)
+            {
+                Answer::Unknown(reason) => Some(self.stopped_or(reason)),
                 answer => (answer != right).then(|| "the solver gives wrong answers".into()),
             }
         })
+    }
+
+    /// The limit that was reached, which is then the real reason, or else this one.
+    fn stopped_or(&self, reason: String) -> String {
+        self.budget.reason().map_or(reason, |limit| limit.to_string())
     }
 
     fn unsupported(&self, Unsupported(span, what): &Unsupported) -> String {
@@ -291,13 +279,13 @@ impl<'a> Prover<'a> {
                 self.cannot_write = Some(Diagnostic::error(None, format!("cannot write {}: {error}", path.display())));
             }
         }
-        let (solver, watchdog, deadline) = (self.solver, self.watchdog, self.deadline);
+        let (solver, budget, deadline) = (self.solver, self.budget, self.deadline);
         let ask = |(_, query): &(Job, Query)| {
             let started = Instant::now();
             let answers = query.scripts.par_iter().map(|script| {
-                watchdog.control.count_query();
+                budget.control().count_query();
                 let limit = deadline.map_or(limit, |end| limit.min(end.saturating_duration_since(Instant::now())));
-                if watchdog.is_raised() { Answer::Unasked } else { solver.ask(script, limit, &watchdog.stop) }
+                if budget.is_spent() { Answer::Unasked } else { solver.ask(script, limit, &budget) }
             });
             let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
             (answer, started.elapsed())
@@ -321,7 +309,7 @@ impl<'a> Prover<'a> {
     ) -> Vec<(Job, Failure)> {
         let (mut queries, mut left) = (Vec::new(), Vec::new());
         for &job in jobs {
-            if self.watchdog.is_raised() {
+            if self.budget.is_spent() {
                 left.push((job, Failure::Untried));
                 continue;
             }
@@ -334,7 +322,7 @@ impl<'a> Prover<'a> {
             let failure = match answer {
                 Answer::Unsat => continue,
                 Answer::Sat(_) => Failure::Satisfiable,
-                Answer::Unknown(reason) => Failure::Hard(self.watchdog.reason().unwrap_or(reason)),
+                Answer::Unknown(reason) => Failure::Hard(self.stopped_or(reason)),
                 Answer::Unasked => Failure::Untried,
             };
             left.push((*job, failure));
@@ -413,7 +401,7 @@ impl<'a> Prover<'a> {
         let left = jobs_of(&self.attempt_all(encodings, jobs.to_vec(), &self.with_undecided(assumed), QUICK, false));
         let reason = format!("it rests on what is itself unknown: {}", self.names(&undecided));
         for ((_, goal), _) in jobs.iter().filter(|((_, goal), _)| !left.iter().any(|job| job.1 == *goal)) {
-            self.failed.entry(*goal).or_insert(Judgement::because(Verdict::Unknown, &reason));
+            self.failed.entry(*goal).or_insert(Judgement::unknown(reason.clone()));
         }
     }
 
@@ -426,7 +414,7 @@ impl<'a> Prover<'a> {
             let (what, span) = step.describe(&self.model.typed);
             let place = span.map_or(String::new(), |span| format!(" ({})", self.model.sources.locate(span)));
             let reason = match failure {
-                Failure::Untried => self.watchdog.reason().unwrap_or_default(),
+                Failure::Untried => self.stopped_or(String::new()),
                 Failure::Unsupported(reason) => reason,
                 Failure::Satisfiable => format!("not proved for {what}{place}, and no small counterexample was found"),
                 Failure::Hard(said) => {
@@ -462,23 +450,22 @@ impl<'a> Prover<'a> {
     }
 
     fn verdicts(&mut self) -> Vec<PropertyReport> {
-        let declared = self.chosen.iter().map(|&id| (Goal::Property(id), Some(&self.model.typed.properties[id])));
-        let report = |(goal, property): (Goal, Option<&crate::model::Property>)| {
-            let is_judged =
-                property.map_or(goal != Goal::Builtin(Builtin::Deadlock), |property| is_provable(property.kind));
+        let typed = &self.model.typed;
+        let row = |goal: Goal, subject: Subject, is_judged: bool| {
             let judgement = match self.failed.get(&goal) {
-                _ if !is_judged => Judgement::because(Verdict::Skipped, "only `check` can judge this"),
+                _ if !is_judged => Judgement::because(Verdict::Skipped, Reason::ForCheck),
                 Some(failure) => failure.clone(),
                 None => Judgement::plain(Verdict::Proved),
             };
             let holds_for = Some(scope::of(self.model, self.open))
                 .filter(|scope| judgement.verdict == Verdict::Proved && !scope.is_empty());
             let seconds = is_judged.then(|| (self.seconds.get(&goal).unwrap_or(&0.0) * 1e3).round() / 1e3);
-            let (kind, description) =
-                property.map_or(("builtin", None), |property| (property.kind.keyword(), property.doc.clone()));
-            PropertyReport { holds_for, seconds, ..judgement.report(self.name(goal), kind, description) }
+            PropertyReport { holds_for, seconds, ..judgement.of(typed, subject) }
         };
-        declared.chain(Builtin::ALL.map(|check| (Goal::Builtin(check), None))).map(report).collect()
+        let declared =
+            |&id: &usize| row(Goal::Property(id), Subject::Property(id), is_provable(typed.properties[id].kind));
+        let builtin = |check| row(Goal::Builtin(check), Subject::Builtin(check), check != Builtin::Deadlock);
+        self.chosen.iter().map(declared).chain(Builtin::ALL.map(builtin)).collect()
     }
 }
 

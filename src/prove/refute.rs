@@ -4,15 +4,17 @@ use super::sizes::Sizes;
 use super::snapshot::state_of;
 use super::{Job, Prover, QUICK};
 use crate::eval::{Cause, Evaluator};
-use crate::explore::{self, Role};
-use crate::load::Model;
+
+use crate::describe;
+use crate::goals::{self, Role};
+use crate::limits::Budget;
+use crate::load::Loaded;
 use crate::model::{Expr, ExprKind, Formula, Params, PropertyKind, Type, Value};
+use crate::outcome::{Judgement, Note, Trace, Verdict};
+use crate::replay::Replayer;
+use crate::semantics::{Run, State, Transition};
 use crate::smt::{Answer, Encoding, Goal, Mode, Step, Witness};
-use crate::system::{State, Transition};
-use crate::verify::{Judgement, Note, Replayer, Run, Trace, Verdict};
 use itertools::Itertools;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 const FIRST_SIZES: usize = 4;
 const TYPICAL_INSTANCES: usize = 3;
@@ -35,7 +37,7 @@ impl Prover<'_> {
             let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), Params::NONE, &untrusted) else {
                 continue;
             };
-            for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.watchdog.is_raised()) {
+            for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.budget.is_spent()) {
                 let open = batch.iter().filter(|job| is_open(self, &job.1));
                 let queries = open
                     .filter_map(|&job| Some((job, encoding.query(job.0, job.1, assumed, &self.chosen, false).ok()?)))
@@ -55,13 +57,13 @@ impl Prover<'_> {
 
     fn confirm(
         &self,
-        model: &Model,
+        model: &Loaded,
         (step, goal): Job,
         witness: &Witness,
         assumed: &[usize],
     ) -> Option<(Verdict, Trace)> {
         let property = if let Goal::Property(id) = goal { Some(&model.typed.properties[id]) } else { None };
-        let only = |note: Note| model.trace(Run::starting(None), true, vec![note]);
+        let only = |note: Note| describe::trace(model, Run::starting(None), true, vec![note]);
         match (step, property) {
             (Step::Init, _) => self
                 .real_traces(model, Some(0))
@@ -79,8 +81,8 @@ impl Prover<'_> {
         }
     }
 
-    fn refute_law(&self, model: &Model, law: &Formula, arguments: &[Value]) -> Option<Note> {
-        let (mut instance, mut evaluator) = (law.clone(), Evaluator::new(&model.typed, self.watchdog.stop.clone()));
+    fn refute_law(&self, model: &Loaded, law: &Formula, arguments: &[Value]) -> Option<Note> {
+        let (mut instance, mut evaluator) = (law.clone(), Evaluator::new(&model.typed, self.budget.clone()));
         for (domain, value) in
             instance.expr.args.iter_mut().zip(arguments).filter(|(domain, _)| matches!(domain.kind, ExprKind::All))
         {
@@ -88,13 +90,13 @@ impl Prover<'_> {
         }
         let query = evaluator.compile(&instance);
         match evaluator.holds(&query).ok()? {
-            Ok(holds) => (!holds).then(|| model.blame(&mut evaluator, &instance, false)),
+            Ok(holds) => (!holds).then(|| describe::blame(model, &mut evaluator, &instance, false)),
             // The solver's integers do not overflow, so that is not what it found.
-            Err(failure) => (failure.cause != Cause::Overflow).then(|| model.failure_note(&failure)),
+            Err(failure) => (failure.cause != Cause::Overflow).then(|| describe::failure_note(model, &failure)),
         }
     }
 
-    fn refute_call(&self, model: &Model, id: usize, goal: Goal, arguments: &[Value]) -> Option<Note> {
+    fn refute_call(&self, model: &Loaded, id: usize, goal: Goal, arguments: &[Value]) -> Option<Note> {
         let function = &model.typed.functions[id];
         let receiver = function.owner.map(|owner| (Value::Int(0), Type::Ref(model.typed.sorts[owner].clone())));
         let args = receiver.into_iter().chain(arguments.iter().cloned().zip(function.params.iter().cloned()));
@@ -114,12 +116,12 @@ impl Prover<'_> {
             .cloned()
             .zip(arguments.iter().zip(&function.params).map(|(value, ty)| value.show(ty)));
         (goal == Goal::Builtin(failure.check) && failure.cause != Cause::Overflow)
-            .then(|| Note { values: values.collect(), ..model.failure_note(&failure) })
+            .then(|| Note { values: values.collect(), ..describe::failure_note(model, &failure) })
     }
 
     fn refute_step(
         &self,
-        model: &Model,
+        model: &Loaded,
         (step, goal): Job,
         Witness { before, .. }: &Witness,
         assumed: &[usize],
@@ -127,20 +129,22 @@ impl Prover<'_> {
         let inductive = Inductive::new(model, goal, assumed)?;
         let before = &state_of(&model.typed, before);
         let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
-        let (transition, mut notes) =
-            inductive.breaking_step(&mut inductive.replayer(&self.watchdog.stop), before, rule)?;
+        let (transition, mut notes) = inductive.breaking_step(&mut inductive.replayer(&self.budget), before, rule)?;
         let left_out =
             model.typed.properties_of(PropertyKind::Invariant).filter(|id| !assumed.contains(id)).collect_vec();
         if !left_out.is_empty() {
-            notes.push(
-                model.note(format!("not assumed, because not inductive or false: {}", self.names(&left_out)), None),
-            );
+            notes.push(describe::note(
+                model,
+                format!("not assumed, because not inductive or false: {}", self.names(&left_out)),
+                None,
+            ));
         }
-        let after = transition.state().map(|after| model.all_variables(after)).unwrap_or_default();
+        let after = transition.state().map(|after| describe::all_variables(model, after)).unwrap_or_default();
         Some(Trace {
             after,
-            ..model.trace(
-                Run { initial: Some(before.clone()), steps: vec![Some(transition)], loop_start: None },
+            ..describe::trace(
+                model,
+                Run { steps: vec![Some(transition)], ..Run::starting(Some(before.clone())) },
                 true,
                 notes,
             )
@@ -150,15 +154,15 @@ impl Prover<'_> {
 
 /// One induction step, as the evaluator sees it.
 pub struct Inductive<'m> {
-    model: &'m Model,
+    model: &'m Loaded,
     /// The invariants that are assumed, then perhaps the goal.
     formulas: Vec<(Role, Formula)>,
     assumed: usize,
-    target: explore::Goal,
+    target: goals::Goal,
 }
 
 impl<'m> Inductive<'m> {
-    pub fn new(model: &'m Model, goal: Goal, assumed: &[usize]) -> Option<Self> {
+    pub fn new(model: &'m Loaded, goal: Goal, assumed: &[usize]) -> Option<Self> {
         let properties = &model.typed.properties;
         let mut formulas = assumed.iter().map(|&id| (Role::Premise, properties[id].formula.clone())).collect_vec();
         let target = match goal {
@@ -167,16 +171,16 @@ impl<'m> Inductive<'m> {
                     if properties[id].kind == PropertyKind::Step { Role::Step } else { Role::Invariant },
                     properties[id].formula.clone(),
                 ));
-                explore::Goal::Probe(assumed.len())
+                goals::Goal::Probe(assumed.len())
             }
-            Goal::Builtin(check) => explore::Goal::Builtin(check),
+            Goal::Builtin(check) => goals::Goal::Builtin(check),
             Goal::Impossible => return None,
         };
         Some(Inductive { model, formulas, assumed: assumed.len(), target })
     }
 
-    pub fn replayer(&self, stop: &Arc<AtomicBool>) -> Replayer<'_> {
-        Replayer::new(self.model, &self.formulas, stop)
+    pub fn replayer(&self, budget: &Budget) -> Replayer<'_> {
+        Replayer::new(self.model, &self.formulas, budget)
     }
 
     /// A step that breaks the goal, by this rule if possible, if the state satisfies what is assumed.
@@ -187,9 +191,9 @@ impl<'m> Inductive<'m> {
         rule: Option<usize>,
     ) -> Option<(Transition, Vec<Note>)> {
         replayer.values(0, before).ok().filter(|holding| (0..self.assumed).all(|at| holding.contains(at)))?;
-        let transitions = replayer.system.transitions(before).ok()?;
+        let transitions = replayer.transitions(before).ok()?;
         transitions.into_iter().sorted_by_key(|transition| transition.label.rule != rule).find_map(|transition| {
-            let after = transition.state().filter(|_| matches!(self.target, explore::Goal::Probe(_)));
+            let after = transition.state().filter(|_| matches!(self.target, goals::Goal::Probe(_)));
             let in_state = after.and_then(|after| replayer.in_state(self.target, after).ok()?);
             let notes =
                 in_state.or_else(|| replayer.in_target(self.target, &transition.target, Some(before)).ok()?)?;
@@ -198,10 +202,13 @@ impl<'m> Inductive<'m> {
     }
 }
 
-pub fn judgement(verdict: Verdict, trace: Trace, model: &Model, sizes: &Sizes) -> Judgement {
+pub fn judgement(verdict: Verdict, trace: Trace, model: &Loaded, sizes: &Sizes) -> Judgement {
     let chosen = model.typed.params.iter().filter(|(param, _)| sizes.iter().any(|(name, _)| *name == param.name));
     let sizes = chosen
         .map(|(param, _)| format!("{} = {}", param.name, param.value.given().show(&param.definition.expr.ty)))
         .join(", ");
-    Judgement { reason: (!sizes.is_empty()).then(|| format!("with {sizes}")), ..Judgement::shown(verdict, trace) }
+    Judgement {
+        reason: (!sizes.is_empty()).then(|| format!("with {sizes}").into()),
+        ..Judgement::shown(verdict, trace)
+    }
 }

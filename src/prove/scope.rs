@@ -1,16 +1,16 @@
 //! What a proof is about, in words. Whatever depends on a param that stands for any value is given by its definition.
 
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{Constant, Formula, Params};
 use itertools::Itertools;
 
 /// A param's definition, if its value varies with the `open` ones.
-pub fn definition(model: &Model, open: &Params, param: &Constant) -> Option<String> {
+pub fn definition(model: &Loaded, open: &Params, param: &Constant) -> Option<String> {
     param.value.fixed(open).is_none().then(|| model.sources.quote(param.definition.expr.span))
 }
 
 /// The params for which a proof holds, as in `all N >= 1, Q = N / 2 + 1`.
-pub fn of(model: &Model, open: &Params) -> String {
+pub fn of(model: &Loaded, open: &Params) -> String {
     let describe = |param: &Constant, condition: Option<&Formula>| {
         let name = &param.name;
         // The `where` of a param that is not open can still narrow those that are.

@@ -2,12 +2,14 @@
 
 use super::refute::judgement;
 use super::{CHECKS, Prover};
+use crate::engine::{Options, Reduce, Simulation};
 use crate::eval::{Builtin, Cause};
 use crate::limits::Control;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{Expr, Property, PropertyKind};
+use crate::outcome::{Audit, Judgement, Reason, Trace, Verdict};
 use crate::smt::Goal;
-use crate::verify::{Audit, Judgement, Options, Reduce, Simulation, Trace, Verdict};
+use crate::verify;
 use itertools::Itertools;
 use std::time::{Duration, Instant};
 
@@ -39,7 +41,7 @@ fn has_cause(trace: &Trace, cause: Cause) -> bool {
 
 impl Prover<'_> {
     /// The violations of some goals that a search finds, and then random runs.
-    fn violations(&self, model: &Model, goals: &[Goal], effort: Effort, limits: Options) -> Vec<(Goal, Trace)> {
+    fn violations(&self, model: &Loaded, goals: &[Goal], effort: Effort, limits: Options) -> Vec<(Goal, Trace)> {
         let started = Instant::now();
         let is_wanted =
             |&&goal: &&Goal| !matches!(goal, Goal::Property(id) if !is_searched(&model.typed.properties[id]));
@@ -56,10 +58,10 @@ impl Prover<'_> {
         };
         let max_time = options.max_time;
         options.max_time = max_time.map(|time| if effort.runs > 0 { time / 2 } else { time });
-        let mut reports = Vec::from_iter(model.glance(&options).ok());
+        let mut reports = Vec::from_iter(verify::glance(model, &options).ok());
         if effort.runs > 0 && reports.iter().flat_map(|report| &report.search).any(|search| !search.complete) {
             options.max_time = max_time.map(|time| time.saturating_sub(started.elapsed()));
-            reports.extend(model.simulate(&options, Simulation { seed: 0, runs: Some(effort.runs) }).ok());
+            reports.extend(verify::simulate(model, &options, Simulation { seed: 0, runs: Some(effort.runs) }).ok());
         }
         let trace = |goal| reports.iter().find_map(|report| report.property(self.name(goal))?.trace.clone());
         let traces = goals.into_iter().filter_map(|goal| Some((goal, trace(goal)?)));
@@ -68,14 +70,11 @@ impl Prover<'_> {
     }
 
     /// The violations that `check` finds within `depth` steps or, with none, that a short check or a simulation finds.
-    pub(super) fn real_traces(&self, model: &Model, depth: Option<u32>) -> Vec<(Goal, Trace)> {
+    pub(super) fn real_traces(&self, model: &Loaded, depth: Option<u32>) -> Vec<(Goal, Trace)> {
         let kinds = [PropertyKind::Invariant, PropertyKind::Step];
         let safety = kinds.into_iter().flat_map(|kind| model.typed.properties_of(kind)).map(Goal::Property);
-        let limits = Options {
-            max_time: self.options.max_time.map(|limit| limit.saturating_sub(self.watchdog.started.elapsed())),
-            control: self.options.control.clone(),
-            ..Options::default()
-        };
+        let limits =
+            Options { max_time: self.budget.time_left(), control: self.options.control.clone(), ..Options::default() };
         let effort = depth.map_or(GLANCE, |depth| Effort { depth, states: DEPTH_STATES, runs: 0 });
         let mut found = self.violations(model, &safety.chain(CHECKS).collect_vec(), effort, limits);
         found.retain(|(_, trace)| depth.is_none_or(|depth| trace.steps.len() <= depth as usize));
@@ -86,7 +85,7 @@ impl Prover<'_> {
     pub(super) fn search_for_traces(&mut self, depth: Option<u32>) {
         let is_open = |judgement: &Judgement| judgement.verdict != Verdict::Violated;
         for (sizes, small) in if self.failed.is_empty() { Vec::new() } else { self.small_sizes() } {
-            if !self.failed.values().any(is_open) || self.watchdog.is_raised() {
+            if !self.failed.values().any(is_open) || self.budget.is_spent() {
                 return;
             }
             for (goal, trace) in self.real_traces(&small, depth) {
@@ -122,13 +121,12 @@ impl Prover<'_> {
         if refuted.is_empty() {
             return Audit::Passed;
         }
-        let doubted =
-            Judgement::because(Verdict::Unknown, "the audit refutes another proof; this is a fault in actproof");
+        let doubted = Judgement::unknown(Reason::AuditFailed);
         self.failed.extend(proved.iter().map(|&goal| (goal, doubted.clone())));
         for (goal, mut judgement) in refuted {
             let sizes = judgement.reason.take().map_or(String::new(), |sizes| format!(" {sizes}"));
             judgement.reason =
-                Some(format!("it was proved, but this run{sizes} breaks it; this is a fault in actproof"));
+                Some(format!("it was proved, but this run{sizes} breaks it; this is a fault in actproof").into());
             self.failed.insert(goal, judgement);
         }
         Audit::Failed

@@ -1,7 +1,7 @@
 //! The model at small values of the params that stand for any.
 
 use super::Prover;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{Constant, Type, Value};
 use itertools::Itertools;
 
@@ -42,7 +42,7 @@ impl Prover<'_> {
     }
 
     /// Those of the sizes that the model allows. `any int` gives the numbers in the model, and their neighbours.
-    fn instantiated(&self, sizes: impl Iterator<Item = Sizes>) -> impl Iterator<Item = (Sizes, Model)> {
+    fn instantiated(&self, sizes: impl Iterator<Item = Sizes>) -> impl Iterator<Item = (Sizes, Loaded)> {
         let literals = self.model.typed.code().filter_map(|node| node.expr()?.value()?.as_int());
         let around = |number: i64| [number.saturating_sub(1), number, number.saturating_add(1)];
         let numbers = literals.chain([0]).flat_map(around).collect_vec();
@@ -50,7 +50,7 @@ impl Prover<'_> {
     }
 
     /// The smallest sizes, least first.
-    pub(super) fn small_sizes(&self) -> Vec<(Sizes, Model)> {
+    pub(super) fn small_sizes(&self) -> Vec<(Sizes, Loaded)> {
         let named =
             |param: &Constant| candidates(param).into_iter().map(|value| (param.name.clone(), value)).collect_vec();
         let total = |sizes: &Sizes| {
@@ -61,12 +61,12 @@ impl Prover<'_> {
     }
 
     /// Those that are small enough to write out.
-    pub(super) fn small_instances(&self) -> Vec<(Sizes, Model)> {
+    pub(super) fn small_instances(&self) -> Vec<(Sizes, Loaded)> {
         self.small_sizes().into_iter().filter(|(_, small)| small.typed.instances.len() <= MAX_INSTANCES).collect()
     }
 
     /// Sizes that differ from each other: the given one, each param's neighbours in turn, and all params together.
-    pub(super) fn varied_sizes(&self) -> impl Iterator<Item = (Sizes, Model)> {
+    pub(super) fn varied_sizes(&self) -> impl Iterator<Item = (Sizes, Loaded)> {
         let params = self.open_params();
         let given: Sizes = params.iter().map(|param| (param.name.clone(), param.value.given().clone())).collect();
         let with = |at: usize, value: Value| {

@@ -2,8 +2,8 @@
 
 use crate::eval::bytes;
 use crate::model::Model;
+use crate::semantics::{Mail, State};
 use crate::smt::{Address, Snapshot};
-use crate::system::{Mail, State};
 
 pub fn state_of(model: &Model, snapshot: &Snapshot) -> State {
     let number = |(actor, index): Address| model.actors[actor].first_instance() + index;

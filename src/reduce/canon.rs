@@ -97,14 +97,12 @@ impl Canon {
 
     /// Works out the roles in the ids that are new since the last call.
     pub fn update(&mut self, system: &System) {
-        let model = system.model;
+        let model = system.model();
         let reference =
             |instance| (Value::Int(model.index_of(instance) as i64), Type::Ref(model.actor_of(instance).sort.clone()));
-        self.mentions.resize_with(system.layout.places.len(), || vec![Range::default()]);
-        let fields = (0..system.instances.len()).map(|field| (field, system.instances[field].locals.len()));
-        for (field, count) in fields.chain(system.channels.iter().map(|channel| (channel.field, channel.queues.len())))
-        {
-            for id in self.mentions[field].len() as u32..count as u32 {
+        self.mentions.resize_with(system.layout().places.len(), || vec![Range::default()]);
+        for field in (0..model.instances.len()).chain(system.channels().iter().map(|channel| channel.field)) {
+            for id in self.mentions[field].len() as u32..system.id_count(field) as u32 {
                 // Records of typed values: the first says whose the field is. A bag's records have no order.
                 let (mut records, owner) =
                     (Vec::new(), system.channel_in(field).map_or(field, |channel| channel.receiver));
@@ -112,7 +110,7 @@ impl Canon {
                     Some(channel) => records.extend(channel.runs(id).iter().map(|run| {
                         let message =
                             (bytes::value(&model.message, system.message(owner, run.letter.id)), model.message.clone());
-                        let sender = run.letter.sender as usize;
+                        let sender = run.letter.sender();
                         vec![
                             (Value::Int(i64::from(run.count) << 32 | model.instances[sender] as i64), Type::Int),
                             reference(sender),
@@ -120,7 +118,7 @@ impl Canon {
                         ]
                     })),
                     None => {
-                        let values = bytes::values(system.stored_types(field), system.instances[field].pool.get(id));
+                        let values = bytes::values(system.stored_types(field), system.local_bytes(field, id));
                         records.push(values.into_iter().zip(system.stored_types(field).cloned()).collect());
                     }
                 }
@@ -135,7 +133,10 @@ impl Canon {
                     records.fold(0, |sum: u64, record| if is_bag { sum.wrapping_add(record) } else { mix(sum, record) })
                 };
                 let mut names = Vec::new();
-                hash(&mut |name| (names.push(name), 0).1);
+                hash(&mut |name| {
+                    names.push(name);
+                    0
+                });
                 names.sort_unstable();
                 names.dedup();
                 let roles: Vec<_> =
@@ -199,7 +200,7 @@ impl Canon {
         scratch.fields.clear();
         scratch.colours.clear();
         scratch.colours.resize(self.sorts.len(), 0);
-        for (field, place) in system.layout.places.iter().enumerate() {
+        for (field, place) in system.layout().places.iter().enumerate() {
             let id = place.id(key);
             if let Some(range) = self.mentions[field].get(id as usize).filter(|range| !range.is_empty()) {
                 self.roles(range).iter().for_each(|&(name, role)| {
@@ -270,8 +271,8 @@ impl Canon {
         let Some(tied) = choice else { return self.leaf(system, key, scratch, gaps) };
         let (tied, start) = (scratch.order[tied].to_vec(), scratch.colours.len() - self.sorts.len());
         for (at, &name) in tied.iter().enumerate() {
-            let is_enough = scratch.leaves >= MAX_LEAVES && !self.is_exact
-                || scratch.leaves > 0 && system.stop.load(std::sync::atomic::Ordering::Relaxed);
+            let is_enough =
+                scratch.leaves >= MAX_LEAVES && !self.is_exact || scratch.leaves > 0 && system.budget().is_spent();
             if !is_enough && !tied[..at].iter().any(|&earlier| self.can_swap(system, key, scratch, earlier, name)) {
                 scratch.colours.extend_from_within(start..);
                 let colour = &mut scratch.colours[start + self.sorts.len() + usize::from(name)];
@@ -283,7 +284,7 @@ impl Canon {
     }
 
     fn leaf(&self, system: &System, key: &[u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>) {
-        let places = &system.layout.places;
+        let places = &system.layout().places;
         scratch.images.resize(self.sorts.len(), 0);
         scratch.order.iter().zip(0..).for_each(|(&name, image)| scratch.images[usize::from(name)] = image);
         key.clone_into(&mut scratch.leaf);

@@ -1,6 +1,6 @@
 //! Which reductions are sound for a model and its chosen properties, as far as its text shows.
 
-use super::{Reason, Reduction, por};
+use super::{Obstacle, Reduction, por};
 use crate::model::{ExprKind, Feature, Formula, Link, Model, Property, PropertyKind, StmtKind, Temporal};
 use crate::observe::is_per_instance;
 
@@ -28,33 +28,36 @@ fn known_features(reduction: Reduction) -> &'static [Feature] {
 }
 
 /// The first thing in the model that rules a reduction out.
-pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Reason> {
+pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Obstacle> {
     unknown_feature(model, known_features(reduction)).or_else(|| unmet_condition(reduction, model, properties))
 }
 
-fn unknown_feature(model: &Model, known: &[Feature]) -> Option<Reason> {
+fn unknown_feature(model: &Model, known: &[Feature]) -> Option<Obstacle> {
     let (feature, span) = model.facts.unknown_feature(known)?;
-    Some(Reason { text: format!("it is not known to be sound with {}", feature.describe()), span })
+    Some(Obstacle { text: format!("it is not known to be sound with {}", feature.describe()), span })
 }
 
-fn in_link(model: &Model, test: impl Fn(&Link) -> bool, why: impl Into<String>) -> Option<Reason> {
-    model.network.find(test).map(|link| Reason { text: why.into(), span: link.span() })
+fn in_link(model: &Model, test: impl Fn(&Link) -> bool, why: impl Into<String>) -> Option<Obstacle> {
+    model.network.find(test).map(|link| Obstacle { text: why.into(), span: link.span() })
 }
 
-fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Reason> {
+fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Obstacle> {
     let network = &model.network;
     let property = |kinds: &[PropertyKind], why: &str| {
-        properties.iter().find(|property| kinds.contains(&property.kind)).map(|property| Reason::at(property.span, why))
+        properties
+            .iter()
+            .find(|property| kinds.contains(&property.kind))
+            .map(|property| Obstacle::at(property.span, why))
     };
 
     let temporal = |why| property(&[PropertyKind::Ltl, PropertyKind::Ctl], why);
-    let idle = |why: &str| model.idle_action().map(|rule| Reason::at(rule.span, why));
+    let idle = |why: &str| model.idle_action().map(|rule| Obstacle::at(rule.span, why));
     let formulas = || properties.iter().map(|property| &property.formula).chain(&model.bounds);
     let reading = |test: fn(&ExprKind) -> bool, why: &str| {
         formulas()
             .flat_map(|formula: &Formula| model.exprs_under(&formula.expr))
             .find(|e| test(&e.kind))
-            .map(|e| Reason::at(e.span, why))
+            .map(|e| Obstacle::at(e.span, why))
     };
     let sees_messages = || {
         in_link(model, Link::is_bounded, "with a capacity, every message takes up room")
@@ -72,7 +75,7 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
             .or_else(|| temporal("").and_then(|_| fairness_obstacle(model)))
     };
     let sends = model.find_stmt(|stmt| matches!(stmt, StmtKind::Send(..))).is_some();
-    let unless = |applies: bool, why: &str| (!applies).then(|| Reason::plain(why));
+    let unless = |applies: bool, why: &str| (!applies).then(|| Obstacle::plain(why));
     let actors = model.instances.iter().filter(|&&actor| !model.actors[actor].is_monitor()).count();
     match reduction {
         Reduction::Symmetry | Reduction::Cone => None,
@@ -83,7 +86,10 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
             .or_else(sees_order)
             .or_else(|| {
                 let shared = model.bounds.iter().find(|bound| !is_per_instance(model, &bound.expr))?;
-                Some(Reason::at(shared.expr.span, "this bound is not a conjunction of conditions on single instances"))
+                Some(Obstacle::at(
+                    shared.expr.span,
+                    "this bound is not a conjunction of conditions on single instances",
+                ))
             }),
         Reduction::DeadMessages => unless(sends, "nothing is sent")
             .or_else(sees_order)
@@ -100,10 +106,10 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
 }
 
 /// What makes it depend on the interleaving whether a fair step is enabled.
-fn fairness_obstacle(model: &Model) -> Option<Reason> {
+fn fairness_obstacle(model: &Model) -> Option<Obstacle> {
     let why = |what: &str| format!("with {what}, the fairness of `ltl` depends on the order of steps");
     let loses_unseen = |link: &Link| link.can_lose() && (link.keeps_order() || model.facts.can_refuse);
-    let idle = model.idle_action().map(|rule| Reason::at(rule.span, why("an idle action")));
+    let idle = model.idle_action().map(|rule| Obstacle::at(rule.span, why("an idle action")));
     idle.or_else(|| in_link(model, Link::is_bounded, why("a capacity")))
         .or_else(|| in_link(model, loses_unseen, why("messages that can be lost while they wait")))
 }
@@ -111,7 +117,7 @@ fn fairness_obstacle(model: &Model) -> Option<Reason> {
 #[test]
 fn a_kind_of_link_or_step_that_a_reduction_does_not_list_turns_it_off() {
     let text = "network unordered lossy\nmessage M\ncrash A at most 1\nactor A[2] { action go { send M to others }  ignore M }";
-    let model = crate::load::Model::parse("test.act", text, &Default::default()).unwrap();
+    let model = crate::load::Loaded::parse("test.act", text, &Default::default()).unwrap();
     for reduction in Reduction::ALL {
         let known = known_features(reduction);
         assert!(unknown_feature(&model.typed, known).is_none());

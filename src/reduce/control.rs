@@ -22,7 +22,7 @@ pub struct Controls {
 
 impl Controls {
     pub fn new(system: &System, symmetry: &Symmetry) -> Controls {
-        let model = system.model;
+        let model = system.model();
         let orbit = |instance| {
             let (actor, free) = (model.actor_of(instance), symmetry.free(&model.actor_of(instance).sort));
             if free.contains(&model.index_of(instance)) {
@@ -32,9 +32,9 @@ impl Controls {
             }
         };
         Controls {
-            orbits: (0..system.first_monitor).map(orbit).collect(),
+            orbits: system.actors().map(orbit).collect(),
             known: IndexSet::default(),
-            of: vec![Vec::new(); system.first_monitor],
+            of: vec![Vec::new(); system.actors().end],
         }
     }
 
@@ -49,14 +49,13 @@ impl Controls {
 
     pub fn update(&mut self, system: &System) {
         for (instance, of) in self.of.iter_mut().enumerate() {
-            let tables = &system.instances[instance];
-            for (id, local) in tables.locals.iter().enumerate().skip(of.len()) {
+            for (id, local) in system.locals(instance).iter().enumerate().skip(of.len()) {
                 let is_flag = |ty: &Type| matches!(ty, Type::Bool | Type::Data(_)) && ty.is_scalar();
                 let mut control = vec![Value::Int(local.status as i64), Value::Int(local.behavior.into())];
                 if system.stored_types(instance).skip(BEHAVIOR + 1).any(is_flag) {
                     let fields = system
                         .stored_types(instance)
-                        .zip(bytes::values(system.stored_types(instance), tables.pool.get(id as u32)));
+                        .zip(bytes::values(system.stored_types(instance), system.local_bytes(instance, id as u32)));
                     control.extend(
                         fields.skip(BEHAVIOR + 1).filter(|(ty, _)| is_flag(ty)).map(|(_, value)| value).take(MAX_FLAGS),
                     );

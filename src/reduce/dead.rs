@@ -6,14 +6,15 @@
 use super::Gap;
 use super::control::Controls;
 use super::rename::Renaming;
-use crate::eval::{GaveUp, bytes};
-use crate::system::{Miss, Status, System};
+use crate::eval::bytes;
+use crate::limits::GaveUp;
+use crate::system::{ChannelId, LetterId, Miss, Status, System};
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An instance, a local state and a letter.
-pub type Offer = (usize, u32, u32);
+pub type Offer = (usize, u32, LetterId);
 
 /// Of the letters offered in one local state: those looked at, and those that do nothing there.
 #[derive(Clone, Default)]
@@ -33,7 +34,7 @@ pub struct Dead {
     generators: Vec<Renaming>,
     /// What each generator makes of an instance's local states and letters.
     renamed_locals: FxHashMap<(usize, usize, u32), (usize, u32)>,
-    renamed_letters: FxHashMap<(usize, usize, u32), u32>,
+    renamed_letters: FxHashMap<(usize, usize, LetterId), LetterId>,
     /// How many offers have been evaluated.
     pub work: u64,
 }
@@ -47,7 +48,7 @@ pub enum Validity {
 
 impl Dead {
     pub fn new(system: &System, generators: Vec<Renaming>) -> Dead {
-        let (reactions, tags) = (vec![Vec::new(); system.first_monitor], vec![Vec::new(); system.first_monitor]);
+        let (reactions, tags) = (vec![Vec::new(); system.actors().end], vec![Vec::new(); system.actors().end]);
         Dead {
             reactions,
             tags,
@@ -60,24 +61,24 @@ impl Dead {
     }
 
     pub fn update(&mut self, system: &System) {
-        for (instance, tables) in system.instances[..system.first_monitor].iter().enumerate() {
-            self.reactions[instance].resize_with(tables.locals.len(), Reactions::default);
-            let new = self.tags[instance].len() as u32..tables.letters.len() as u32;
-            self.tags[instance]
-                .extend(new.map(|letter| bytes::value(&system.model.message, system.message(instance, letter)).tag()));
+        for instance in system.actors() {
+            self.reactions[instance].resize_with(system.locals(instance).len(), Reactions::default);
+            let new = &system.letters(instance)[self.tags[instance].len()..];
+            let tag = |id| bytes::value(&system.model().message, system.message(instance, id)).tag();
+            self.tags[instance].extend(new.iter().map(|letter| tag(letter.id)));
         }
     }
 
     fn is_trusted(&self, controls: &Controls, (instance, local, letter): Offer) -> bool {
-        !self.refuted.contains(&(controls.of(instance, local), self.tags[instance][letter as usize]))
+        !self.refuted.contains(&(controls.of(instance, local), self.tags[instance][letter.index()]))
     }
 
     /// Evaluates offers, and marks those that are taken to be dead.
     pub fn look_at(&mut self, system: &System, controls: &Controls, offers: &[Offer]) -> Result<(), GaveUp> {
         let is_inert = |&(instance, local, letter): &Offer| {
             let reactions = &self.reactions[instance][local as usize];
-            if reactions.known.contains(letter as usize) {
-                Ok(reactions.inert.contains(letter as usize))
+            if reactions.known.contains(letter.index()) {
+                Ok(reactions.inert.contains(letter.index()))
             } else {
                 system.does_nothing(instance, local, letter)
             }
@@ -87,9 +88,9 @@ impl Dead {
         for (&offer @ (instance, local, letter), is_inert) in offers.iter().zip(inert) {
             let (is_trusted, reactions) =
                 (self.is_trusted(controls, offer), &mut self.reactions[instance][local as usize]);
-            reactions.known.grow_and_insert(letter as usize);
-            reactions.inert.extend(is_inert.then_some(letter as usize));
-            reactions.deleted.extend((is_inert && is_trusted).then_some(letter as usize));
+            reactions.known.grow_and_insert(letter.index());
+            reactions.inert.extend(is_inert.then_some(letter.index()));
+            reactions.deleted.extend((is_inert && is_trusted).then_some(letter.index()));
         }
         Ok(())
     }
@@ -106,7 +107,7 @@ impl Dead {
         gaps: &mut Vec<Gap>,
     ) -> u32 {
         let mut count = 0;
-        for (id, channel) in system.channels.iter().enumerate() {
+        for (id, channel) in system.channels().iter().enumerate() {
             let (mut queue, local) = (system.id(key, channel.field), system.id(key, channel.receiver));
             if queue == 0
                 || parent.is_some_and(|parent| {
@@ -116,15 +117,15 @@ impl Dead {
                 continue;
             }
             let reactions = &self.reactions[channel.receiver][local as usize];
-            let unknown = channel.runs(queue).iter().filter(|run| !reactions.known.contains(run.letter.id as usize));
+            let unknown = channel.runs(queue).iter().filter(|run| !reactions.known.contains(run.letter.id.index()));
             gaps.extend(unknown.map(|run| Gap::Offer((channel.receiver, local, run.letter.id))));
             while let Some(run) =
-                channel.runs(queue).iter().position(|run| reactions.deleted.contains(run.letter.id as usize))
+                channel.runs(queue).iter().position(|run| reactions.deleted.contains(run.letter.id.index()))
             {
-                let Some(rest) = channel.rest(id as u32, queue, run, misses) else { break };
+                let Some(rest) = channel.rest(ChannelId::new(id), queue, run, misses) else { break };
                 (queue, count) = (rest, count + 1);
             }
-            system.layout.places[channel.field].set(key, queue);
+            system.layout().places[channel.field].set(key, queue);
         }
         count
     }
@@ -133,12 +134,12 @@ impl Dead {
     pub fn validate(&mut self, system: &mut System, controls: &mut Controls, budget: u64) -> Result<Validity, GaveUp> {
         let mut validity = Validity::Valid;
         let is_live = |system: &System, instance: usize, local: u32| {
-            system.instances[instance].locals[local as usize].status == Status::Live
+            system.locals(instance)[local as usize].status == Status::Live
         };
-        let steps = system.steps.iter().map(|step| (step.instance as usize, step.from, step.to));
+        let steps = system.steps().iter().map(|step| (step.instance(), step.from, step.to));
         let mut steps: Vec<_> = steps
             .filter(|&(instance, from, to)| {
-                instance < system.first_monitor && from != to && is_live(system, instance, to)
+                instance < system.actors().end && from != to && is_live(system, instance, to)
             })
             .collect();
         steps.sort_unstable();
@@ -151,7 +152,7 @@ impl Dead {
                 for letter in before.deleted.difference(&after.deleted) {
                     match after.known.contains(letter) {
                         true => refuted.push((controls.of(instance, from), self.tags[instance][letter])),
-                        false => offers.push((instance, to, letter as u32)),
+                        false => offers.push((instance, to, LetterId::new(letter))),
                     }
                 }
             }
@@ -179,7 +180,7 @@ impl Dead {
                 let deleted = self.reactions[instance][local]
                     .deleted
                     .ones()
-                    .filter(|&letter| self.is_trusted(controls, (instance, local as u32, letter as u32)));
+                    .filter(|&letter| self.is_trusted(controls, (instance, local as u32, LetterId::new(letter))));
                 self.reactions[instance][local].deleted = deleted.collect();
             }
         }
@@ -196,15 +197,14 @@ impl Dead {
                             let (image, state) = renaming.local(system, instance, local);
                             (image, system.intern_local(image, &state))
                         });
-                    for letter in reactions.deleted.ones() {
-                        let &mut letter =
-                            self.renamed_letters.entry((number, instance, letter as u32)).or_insert_with(|| {
-                                let mail = renaming.mail(system.model, &system.mail(instance, letter as u32));
-                                system.letter(mail.sender, mail.receiver, &mail.message).id
-                            });
+                    for letter in reactions.deleted.ones().map(LetterId::new) {
+                        let &mut letter = self.renamed_letters.entry((number, instance, letter)).or_insert_with(|| {
+                            let mail = renaming.mail(system.model(), &system.mail(instance, letter));
+                            system.letter(mail.sender, mail.receiver, &mail.message).id
+                        });
                         let is_known = self.reactions[image]
                             .get(image_local as usize)
-                            .is_some_and(|there| there.known.contains(letter as usize));
+                            .is_some_and(|there| there.known.contains(letter.index()));
                         offers.extend((!is_known).then_some((image, image_local, letter)));
                     }
                 }

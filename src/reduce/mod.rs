@@ -17,11 +17,11 @@ pub use dead::Validity;
 
 pub use symmetry::Symmetry;
 
-use crate::eval::GaveUp;
+use crate::limits::GaveUp;
 use crate::observe::Observer;
 use crate::source::Span;
 use crate::system::{Miss, Moves, System};
-use rename::Renaming;
+pub use rename::Renaming;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reduction {
@@ -42,18 +42,18 @@ impl Reduction {
 
 /// Why a reduction is off.
 #[derive(Clone, Debug)]
-pub struct Reason {
+pub struct Obstacle {
     pub text: String,
     pub span: Option<Span>,
 }
 
-impl Reason {
-    pub fn at(span: Span, text: impl Into<String>) -> Reason {
-        Reason { text: text.into(), span: Some(span) }
+impl Obstacle {
+    pub fn at(span: Span, text: impl Into<String>) -> Obstacle {
+        Obstacle { text: text.into(), span: Some(span) }
     }
 
-    pub fn plain(text: impl Into<String>) -> Reason {
-        Reason { text: text.into(), span: None }
+    pub fn plain(text: impl Into<String>) -> Obstacle {
+        Obstacle { text: text.into(), span: None }
     }
 }
 
@@ -67,11 +67,11 @@ pub enum Gap {
 /// The reductions that work on keys and moves. Each can be taken off.
 pub struct Reducer {
     controls: control::Controls,
-    pub por: Option<por::Por>,
-    pub dead: Option<dead::Dead>,
-    pub canon: Option<canon::Canon>,
+    por: Option<por::Por>,
+    dead: Option<dead::Dead>,
+    canon: Option<canon::Canon>,
     /// Whether `por` and `dead` are in use. They learn even while they are not.
-    pub reorders: bool,
+    reorders: bool,
 }
 
 /// One thread's scratch space.
@@ -93,7 +93,7 @@ pub struct Layers<'a> {
 
 impl Reducer {
     pub fn new(system: &System, observer: &Observer, layers: Layers) -> Reducer {
-        let (model, symmetry) = (system.model, layers.symmetry);
+        let (model, symmetry) = (system.model(), layers.symmetry);
         let generators =
             || model.sorts.iter().flat_map(|sort| Renaming::generators(model, sort, symmetry.free(sort))).collect();
         Reducer {
@@ -112,6 +112,29 @@ impl Reducer {
 
     pub fn can_reorder(&self) -> bool {
         self.por.is_some() || self.dead.is_some()
+    }
+
+    #[inline]
+    pub fn reorders(&self) -> bool {
+        self.reorders
+    }
+
+    pub fn set_reordering(&mut self, on: bool) {
+        self.reorders = on && self.can_reorder();
+    }
+
+    pub fn uses_symmetry(&self) -> bool {
+        self.canon.is_some()
+    }
+
+    /// Whether a fact that partial-order reduction has relied on has changed since.
+    pub fn is_stale(&self) -> bool {
+        self.por.as_ref().is_some_and(|por| por.is_stale)
+    }
+
+    /// For a new search on the same tables, which has relied on nothing yet.
+    pub fn start_again(&mut self) {
+        self.por.iter_mut().for_each(por::Por::start_again);
     }
 
     /// Whether `normalize` can change a key.

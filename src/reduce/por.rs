@@ -1,12 +1,13 @@
 //! Partial-order reduction: in each state, take only the steps of a small closed set of instances (Valmari's stubborn sets).
 //!
 //! Whom an instance may still send to is learnt from the steps seen so far. If such a fact grows after a state was
-//! reduced by it, the search is stale and starts again. `docs/reductions.md` says why the conditions suffice.
+//! reduced by it, the search is stale and starts again. P1 to P11 name the arguments in docs/reductions.md.
 
 use super::control::Controls;
-use crate::model::{Delivery, FaultKind, Link};
+use crate::model::{Delivery, Fairness, FaultKind, Link};
 use crate::observe::{Observer, Source};
-use crate::system::{Kind, Move, Moves, Status, System};
+use crate::semantics::StepKind;
+use crate::system::{Move, Moves, Status, System};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A set of instances.
@@ -52,14 +53,17 @@ pub struct Por {
 
 #[derive(Default)]
 pub struct Scratch {
+    /// For each instance: those that a closed set must have with it,
     needs: Vec<Set>,
+    /// those that it may still send to,
     reach: Vec<Set>,
+    /// and those that may still send to it.
     senders: Vec<Set>,
 }
 
 impl Por {
     pub fn new(system: &System, observer: &Observer, visible: Vec<usize>) -> Por {
-        let model = system.model;
+        let model = system.model();
         let may = |kind| {
             set_of(
                 model
@@ -70,16 +74,14 @@ impl Por {
             )
         };
         let read =
-            visible.iter().flat_map(|&probe| &observer.probes[probe].features.list).filter_map(|feature| match feature
-                .source
-            {
-                Source::Mail(receiver, _) => Some(receiver),
-                Source::Local(_) => None,
-            });
+            visible.iter().flat_map(|&probe| &observer.probes()[probe].features.list).filter_map(
+                |feature| match feature.source {
+                    Source::Mail(receiver, _) => Some(receiver),
+                    Source::Local(_) => None,
+                },
+            );
         let watched_inboxes =
-            set_of(read.flat_map(|receiver| {
-                (0..system.first_monitor).filter(move |&instance| receiver.covers(model, instance))
-            }));
+            set_of(read.flat_map(|receiver| system.actors().filter(move |&instance| receiver.covers(model, instance))));
         let (mortal, revivable) = (may(FaultKind::Crash), may(FaultKind::Crash) & may(FaultKind::Restart));
         Por {
             futures: Vec::new(),
@@ -100,19 +102,22 @@ impl Por {
     /// Learns from the steps that are new since the last call.
     pub fn learn(&mut self, system: &System, observer: &Observer, controls: &Controls) {
         self.futures.resize_with(controls.len(), Future::default);
-        for step in &system.steps[self.is_visible.len()..] {
-            let (instance, rare) = (step.instance as usize, step.rare.as_deref());
-            if instance >= system.first_monitor {
+        for step in &system.steps()[self.is_visible.len()..] {
+            let instance = step.instance();
+            if !system.is_actor(instance) {
                 self.is_visible.push(true);
                 continue;
             }
-            let spawns = rare.is_some_and(|rare| !rare.born.is_empty() || rare.cut.is_some());
+            let spawns = step.spawns();
             let shows = self.visible.iter().any(|&probe| observer.tells_apart(probe, instance, step.from, step.to));
-            self.is_visible.push(shows || spawns || rare.is_some_and(|rare| rare.emits.is_some()));
-            let receivers = system.sends_of(step).iter().map(|sent| system.channels[sent.0 as usize].receiver);
+            // P10: what a property or a monitor can see keeps its order, and so does the numbering of new instances.
+            self.is_visible.push(shows || spawns || step.emits());
+            // P5: a send to itself races with those of others only in a mailbox.
+            let has_mailbox = system.model().link(instance, instance).is_shared();
             let sends_to = set_of(
-                receivers
-                    .filter(|&receiver| receiver != instance)
+                system
+                    .receivers(step)
+                    .filter(|&receiver| receiver != instance || has_mailbox)
                     .flat_map(|receiver| controls.orbits[receiver].clone()),
             );
             let (from, to) = (controls.of(instance, step.from), controls.of(instance, step.to));
@@ -134,44 +139,6 @@ impl Por {
         }
     }
 
-    /// Whether a move is sure to stay enabled, and to change something, until its instance moves.
-    fn is_firm(system: &System, made: &Move, is_taken: bool) -> bool {
-        let step = &system.steps[made.step as usize];
-        let consumes = made.kind == Kind::Deliver && {
-            let letter = system.instances[made.instance as usize].letters[made.letter as usize];
-            system.model.link(letter.sender as usize, made.instance as usize).delivery(letter.reliable)
-                != Delivery::Keeps
-        };
-        is_taken && made.changes && (step.from != step.to || consumes)
-    }
-
-    /// The instances that have a key: a fair step with only firm branches.
-    fn with_keys(system: &System, moves: &[Move], is_taken: impl Fn(usize) -> bool) -> Set {
-        let class = |made: &Move| (made.instance, made.kind, made.letter, system.steps[made.step as usize].class);
-        let is_due = |made: &Move| {
-            made.is_fair
-                && system
-                    .model
-                    .rules
-                    .get(system.steps[made.step as usize].rule as usize)
-                    .is_none_or(|rule| rule.fairness() != Some(crate::model::Fairness::Idle))
-        };
-        let mut found = 0;
-        for made in moves.iter().filter(|made| made.stirs()) {
-            let mut branches = moves
-                .iter()
-                .enumerate()
-                .filter(|(_, other)| other.instance == made.instance && other.is_fair && class(other) == class(made));
-            if found & 1 << made.instance == 0
-                && is_due(made)
-                && branches.all(|(at, branch)| Self::is_firm(system, branch, is_taken(at)))
-            {
-                found |= 1 << made.instance;
-            }
-        }
-        found
-    }
-
     /// The instances with the fewest moves that can stand for all, if that leaves some out.
     pub fn choose(
         &self,
@@ -182,80 +149,138 @@ impl Por {
         is_taken: impl Fn(usize) -> bool,
         scratch: &mut Scratch,
     ) -> Option<Set> {
-        let (network, count, Scratch { needs, reach, senders }) =
-            (&system.model.network, system.first_monitor, scratch);
-        let (mut active, mut visible) = (0 as Set, 0 as Set);
+        // The instances that have a move which changes something, and those that may not be in a closed set.
+        let mut active: Set = 0;
+        let mut visible: Set = 0;
         for made in &moves.list {
             active |= Set::from(!made.is_loop) << made.instance;
-            visible |= Set::from(self.is_visible.get(made.step as usize) == Some(&true)) << made.instance;
+            visible |= Set::from(made.step.is_some_and(|step| self.is_visible[step.index()])) << made.instance;
         }
-        let keyed = Self::with_keys(system, &moves.list, is_taken) & !visible & !self.watched_inboxes;
+        let keyed = with_keys(system, &moves.list, is_taken) & !visible & !self.watched_inboxes;
         if keyed == 0 || active.count_ones() < 2 {
             return None;
         }
+
         let future = |instance| &self.futures[controls.of(instance, system.id(key, instance))];
-        let spawners = set_of((0..count).filter(|&instance| future(instance).spawns));
-        reach.clear();
-        reach.extend((0..count).map(|instance| future(instance).sends_to));
+        scratch.reach.clear();
+        scratch.reach.extend(system.actors().map(|instance| future(instance).sends_to));
+        let spawners = set_of(system.actors().filter(|&instance| future(instance).spawns));
+        self.find_needs(system, key, moves, spawners, scratch);
+        // P10: a send to an inbox that a property reads, or a delivery from one, is seen.
+        for instance in system.actors() {
+            visible |= Set::from((scratch.reach[instance] | 1 << instance) & self.watched_inboxes != 0) << instance;
+        }
+
+        let closed = |seed| closure(seed, &scratch.needs, visible).filter(|set| active & !set != 0);
+        let size = |set: &Set| moves.list.iter().filter(|made| !made.is_loop && set >> made.instance & 1 == 1).count();
+        let best = members(keyed).filter_map(closed).min_by_key(size)?;
+        // To read first keeps the threads from fighting over the flags' cache lines.
+        for future in system.actors().map(future).filter(|future| !future.is_relied_on.load(Relaxed)) {
+            future.is_relied_on.store(true, Relaxed);
+        }
+        Some(best)
+    }
+
+    /// Works out, for each instance, those that must be in any closed set that it is in.
+    fn find_needs(&self, system: &System, key: &[u64], moves: &Moves, spawners: Set, scratch: &mut Scratch) {
+        let network = &system.model().network;
+        let Scratch { needs, reach, senders } = scratch;
         senders.clear();
-        senders.resize(count, 0);
-        (0..count).for_each(|sender| members(reach[sender]).for_each(|receiver| senders[receiver] |= 1 << sender));
+        senders.resize(reach.len(), 0);
+        for sender in system.actors() {
+            for receiver in members(reach[sender]) {
+                senders[receiver] |= 1 << sender;
+            }
+        }
+
+        // P1: a new message is a new step. But what is sent behind a queue's next message makes no difference yet,
+        // unless (P3) it may find no room and be lost.
         senders.clone_into(needs);
-        // What is sent behind a queue's next message makes no difference yet.
-        for made in moves.list.iter().filter(|made| made.kind == Kind::Deliver) {
-            let receiver = made.instance as usize;
-            let sender = system.instances[receiver].letters[made.letter as usize].sender;
-            let link = system.model.link(sender as usize, receiver);
+        for made in moves.list.iter().filter(|made| made.kind == StepKind::Deliver) {
+            let Some(letter) = system.letter_of(made) else { continue };
+            let link = system.model().link(letter.sender(), made.instance());
             if link.keeps_order() && !link.overflows() {
-                needs[receiver] &= if network.all(Link::is_shared) { 0 } else { !(1 << sender) };
+                needs[made.instance()] &= if network.all(Link::is_shared) { 0 } else { !(1 << letter.sender()) };
             }
         }
-        for &(instance, _) in &moves.blocked {
-            needs[instance as usize] |= reach[instance as usize];
+
+        // P2: a delivery by a receiver would enable a branch that waits for room.
+        for step in &moves.blocked {
+            let instance = system.steps()[step.index()].instance();
+            needs[instance] |= reach[instance];
         }
-        for instance in 0..count {
-            let races_receivers = network.any(|link| link.overflows() || link.drops_race_sends());
-            needs[instance] |= spawners | reach[instance] & if races_receivers { Set::MAX } else { self.revivable };
+
+        // P3: the order of a send and its receiver's steps decides what is lost. P4: or, if the receiver can crash
+        // and restart, whether the message vanishes.
+        let racing =
+            if network.any(|link| link.overflows() || link.drops_race_sends()) { Set::MAX } else { self.revivable };
+        for instance in system.actors() {
+            needs[instance] |= reach[instance] & racing;
+            // P7: a new instance may send to anyone.
+            needs[instance] |= spawners;
+            // P5: all who send to one mailbox race for its queue.
             if network.any(Link::is_shared) {
-                needs[instance] |=
-                    members(reach[instance] | Set::from(self.sends_to_self(system, moves, instance)) << instance)
-                        .fold(0, |set, receiver| set | senders[receiver]);
+                let receivers = reach[instance] | Set::from(sends_to_itself(system, moves, instance)) << instance;
+                needs[instance] |= members(receivers).fold(0, |rivals, receiver| rivals | senders[receiver]);
             }
-            visible |= Set::from((reach[instance] | 1 << instance) & self.watched_inboxes != 0) << instance;
         }
-        // A sender's crash lets its messages be lost, and its restart ends that.
-        for channel in system.channels.iter().filter(|_| self.mortal != 0) {
-            for sender in channel.runs(system.id(key, channel.field)).iter().map(|run| run.letter.sender as usize) {
+
+        // P6: a sender's crash lets its messages be lost, and its restart ends that.
+        for channel in system.channels().iter().filter(|_| self.mortal != 0) {
+            for sender in channel.runs(system.id(key, channel.field)).iter().map(|run| run.letter.sender()) {
                 needs[channel.receiver] |= self.mortal & 1 << sender;
                 needs[sender] |= Set::from(system.local(key, sender).status == Status::Crashed) << channel.receiver;
             }
         }
-        let closure = |seed: usize| {
-            let (mut set, mut new) = (0 as Set, (1 as Set) << seed);
-            while new != 0 && new & visible == 0 {
-                set |= new;
-                new = members(new).fold(0, |needed, member| needed | needs[member]) & !set;
-            }
-            (new == 0 && active & !set != 0).then_some(set)
-        };
-        let size = |set: &Set| moves.list.iter().filter(|made| !made.is_loop && set >> made.instance & 1 == 1).count();
-        let best = members(keyed).filter_map(closure).min_by_key(size)?;
-        (0..count)
-            .map(future)
-            .filter(|future| !future.is_relied_on.load(Relaxed))
-            .for_each(|future| future.is_relied_on.store(true, Relaxed));
-        Some(best)
     }
+}
 
-    fn sends_to_self(&self, system: &System, moves: &Moves, instance: usize) -> bool {
-        let own = moves
-            .list
-            .iter()
-            .map(|made| (made.instance, made.step))
-            .chain(moves.blocked.iter().copied())
-            .filter(|(own, _)| *own as usize == instance);
-        let mut sends =
-            own.filter_map(|(_, step)| system.steps.get(step as usize)).flat_map(|step| system.sends_of(step));
-        sends.any(|sent| system.channels[sent.0 as usize].receiver == instance)
+/// An instance and all that it needs, unless one of those is `barred`.
+#[inline]
+fn closure(seed: usize, needs: &[Set], barred: Set) -> Option<Set> {
+    let mut set: Set = 0;
+    let mut new: Set = 1 << seed;
+    while new != 0 {
+        if new & barred != 0 {
+            return None;
+        }
+        set |= new;
+        new = members(new).fold(0, |needed, member| needed | needs[member]) & !set;
     }
+    Some(set)
+}
+
+/// P9: the instances that have a *key*, which is a fair step that is not idle, and all of whose branches are firm.
+fn with_keys(system: &System, moves: &[Move], is_taken: impl Fn(usize) -> bool) -> Set {
+    let class = |made: &Move| (made.instance, made.kind, made.letter, system.step_of(made).and_then(|step| step.class));
+    let is_idle = |made: &Move| {
+        let rule = system.step_of(made).and_then(|step| step.rule());
+        rule.is_some_and(|rule| system.model().rules[rule].fairness() == Some(Fairness::Idle))
+    };
+    let mut found = 0;
+    for made in moves.iter().filter(|made| made.stirs()) {
+        let is_branch = |other: &Move| other.instance == made.instance && other.is_fair && class(other) == class(made);
+        let mut branches = moves.iter().enumerate().filter(|(_, other)| is_branch(other));
+        let is_new = found & 1 << made.instance == 0;
+        if is_new && !is_idle(made) && branches.all(|(at, branch)| is_taken(at) && is_firm(system, branch)) {
+            found |= 1 << made.instance;
+        }
+    }
+    found
+}
+
+/// Whether a move is sure to stay enabled, and to change something, until its instance moves.
+fn is_firm(system: &System, made: &Move) -> bool {
+    let consumes = system.letter_of(made).is_some_and(|letter| {
+        let link = system.model().link(letter.sender(), made.instance());
+        made.kind == StepKind::Deliver && link.delivery(letter.reliable) != Delivery::Keeps
+    });
+    made.changes && (consumes || system.step_of(made).is_some_and(|step| step.from != step.to))
+}
+
+/// Whether one of an instance's branches does so now, or would if there were room.
+fn sends_to_itself(system: &System, moves: &Moves, instance: usize) -> bool {
+    let steps = moves.list.iter().filter_map(|made| made.step).chain(moves.blocked.iter().copied());
+    let mut own = steps.map(|step| &system.steps()[step.index()]).filter(|step| step.instance() == instance);
+    own.any(|step| system.sends_to_itself(step))
 }

@@ -2,7 +2,8 @@
 
 use crate::eval::bytes;
 use crate::model::{Model, Sort, Type, Value};
-use crate::system::{Mail, System};
+use crate::semantics::Mail;
+use crate::system::System;
 use std::ops::Range;
 
 /// The largest sort that is treated as symmetric.
@@ -59,8 +60,8 @@ impl Renaming {
 
     pub fn local(&self, system: &System, instance: usize, local: u32) -> (usize, Vec<u8>) {
         (
-            self.instance(system.model, instance),
-            self.stored(system.stored_types(instance), system.instances[instance].pool.get(local)),
+            self.instance(system.model(), instance),
+            self.stored(system.stored_types(instance), system.local_bytes(instance, local)),
         )
     }
 
@@ -70,7 +71,7 @@ impl Renaming {
             Some(channel) => Contents::Queue(
                 channel
                     .letters(id)
-                    .map(|letter| self.mail(system.model, &system.mail(channel.receiver, letter.id)))
+                    .map(|letter| self.mail(system.model(), &system.mail(channel.receiver, letter.id)))
                     .collect(),
             ),
             None => {
@@ -85,13 +86,8 @@ impl Contents {
     /// Its field and id, if the tables have it.
     pub fn find(&self, system: &System) -> Option<(usize, u32)> {
         match self {
-            Contents::Local(instance, state) => Some((*instance, system.instances[*instance].pool.find(state)?)),
-            Contents::Queue(queue) => {
-                let channel = &system.channels[system.find_channel(queue[0].sender, queue[0].receiver)? as usize];
-                let letters =
-                    queue.iter().map(|mail| Some((system.find_letter(mail.sender, mail.receiver, &mail.message)?, 1)));
-                Some((channel.field, channel.find(letters.collect::<Option<_>>()?)?))
-            }
+            Contents::Local(instance, state) => Some((*instance, system.find_local(*instance, state)?)),
+            Contents::Queue(queue) => system.find_queue(queue),
         }
     }
 

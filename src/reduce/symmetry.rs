@@ -1,6 +1,6 @@
 //! Which families and opaque types the model treats alike, judged from its text.
 
-use super::Reason;
+use super::Obstacle;
 
 use super::rename::Renaming;
 use crate::model::*;
@@ -10,7 +10,7 @@ pub struct Symmetry {
     /// temporal operators range over. `None` for the other sorts.
     pub pinned: Vec<Option<usize>>,
     /// The sorts that could have been symmetric.
-    pub broken: Vec<Reason>,
+    pub broken: Vec<Obstacle>,
 }
 
 struct Analysis<'m> {
@@ -67,7 +67,7 @@ impl Analysis<'_> {
     fn breaks(&mut self, span: crate::source::Span, why: &str, affects: impl Fn(&Sort) -> bool) {
         for sort in self.model.sorts.iter().filter(|sort| affects(sort)) {
             if self.found.pinned[sort.id].take().is_some() {
-                self.found.broken.push(Reason::at(span, format!("{why} tells one {} from another", sort.name)));
+                self.found.broken.push(Obstacle::at(span, format!("{why} tells one {} from another", sort.name)));
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Follows each message of a run from its send to its end, for a sequence diagram.
 
-use crate::load::Model;
+use crate::describe;
+use crate::load::Loaded;
 use crate::model::Delivery;
-use crate::system::{Kind, Mail, State, Transition};
-use crate::verify::Run;
+use crate::semantics::{Mail, Run, State, StepKind, Transition};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::VecDeque;
@@ -29,7 +29,7 @@ pub struct Diagram {
 
 impl Diagram {
     /// The run from step `first` on.
-    pub fn of(model: &Model, run: &Run, first: usize) -> Diagram {
+    pub fn of(model: &Loaded, run: &Run, first: usize) -> Diagram {
         let (mut diagram, states) = (Diagram { flights: Vec::new(), in_flight: Vec::new() }, run.states());
         let Some(start) = states.get(first) else { return diagram };
         let at_start = start.mail.iter().map(|mail| diagram.launch(model, mail)).collect();
@@ -42,8 +42,8 @@ impl Diagram {
         diagram
     }
 
-    fn launch(&mut self, model: &Model, mail: &Mail) -> usize {
-        let (message, sent) = (model.message_text(&mail.message), self.in_flight.len());
+    fn launch(&mut self, model: &Loaded, mail: &Mail) -> usize {
+        let (message, sent) = (describe::message_text(model, &mail.message), self.in_flight.len());
         self.flights.push(Flight {
             message,
             from: mail.sender,
@@ -55,20 +55,21 @@ impl Diagram {
         self.flights.len() - 1
     }
 
-    fn follow(&mut self, model: &Model, before: &State, step: &Transition, under_way: Vec<usize>) -> Vec<usize> {
+    fn follow(&mut self, model: &Loaded, before: &State, step: &Transition, under_way: Vec<usize>) -> Vec<usize> {
         let (typed, row, after) = (&model.typed, self.in_flight.len(), step.state().unwrap_or(before));
         let is_in_set = |mail: &Mail| mail.delivery(typed) == Delivery::Keeps;
         let mut used = None;
         if let Some(mail) = &step.label.mail {
             // Of equal messages in a queue, the one that is dropped is the one that the state after lacks.
-            let is_it = |at: usize| step.label.kind != Kind::Drop || before.mail[at + 1..] == after.mail[at..];
+            let is_it = |at: usize| step.label.kind != StepKind::Drop || before.mail[at + 1..] == after.mail[at..];
             let at = (0..before.mail.len()).find(|&at| before.mail[at] == *mail && is_it(at)).unwrap_or(0);
             match step.label.kind {
-                Kind::Drop => self.flights[under_way[at]].lost = Some(row),
+                StepKind::Drop => self.flights[under_way[at]].lost = Some(row),
                 _ => self.flights[under_way[at]].delivered.push(row),
             }
-            used = Some(at)
-                .filter(|_| step.label.kind == Kind::Drop || step.label.kind == Kind::Deliver && !is_in_set(mail));
+            used = Some(at).filter(|_| {
+                step.label.kind == StepKind::Drop || step.label.kind == StepKind::Deliver && !is_in_set(mail)
+            });
         }
         if step.state().is_none() {
             return under_way;

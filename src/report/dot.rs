@@ -1,12 +1,14 @@
 //! A model as a graph, in Graphviz's DOT.
 
-use crate::eval::GaveUp;
-use crate::explore::{Goal, Role};
-use crate::load::{Diagnostics, Model};
+use crate::describe;
+use crate::engine::Options;
+use crate::goals::{Plan, Subject, select_safety};
+use crate::limits::GaveUp;
+use crate::load::{Diagnostics, Loaded};
 use crate::model::{BEHAVIOR, Expr, ExprKind, Hook, Node, Reaction, Rule, StmtKind, Trigger, reachable};
+use crate::replay::Replayer;
+use crate::semantics::{State, Target};
 use crate::source::Diagnostic;
-use crate::system::{State, Target};
-use crate::verify::{Options, Plan, Replayer};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
@@ -14,7 +16,8 @@ const DEFAULT_STATES: u64 = 500;
 const WRONG: &str = "color=red3, fontcolor=red3, penwidth=2";
 
 /// What to draw.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Drawing {
     /// Every reachable state and step, for a small model.
     #[default]
@@ -51,206 +54,199 @@ fn tags(e: &Expr) -> Vec<usize> {
     }
 }
 
-impl Model {
-    /// The model as DOT. A state graph is refused past `options.max_states`, which here is 500 by default.
-    pub fn graph(&self, drawing: Drawing, options: &Options) -> Result<String, Diagnostics> {
-        let lines = match drawing {
-            Drawing::Behaviors => self.behavior_graph(),
-            Drawing::Messages => self.message_graph(),
-            Drawing::States => self.within_limits(options, |watchdog| {
-                let mut plan = Plan::new(&self.typed, &options.properties, &vec![None; self.typed.sorts.len()])?;
-                plan.drop_temporal("a graph shows only invariants", &options.properties)?;
-                let replayer = Replayer::new(self, &plan.formulas, &watchdog.stop);
-                self.state_graph(&plan, replayer, options.max_states.unwrap_or(DEFAULT_STATES)).map_err(|gave_up| {
-                    Diagnostic::error(None, self.reason(gave_up, watchdog))
-                        .help("make the model smaller with -p or --bound, or raise --max-states")
-                })
-            })?,
-        };
-        let style = "graph [fontname=Helvetica]\n  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11]\n  edge [fontname=Helvetica, fontsize=10]";
-        Ok(format!("digraph {{\n  {style}\n{}}}\n", lines.iter().map(|line| format!("  {line}\n")).join("")))
-    }
+/// The model as DOT. A state graph is refused past `options.max_states`, which here is 500 by default.
+pub fn graph(model: &Loaded, drawing: Drawing, options: &Options) -> Result<String, Diagnostics> {
+    let lines = match drawing {
+        Drawing::Behaviors => behavior_graph(model),
+        Drawing::Messages => message_graph(model),
+        Drawing::States => options.within_limits(model, |budget| {
+            let safety = select_safety(&model.typed, &options.properties, "a graph shows only invariants")?;
+            let plan = Plan::unreduced(&model.typed, &safety)?;
+            let replayer = Replayer::new(model, &plan.formulas, &budget);
+            state_graph(model, &plan, replayer, options.max_states.unwrap_or(DEFAULT_STATES)).map_err(|gave_up| {
+                Diagnostic::error(None, describe::stop_reason(model, gave_up, budget).to_string())
+                    .help("make the model smaller with -p or --bound, or raise --max-states")
+            })
+        })?,
+    };
+    let style = "graph [fontname=Helvetica]\n  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11]\n  edge [fontname=Helvetica, fontsize=10]";
+    Ok(format!("digraph {{\n  {style}\n{}}}\n", lines.iter().map(|line| format!("  {line}\n")).join("")))
+}
 
-    fn state_graph(&self, plan: &Plan, mut replayer: Replayer, most: u64) -> Result<Vec<String>, GaveUp> {
-        let (mut states, mut lines, mut steps) = (IndexSet::<State>::new(), Vec::new(), Vec::new());
-        let has_room = |states: &IndexSet<State>| {
-            if states.len() as u64 <= most {
-                Ok(())
-            } else {
-                Err(GaveUp::TooLarge(None, format!("there are more than {most} states")))
-            }
-        };
-        replayer.find_start(|replayer, start| {
-            if let Target::State(state) = start
-                && replayer.broken_bound(&state)?.is_none()
-            {
-                states.insert(state);
-            }
-            has_room(&states).map(|()| None::<()>)
-        })?;
-        let (initial, mut next) = (states.len(), 0);
-        while let Some(state) = states.get_index(next).cloned() {
-            let mut label = (0..state.locals.len())
-                .filter_map(|instance| {
-                    let variables = self
-                        .variables(&state, instance)
-                        .iter()
-                        .map(|(name, value)| format!("{name} = {value}"))
-                        .join(", ");
-                    let owner = if self.typed.actor_of(instance).unnamed {
-                        String::new()
-                    } else {
-                        self.typed.instance_name(instance) + ": "
-                    };
-                    (!variables.is_empty()).then(|| owner + &variables)
-                })
-                .chain(state.mail.iter().map(|mail| self.envelope(mail).to_string()))
-                .collect_vec();
-            let known = label.len();
-            for (property, _) in &plan.items {
-                if let Some(goal @ Goal::Probe(probe)) = plan.goal(&property.name)
-                    && plan.formulas[probe].0 != Role::Reachable
-                    && replayer.in_state(goal, &state)?.is_some()
-                {
-                    label.push(format!("violates {}", property.name));
-                }
-            }
-            let style = [(next < initial).then_some("peripheries=2"), (label.len() > known).then_some(WRONG)];
-            lines.push(format!(
-                "s{next} [label={}{}]",
-                quoted(label),
-                style.iter().flatten().map(|style| format!(", {style}")).join("")
-            ));
-            for (at, step) in replayer.system.transitions(&state)?.iter().enumerate() {
-                let end = match (replayer.target(step)?, &step.target) {
-                    (Some(state), _) => format!("s{}", states.insert_full(state.clone()).0),
-                    (None, target) => {
-                        let (label, style) = if let Target::Failure(failure) = target {
-                            (&failure.message[..], WRONG)
-                        } else {
-                            ("cut", "style=dashed")
-                        };
-                        lines.push(format!("s{next}_{at} [label={}, {style}]", quoted([label])));
-                        format!("s{next}_{at}")
-                    }
-                };
-                steps.push((format!("s{next}"), end, self.labelled(&step.label).headline()));
-            }
-            has_room(&states)?;
-            next += 1;
+fn state_graph(model: &Loaded, plan: &Plan, mut replayer: Replayer, most: u64) -> Result<Vec<String>, GaveUp> {
+    let (mut states, mut lines, mut steps) = (IndexSet::<State>::new(), Vec::new(), Vec::new());
+    let has_room = |states: &IndexSet<State>| {
+        if states.len() as u64 <= most {
+            Ok(())
+        } else {
+            Err(GaveUp::TooLarge(None, format!("there are more than {most} states")))
         }
-        Ok(lines.into_iter().chain(edges(steps)).collect())
-    }
-
-    fn statements<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a StmtKind> {
-        reachable(&self.typed.functions, rule.nodes()).filter_map(Node::stmt)
-    }
-
-    fn behavior_graph(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for (id, actor) in self.typed.actors.iter().enumerate().filter(|(_, actor)| !actor.is_monitor()) {
-            lines.push(format!("subgraph cluster_{id} {{ label={}", quoted([&actor.sort.name])));
-            let names = actor.fields[BEHAVIOR]
-                .ty
-                .variants()
-                .iter()
-                .map(|variant| &variant.name[..])
-                .take(actor.behaviors.len());
-            let (count, mut found) = (actor.behaviors.len().max(1), Vec::new());
-            for (tag, name) in names.pad_using(1, |_| "running").enumerate() {
-                let is_waiting = actor.behaviors.get(tag).is_some_and(|behavior| behavior.waiting);
-                lines.push(format!(
-                    "b{id}_{tag} [label={}, peripheries={}]",
-                    quoted([name].into_iter().chain(is_waiting.then_some("(waiting)"))),
-                    1 + usize::from(tag == 0)
-                ));
-            }
-            for rule in &self.typed.rules[actor.rules.clone()] {
-                let mut ends = self
-                    .statements(rule)
-                    .flat_map(|stmt| match stmt {
-                        StmtKind::Become(behavior) => tags(behavior).iter().map(|tag| format!("b{id}_{tag}")).collect(),
-                        StmtKind::Stop => vec![format!("b{id}_stopped")],
-                        _ => Vec::new(),
-                    })
-                    .peekable();
-                let is_loop = ends.peek().is_none()
-                    && rule.reaction().is_none_or(|reaction| reaction == Reaction::Handle)
-                    && (rule.behavior.is_some() || count == 1);
-                let (ends, label) = (
-                    ends.collect_vec(),
-                    if rule.reaction().is_some() { format!("on {}", rule.name) } else { rule.name.clone() },
-                );
-                let is_init = matches!(rule.trigger, Trigger::Hook(Hook::Init | Hook::Restart));
-                for from in rule
-                    .behavior
-                    .as_ref()
-                    .map_or(0..if is_init { 1 } else { count }, |(tag, _)| *tag..tag + 1)
-                    .map(|tag| format!("b{id}_{tag}"))
-                {
-                    found.extend(
-                        ends.iter().chain(is_loop.then_some(&from)).map(|to| (from.clone(), to.clone(), label.clone())),
-                    );
-                }
-            }
-            lines.extend(
-                found
+    };
+    replayer.find_start(|replayer, start| {
+        if let Target::State(state) = start
+            && replayer.broken_bound(&state)?.is_none()
+        {
+            states.insert(state);
+        }
+        has_room(&states).map(|()| None::<()>)
+    })?;
+    let (initial, mut next) = (states.len(), 0);
+    while let Some(state) = states.get_index(next).cloned() {
+        let mut label = (0..state.locals.len())
+            .filter_map(|instance| {
+                let variables = describe::variables(model, &state, instance)
                     .iter()
-                    .any(|edge| edge.1.ends_with("stopped"))
-                    .then(|| format!("b{id}_stopped [label=stopped, style=dashed]")),
-            );
-            lines.extend(edges(found).chain(["}".into()]));
-        }
-        lines
-    }
-
-    fn message_graph(&self) -> Vec<String> {
-        let (model, mut found) = (&self.typed, Vec::new());
-        let names = |message: &Expr| {
-            tags(message)
-                .into_iter()
-                .map(|tag| model.message.variants()[tag].name.clone())
-                .pad_using(1, |_| self.sources.quote(message.span))
-                .collect_vec()
-        };
-        for rule in &model.rules {
-            let mut add = |to: usize, labels: Vec<String>| {
-                found.extend(labels.into_iter().map(|label| (format!("a{}", rule.actor), format!("a{to}"), label)))
-            };
-            for stmt in self.statements(rule) {
-                match stmt {
-                    StmtKind::Send(message, to) => {
-                        to.element().sort().into_iter().for_each(|sort| add(sort.id, names(message)))
-                    }
-                    StmtKind::Spawn { actor, .. } => add(actor.id, vec!["(spawns)".into()]),
-                    StmtKind::Emit(message) => {
-                        let emitted = tags(message);
-                        let watches = |other: &&Rule| matches!(&other.trigger, Trigger::Message { pattern, .. } if emitted.is_empty() || emitted.iter().any(|&tag| pattern.admits(tag, crate::model::Params::NONE)));
-                        model
-                            .rules
-                            .iter()
-                            .filter(|other| model.actors[other.actor].is_monitor())
-                            .filter(watches)
-                            .for_each(|other| add(other.actor, names(message)));
-                    }
-                    _ => {}
-                }
+                    .map(|(name, value)| format!("{name} = {value}"))
+                    .join(", ");
+                let owner = if model.typed.actor_of(instance).unnamed {
+                    String::new()
+                } else {
+                    model.typed.instance_name(instance) + ": "
+                };
+                (!variables.is_empty()).then(|| owner + &variables)
+            })
+            .chain(state.mail.iter().map(|mail| describe::envelope(model, mail).to_string()))
+            .collect_vec();
+        let known = label.len();
+        for &(id, _) in &plan.items {
+            if let Some(goal) = plan.goal(Subject::Property(id))
+                && !plan.is_witness(goal)
+                && replayer.in_state(goal, &state)?.is_some()
+            {
+                label.push(format!("violates {}", model.typed.properties[id].name));
             }
         }
-        let nodes = model.actors.iter().enumerate().map(|(id, actor)| {
-            let (name, many) = (&actor.sort.name, actor.sort.written_size.is_some());
-            let style = if actor.is_monitor() {
-                ", style=dashed"
-            } else if many {
-                ", shape=box3d"
-            } else {
-                ""
+        let style = [(next < initial).then_some("peripheries=2"), (label.len() > known).then_some(WRONG)];
+        lines.push(format!(
+            "s{next} [label={}{}]",
+            quoted(label),
+            style.iter().flatten().map(|style| format!(", {style}")).join("")
+        ));
+        for (at, step) in replayer.transitions(&state)?.iter().enumerate() {
+            let end = match (replayer.target(step)?, &step.target) {
+                (Some(state), _) => format!("s{}", states.insert_full(state.clone()).0),
+                (None, target) => {
+                    let (label, style) = if let Target::Failure(failure) = target {
+                        (&failure.message[..], WRONG)
+                    } else {
+                        ("cut", "style=dashed")
+                    };
+                    lines.push(format!("s{next}_{at} [label={}, {style}]", quoted([label])));
+                    format!("s{next}_{at}")
+                }
             };
-            format!(
-                "a{id} [label={}{style}]",
-                quoted([if many { format!("{name}[{}]", actor.sort.count()) } else { name.clone() }])
-            )
-        });
-        nodes.chain(edges(found)).collect()
+            steps.push((format!("s{next}"), end, describe::labelled(model, &step.label).headline()));
+        }
+        has_room(&states)?;
+        next += 1;
     }
+    Ok(lines.into_iter().chain(edges(steps)).collect())
+}
+
+fn statements<'a>(model: &'a Loaded, rule: &'a Rule) -> impl Iterator<Item = &'a StmtKind> {
+    reachable(&model.typed.functions, rule.nodes()).filter_map(Node::stmt)
+}
+
+fn behavior_graph(model: &Loaded) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (id, actor) in model.typed.actors.iter().enumerate().filter(|(_, actor)| !actor.is_monitor()) {
+        lines.push(format!("subgraph cluster_{id} {{ label={}", quoted([&actor.sort.name])));
+        let names =
+            actor.fields[BEHAVIOR].ty.variants().iter().map(|variant| &variant.name[..]).take(actor.behaviors.len());
+        let (count, mut found) = (actor.behaviors.len().max(1), Vec::new());
+        for (tag, name) in names.pad_using(1, |_| "running").enumerate() {
+            let is_waiting = actor.behaviors.get(tag).is_some_and(|behavior| behavior.waiting);
+            lines.push(format!(
+                "b{id}_{tag} [label={}, peripheries={}]",
+                quoted([name].into_iter().chain(is_waiting.then_some("(waiting)"))),
+                1 + usize::from(tag == 0)
+            ));
+        }
+        for rule in &model.typed.rules[actor.rules.clone()] {
+            let mut ends = statements(model, rule)
+                .flat_map(|stmt| match stmt {
+                    StmtKind::Become(behavior) => tags(behavior).iter().map(|tag| format!("b{id}_{tag}")).collect(),
+                    StmtKind::Stop => vec![format!("b{id}_stopped")],
+                    _ => Vec::new(),
+                })
+                .peekable();
+            let is_loop = ends.peek().is_none()
+                && rule.reaction().is_none_or(|reaction| reaction == Reaction::Handle)
+                && (rule.behavior.is_some() || count == 1);
+            let (ends, label) = (
+                ends.collect_vec(),
+                if rule.reaction().is_some() { format!("on {}", rule.name) } else { rule.name.clone() },
+            );
+            let is_init = matches!(rule.trigger, Trigger::Hook(Hook::Init | Hook::Restart));
+            for from in rule
+                .behavior
+                .as_ref()
+                .map_or(0..if is_init { 1 } else { count }, |(tag, _)| *tag..tag + 1)
+                .map(|tag| format!("b{id}_{tag}"))
+            {
+                found.extend(
+                    ends.iter().chain(is_loop.then_some(&from)).map(|to| (from.clone(), to.clone(), label.clone())),
+                );
+            }
+        }
+        lines.extend(
+            found
+                .iter()
+                .any(|edge| edge.1.ends_with("stopped"))
+                .then(|| format!("b{id}_stopped [label=stopped, style=dashed]")),
+        );
+        lines.extend(edges(found).chain(["}".into()]));
+    }
+    lines
+}
+
+fn message_graph(model: &Loaded) -> Vec<String> {
+    let typed = &model.typed;
+    let mut found = Vec::new();
+    let names = |message: &Expr| {
+        tags(message)
+            .into_iter()
+            .map(|tag| typed.message.variants()[tag].name.clone())
+            .pad_using(1, |_| model.sources.quote(message.span))
+            .collect_vec()
+    };
+    for rule in &typed.rules {
+        let mut add = |to: usize, labels: Vec<String>| {
+            found.extend(labels.into_iter().map(|label| (format!("a{}", rule.actor), format!("a{to}"), label)))
+        };
+        for stmt in statements(model, rule) {
+            match stmt {
+                StmtKind::Send(message, to) => {
+                    to.element().sort().into_iter().for_each(|sort| add(sort.id, names(message)))
+                }
+                StmtKind::Spawn { actor, .. } => add(actor.id, vec!["(spawns)".into()]),
+                StmtKind::Emit(message) => {
+                    let emitted = tags(message);
+                    let watches = |other: &&Rule| matches!(&other.trigger, Trigger::Message { pattern, .. } if emitted.is_empty() || emitted.iter().any(|&tag| pattern.admits(tag, crate::model::Params::NONE)));
+                    typed
+                        .rules
+                        .iter()
+                        .filter(|other| typed.actors[other.actor].is_monitor())
+                        .filter(watches)
+                        .for_each(|other| add(other.actor, names(message)));
+                }
+                _ => {}
+            }
+        }
+    }
+    let nodes = typed.actors.iter().enumerate().map(|(id, actor)| {
+        let (name, many) = (&actor.sort.name, actor.sort.written_size.is_some());
+        let style = if actor.is_monitor() {
+            ", style=dashed"
+        } else if many {
+            ", shape=box3d"
+        } else {
+            ""
+        };
+        format!(
+            "a{id} [label={}{style}]",
+            quoted([if many { format!("{name}[{}]", actor.sort.count()) } else { name.clone() }])
+        )
+    });
+    nodes.chain(edges(found)).collect()
 }

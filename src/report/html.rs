@@ -1,10 +1,11 @@
 //! Reports as one page. All that comes from the user goes in as JSON, and `page.js` only ever makes text of it.
 
 use super::diagram::Diagram;
-use crate::load::Model;
+use crate::describe;
+use crate::load::Loaded;
 use crate::model::{Hook, Reaction, Trigger};
+use crate::outcome::{Report, Trace};
 use crate::source::Span;
-use crate::verify::{Report, Trace};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
@@ -37,13 +38,19 @@ fn trace(trace: &Trace) -> Json {
     let Diagram { flights, in_flight } = Diagram::of(model, run, first);
     let rows = in_flight.into_iter().zip(first..).map(|(in_flight, row)| {
         let changed = (0..states[row].locals.len()).filter(|&instance| row == first || states[row].locals[instance] != states[row - 1].locals[instance]);
-        let values = changed.filter(|&instance| !states[row].locals[instance].is_empty()).map(|instance| json!([instance, model.variables(states[row], instance)]));
+        let values = changed.filter(|&instance| !states[row].locals[instance].is_empty()).map(|instance| json!([instance, describe::variables(model, states[row], instance)]));
         let mut shown = json!({ "number": row, "values": values.collect_vec(), "inFlight": in_flight, "kind": "start", "sites": [] });
         if row > first {
             let (step, transition) = (&trace.steps[row - 1], run.steps[row - 1].as_ref());
-            (shown["kind"], shown["headline"], shown["label"]) = (step.kind.into(), step.headline().into(), step.brief().into());
-            shown["changes"] = step.changes.iter().map(|(name, value)| format!("{name} = {value}")).chain(step.emits.iter().map(|message| format!("emits {message}"))).collect();
-            (shown["lane"], shown["sites"]) = (transition.map(|step| step.label.instance).into(), transition.iter().flat_map(|step| step.sites.clone()).collect());
+                        let changes = step.changes.iter().map(|(name, value)| format!("{name} = {value}"));
+            let lost = step.lost.iter().map(|send| format!("lost: {send}"));
+            let emits = step.emits.iter().map(|message| format!("emits {message}"));
+            shown["kind"] = step.kind.into();
+            shown["headline"] = step.headline().into();
+            shown["label"] = step.brief().into();
+            shown["changes"] = changes.chain(lost).chain(emits).collect();
+            shown["lane"] = transition.map(|step| step.label.instance).into();
+            shown["sites"] = transition.iter().flat_map(|step| step.sites.clone()).collect();
             shown["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
         }
         shown
@@ -56,7 +63,7 @@ fn trace(trace: &Trace) -> Json {
 }
 
 /// Each file as pieces of text, with the innermost site that each is part of, and whether it matters if that never runs.
-fn files(model: &Model) -> Vec<Json> {
+fn files(model: &Loaded) -> Vec<Json> {
     let typed = &model.typed;
     let code = |site: usize| match typed.sites.arm(site) {
         Some((_, code)) => code.map(|code| (code, site, true)),

@@ -1,10 +1,11 @@
 //! A trace in the Informal Trace Format of Quint and Apalache.
 
+use crate::describe;
 use crate::eval::bytes;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{DataKind, SortKind, Type, Value};
-use crate::system::State;
-use crate::verify::Trace;
+use crate::outcome::Trace;
+use crate::semantics::State;
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
@@ -40,9 +41,11 @@ fn encoded(value: &Value, ty: &Type) -> Json {
 }
 
 /// A single actor is a record, and a family is a map from its instances' names to records.
-fn variables(model: &Model, state: &State) -> Map<String, Json> {
+fn variables(model: &Loaded, state: &State) -> Map<String, Json> {
     let record = |instance| {
-        Map::from_iter(model.values(state, instance).map(|(name, ty, value)| (name.into(), encoded(&value, ty))))
+        Map::from_iter(
+            describe::values(model, state, instance).map(|(name, ty, value)| (name.into(), encoded(&value, ty))),
+        )
     };
     let (typed, mut variables) = (&model.typed, Map::new());
     for actor in &typed.actors {

@@ -1,7 +1,9 @@
 //! A trace as a Mermaid sequence diagram.
 
 use super::diagram::Diagram;
-use crate::verify::Trace;
+use crate::describe;
+use crate::outcome::Trace;
+use crate::semantics::StepKind;
 use itertools::Itertools;
 
 /// Mermaid gives a meaning to most punctuation, and reads `#59;` as character 59.
@@ -34,15 +36,15 @@ impl Trace {
             };
             let changes = step.changes.iter().map(|(name, value)| escaped(&format!("{name} = {value}")));
             let mut note = changes.collect_vec();
-            match (&label.mail, step.kind) {
-                (Some(_), "drop") => {}
+            match (&label.mail, label.kind) {
+                (Some(_), StepKind::Drop) => {}
                 (Some(mail), kind) => {
-                    let arrow = if kind == "duplicate" { "-->>" } else { "->>" };
+                    let arrow = if kind == StepKind::Duplicate { "-->>" } else { "->>" };
                     lines.push(format!(
                         "a{}{arrow}a{}: {row}. {}",
                         mail.sender,
                         mail.receiver,
-                        escaped(&model.message_text(&mail.message))
+                        escaped(&describe::message_text(model, &mail.message))
                     ));
                 }
                 (None, _) => note.insert(0, format!("{row}. {}", escaped(&step.brief()))),

@@ -7,5 +7,5 @@ mod itf;
 mod mermaid;
 mod text;
 
-pub use dot::Drawing;
+pub use dot::{Drawing, graph};
 pub use html::html;

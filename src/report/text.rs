@@ -1,6 +1,9 @@
 //! A report for the terminal.
 
-use crate::verify::{Audit, HardQuery, Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict};
+use crate::outcome::{
+    Audit, HardQuery, LostSend, Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict,
+};
+use crate::semantics::StepKind;
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -216,19 +219,13 @@ fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt:
 }
 
 impl Step {
-    /// The name, with any arguments.
-    fn call(&self) -> String {
-        let arguments = self.arguments.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
-        if arguments.is_empty() { self.name.clone() } else { format!("{}({arguments})", self.name) }
-    }
-
     /// For a diagram, which shows who is involved.
     pub(super) fn brief(&self) -> String {
-        match (self.kind, &self.message) {
-            ("drop", Some(message)) => format!("{message} is lost"),
-            ("duplicate", Some(message)) => format!("a copy of {message}"),
+        match (self.step_kind, &self.message) {
+            (StepKind::Drop, Some(message)) => format!("{message} is lost"),
+            (StepKind::Duplicate, Some(message)) => format!("a copy of {message}"),
             (_, Some(message)) => message.clone(),
-            ("action", _) => self.call(),
+            (StepKind::Action, _) => self.call(),
             _ => self.headline(),
         }
     }
@@ -238,26 +235,6 @@ impl Step {
         let mut text = String::new();
         write_step(&mut text, number, self).expect("a String takes any text");
         text
-    }
-
-    /// Who does what, as in `Node[1] receives Vote(2) from Node[0]`.
-    pub fn headline(&self) -> String {
-        let mail = format!(
-            "{} from {}",
-            self.message.as_deref().unwrap_or_default(),
-            self.from.as_deref().unwrap_or_default()
-        );
-        let call = self.call();
-        match (self.kind, &self.actor) {
-            ("action", actor) if actor == "self" => call,
-            ("action", actor) => format!("{actor} does {call}"),
-            ("deliver", actor) => format!("{actor} receives {mail}"),
-            ("duplicate", actor) => format!("{actor} receives a copy of {mail}"),
-            ("drop", actor) => format!("the network loses {mail} to {actor}"),
-            ("crash", actor) => format!("{actor} crashes"),
-            ("restart", actor) => format!("{actor} restarts"),
-            _ => "nothing more happens".into(),
-        }
     }
 }
 
@@ -269,7 +246,12 @@ fn write_step(out: &mut String, number: usize, step: &Step) -> fmt::Result {
         let sender = if *from == step.actor { String::new() } else { format!("{from} ") };
         writeln!(out, "        {sender}sends {message} to {}", sends.map(|sent| &sent.to).join(", "))?;
     }
+    write_lost(out, &step.lost)?;
     step.emits.iter().try_for_each(|message| writeln!(out, "        emits {message}"))
+}
+
+fn write_lost(out: &mut String, lost: &[LostSend]) -> fmt::Result {
+    lost.iter().try_for_each(|send| writeln!(out, "        {DIM}lost: {send}{DIM:#}"))
 }
 
 impl fmt::Display for Note {
@@ -301,7 +283,7 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
     };
     writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
     property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
-    if !trace.initial.is_empty() || !trace.in_flight.is_empty() {
+    if !trace.initial.is_empty() || !trace.in_flight.is_empty() || !trace.lost.is_empty() {
         let place = if property.verdict == Verdict::NotInductive {
             "in a state that satisfies the invariants, reachable or not"
         } else {
@@ -311,6 +293,7 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
     }
     write_state(out, &trace.initial)?;
     trace.in_flight.iter().try_for_each(|envelope| writeln!(out, "        in flight: {envelope}"))?;
+    write_lost(out, &trace.lost)?;
     let hidden = MAX_STEPS / 2..trace.steps.len().saturating_sub(MAX_STEPS / 2);
     for (at, step) in trace.steps.iter().enumerate() {
         if trace.loop_start == Some(at) {

@@ -1,77 +1,76 @@
 //! A run that is taken one step at a time.
 
-use crate::eval::{Era, Evaluator, GaveUp, bytes};
-use crate::explore::{Goal, Role};
-use crate::load::{Diagnostics, Model};
-
+use crate::describe;
+use crate::engine::MAX_STARTS;
+use crate::eval::{Builtin, Era, Evaluator, bytes};
+use crate::goals::{Plan, Subject, select_safety};
+use crate::limits::{Budget, GaveUp};
+use crate::load::{Diagnostics, Loaded};
+use crate::model::Params;
+use crate::outcome::{Envelope, Judgement, Note, Report, RowKind, Step, Verdict};
+use crate::replay::Replayer;
+use crate::semantics::{Run, State, Stepper, Target, Transition};
 use crate::source::Diagnostic;
+use crate::system::some_initial_states;
 
-use crate::system::{State, System, Target, Transition, some_initial_states};
-use crate::verify::{Envelope, Judgement, MAX_STARTS, Note, Plan, Replayer, Report, Run, Step, Verdict};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use std::sync::Arc;
 
 /// A run whose steps the caller picks. It ignores bounds.
 pub struct ByHand<'m> {
-    model: &'m Model,
-    system: System<'m>,
-    plan: Plan<'m>,
+    model: &'m Loaded,
+    stepper: Stepper<'m>,
+    plan: Plan,
     starts: Vec<State>,
     run: Run,
     enabled: Vec<Transition>,
 }
 
-impl Model {
-    /// Begins a run, in the first of the initial states.
-    pub fn by_hand(&self) -> Result<ByHand<'_>, Diagnostics> {
-        let refuse = |error| self.diagnostics(vec![error]);
-        let mut plan = Plan::new(&self.typed, &[], &vec![None; self.typed.sorts.len()]).map_err(refuse)?;
-        plan.drop_temporal("", &[]).map_err(refuse)?;
-        let starts = some_initial_states(&self.typed, &Arc::default(), MAX_STARTS, 0)
-            .map_err(|gave_up| self.refusal(gave_up))?;
-        let starts = starts
-            .into_iter()
-            .filter_map(|start| if let Target::State(state) = start { Some(state) } else { None })
-            .unique()
-            .collect();
-        let system = System::new(&self.typed, Arc::default());
-        let mut by_hand = ByHand { model: self, system, plan, starts, run: Run::starting(None), enabled: Vec::new() };
-        match by_hand.start(0)? {
-            true => Ok(by_hand),
-            false => {
-                Err(refuse(Diagnostic::error(None, "the model has no initial state").help("`actproof check` says why")))
-            }
-        }
-    }
-
-    pub(crate) fn refusal(&self, gave_up: GaveUp) -> Diagnostics {
-        self.diagnostics(vec![match gave_up {
-            GaveUp::TooLarge(span, message) => Diagnostic::error(span, message),
-            GaveUp::Stopped => Diagnostic::error(None, "interrupted"),
-        }])
-    }
+fn refusal(model: &Loaded, gave_up: GaveUp) -> Diagnostics {
+    model.diagnostics(vec![match gave_up {
+        GaveUp::TooLarge(span, message) => Diagnostic::error(span, message),
+        GaveUp::Stopped => Diagnostic::error(None, "interrupted"),
+    }])
 }
 
-impl ByHand<'_> {
+impl<'m> ByHand<'m> {
+    /// Begins in the first of the initial states.
+    pub(crate) fn new(model: &'m Loaded) -> Result<Self, Diagnostics> {
+        let refuse = |error| model.diagnostics(vec![error]);
+        let typed = &model.typed;
+        let safety = select_safety(typed, &[], "").map_err(refuse)?;
+        let plan = Plan::unreduced(typed, &safety).map_err(refuse)?;
+        let starts = some_initial_states(typed, &Budget::default(), MAX_STARTS, 0);
+        let starts = starts.map_err(|gave_up| refusal(model, gave_up))?;
+        let starts = starts.iter().filter_map(Target::state).unique().cloned().collect();
+        let stepper = Stepper::new(typed, Budget::default());
+        let mut by_hand = ByHand { model, stepper, plan, starts, run: Run::starting(None), enabled: Vec::new() };
+        if !by_hand.start(0)? {
+            return Err(refuse(
+                Diagnostic::error(None, "the model has no initial state").help("`actproof check` says why"),
+            ));
+        }
+        Ok(by_hand)
+    }
+
     fn state(&self) -> &State {
         self.run.last().unwrap_or(&self.starts[0])
     }
 
     fn look_ahead(&mut self) -> Result<bool, Diagnostics> {
-        let (has_failed, state) =
-            (self.run.steps.iter().flatten().any(|step| step.state().is_none()), self.state().clone());
+        let has_failed = self.run.steps.iter().flatten().any(|step| step.state().is_none());
+        let state = self.state().clone();
         self.enabled = if has_failed {
             Vec::new()
         } else {
-            self.system.transitions(&state).map_err(|gave_up| self.model.refusal(gave_up))?
+            self.stepper.transitions(&state).map_err(|gave_up| refusal(self.model, gave_up))?
         };
         Ok(true)
     }
 
     /// For each initial state, the variables in which it differs from some other. Past 4,096 they are a sample.
     pub fn starts(&self) -> Vec<IndexMap<String, String>> {
-        let mut starts = self.starts.iter().map(|state| self.model.all_variables(state)).collect_vec();
+        let mut starts = self.starts.iter().map(|state| describe::all_variables(self.model, state)).collect_vec();
         let common = starts[0]
             .clone()
             .into_iter()
@@ -90,7 +89,7 @@ impl ByHand<'_> {
 
     /// The steps that can be taken now, with their effects.
     pub fn enabled(&self) -> Vec<Step> {
-        self.enabled.iter().map(|transition| self.model.step(self.state(), Some(transition))).collect()
+        self.enabled.iter().map(|transition| describe::step(self.model, self.state(), Some(transition))).collect()
     }
 
     /// Takes one of them. Says whether there is such a one.
@@ -108,33 +107,31 @@ impl ByHand<'_> {
     /// Every variable, and the messages in flight.
     pub fn now(&self) -> (IndexMap<String, String>, Vec<Envelope>) {
         (
-            self.model.all_variables(self.state()),
-            self.state().mail.iter().map(|mail| self.model.envelope(mail)).collect(),
+            describe::all_variables(self.model, self.state()),
+            self.state().mail.iter().map(|mail| describe::envelope(self.model, mail)).collect(),
         )
     }
 
     /// The safety properties and built-in checks that the last step, or the state now, violates.
     pub fn violations(&self) -> Result<Vec<(String, Vec<Note>)>, Diagnostics> {
-        let mut replayer = Replayer::new(self.model, &self.plan.formulas, &Arc::default());
-        let last = self
-            .run
-            .steps
-            .last()
-            .and_then(Option::as_ref)
-            .zip(self.run.state_after(self.run.steps.len().saturating_sub(1)));
-        let builtins = crate::eval::Builtin::ALL
-            .map(|check| check.name())
-            .into_iter()
-            .filter(|name| *name != "deadlock" || !self.model.typed.allow_deadlock);
-        let names = self.plan.items.iter().map(|(property, _)| property.name.as_str()).chain(builtins);
-        let goals = names.filter_map(|name| Some((name, self.plan.goal(name)?)));
+        let violated = self.violated().map_err(|gave_up| refusal(self.model, gave_up))?;
+        Ok(violated.into_iter().map(|(subject, notes)| (subject.name(&self.model.typed).into(), notes)).collect())
+    }
+
+    fn violated(&self) -> Result<Vec<(Subject, Vec<Note>)>, GaveUp> {
+        let mut replayer = Replayer::new(self.model, &self.plan.formulas, &Budget::default());
+        let before = self.run.state_after(self.run.steps.len().saturating_sub(1));
+        let last = self.run.steps.last().and_then(Option::as_ref);
+        let is_checked = |check: &Builtin| *check != Builtin::Deadlock || !self.model.typed.allow_deadlock;
+        let builtins = Builtin::ALL.into_iter().filter(is_checked).map(Subject::Builtin);
         let mut found = Vec::new();
-        for (name, goal) in goals
-            .filter(|(_, goal)| !matches!(goal, Goal::Probe(probe) if self.plan.formulas[*probe].0 == Role::Reachable))
-        {
-            let by_step = last.map_or(Ok(None), |(step, before)| replayer.in_target(goal, &step.target, Some(before)));
-            let shown = by_step.transpose().or_else(|| replayer.in_state(goal, self.state()).transpose()).transpose();
-            found.extend(shown.map_err(|gave_up| self.model.refusal(gave_up))?.map(|notes| (name.into(), notes)));
+        for subject in self.plan.items.iter().map(|(id, _)| Subject::Property(*id)).chain(builtins) {
+            let Some(goal) = self.plan.goal(subject).filter(|&goal| !self.plan.is_witness(goal)) else { continue };
+            let mut shown = last.map_or(Ok(None), |step| replayer.in_target(goal, &step.target, before))?;
+            if shown.is_none() {
+                shown = replayer.in_state(goal, self.state())?;
+            }
+            found.extend(shown.map(|notes| (subject, notes)));
         }
         Ok(found)
     }
@@ -143,10 +140,10 @@ impl ByHand<'_> {
     pub fn evaluate(&self, expression: &str) -> Result<String, Diagnostics> {
         let (model, formulas) = self.model.formulas(&[expression])?;
         let formula = &formulas[0];
-        let (mut evaluator, mut value) = (Evaluator::new(&model.typed, Arc::default()), Vec::new());
+        let (mut evaluator, mut value) = (Evaluator::new(&model.typed, Default::default()), Vec::new());
         let query = evaluator.compile(formula);
         self.state().load(&model.typed, &mut evaluator, Era::Now);
-        match evaluator.write(&query, &[], 0, &mut value).map_err(|gave_up| model.refusal(gave_up))? {
+        match evaluator.write(&query, &[], 0, &mut value).map_err(|gave_up| refusal(&model, gave_up))? {
             Ok(()) => Ok(bytes::value(&formula.expr.ty, &value).show(&formula.expr.ty)),
             Err(failure) => Err(model.diagnostics(vec![Diagnostic::error(failure.span, failure.message)])),
         }
@@ -154,17 +151,14 @@ impl ByHand<'_> {
 
     /// The run so far, as the trace of the first property that it violates, or else of a row called `run`.
     pub fn report(&self) -> Result<Report, Diagnostics> {
-        let (name, verdict, notes) = self
-            .violations()?
-            .into_iter()
-            .next()
-            .map_or(("run".into(), Verdict::Allowed, Vec::new()), |(name, notes)| (name, Verdict::Violated, notes));
-        let declared =
-            self.plan.items.iter().find(|(property, _)| property.name == name && verdict == Verdict::Violated);
-        let kind = declared.map_or(if verdict == Verdict::Allowed { "test" } else { "builtin" }, |(property, _)| {
-            property.kind.keyword()
-        });
-        let row = Judgement::shown(verdict, self.model.trace(self.run.clone(), false, notes)).report(&name, kind, None);
-        Ok(self.model.report(vec![row], Vec::new(), std::time::Instant::now()))
+        let typed = &self.model.typed;
+        let first = self.violated().map_err(|gave_up| refusal(self.model, gave_up))?.into_iter().next();
+        let shown =
+            |verdict, notes| Judgement::shown(verdict, describe::trace(self.model, self.run.clone(), false, notes));
+        let row = match first {
+            Some((subject, notes)) => shown(Verdict::Violated, notes).of(typed, subject),
+            None => shown(Verdict::Allowed, Vec::new()).row("run", RowKind::Test),
+        };
+        Ok(Report::new(self.model, Params::NONE, vec![row], std::time::Instant::now()))
     }
 }

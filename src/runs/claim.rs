@@ -1,9 +1,10 @@
 //! What a trace file or a log says of one step, and whether a step of the model bears it out.
 
+use crate::describe;
 use crate::eval::bytes;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{DataKind, Type, Value};
-use crate::system::{Kind, Label, Mail, State, Transition};
+use crate::semantics::{Label, Mail, State, StepKind, Transition};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
@@ -28,18 +29,6 @@ pub struct Claim {
     emits: Option<Vec<String>>,
     #[serde(flatten)]
     others: IndexMap<String, serde::de::IgnoredAny>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StepKind {
-    Action,
-    Deliver,
-    Duplicate,
-    Drop,
-    Crash,
-    Restart,
-    Rest,
 }
 
 fn same_text(a: &str, b: &str) -> bool {
@@ -121,12 +110,12 @@ fn has_field(value: &Value, ty: &Type, name: &str, json: &Json) -> bool {
 }
 
 /// A whole message, or just its name.
-fn is_message(model: &Model, text: &str, message: &[u8]) -> bool {
+fn is_message(model: &Loaded, text: &str, message: &[u8]) -> bool {
     describes(&text.trim().into(), &bytes::value(&model.typed.message, message), &model.typed.message)
 }
 
 /// `MESSAGE [from SENDER] [to RECEIVER]`
-fn is_mail(model: &Model, text: &str, mail: &Mail) -> bool {
+fn is_mail(model: &Loaded, text: &str, mail: &Mail) -> bool {
     let mut rest = text;
     let ends = [(" to ", mail.receiver), (" from ", mail.sender)].map(|(word, instance)| {
         rest.rsplit_once(word).is_none_or(|(before, name)| (rest = before, is_instance(model, name, instance)).1)
@@ -135,7 +124,7 @@ fn is_mail(model: &Model, text: &str, mail: &Mail) -> bool {
 }
 
 /// An instance, or just its family.
-fn is_instance(model: &Model, name: &str, instance: usize) -> bool {
+fn is_instance(model: &Loaded, name: &str, instance: usize) -> bool {
     same_text(name, &model.typed.actor_of(instance).sort.name) || same_text(name, &model.typed.instance_name(instance))
 }
 
@@ -162,24 +151,24 @@ impl Claim {
     }
 
     /// Whether each instance could be the one that is meant.
-    pub fn actors(&self, model: &Model) -> Vec<bool> {
+    pub fn actors(&self, model: &Loaded) -> Vec<bool> {
         (0..model.typed.instances.len())
             .map(|instance| self.actor.as_ref().is_none_or(|name| is_instance(model, name, instance)))
             .collect()
     }
 
     /// A message that is lost is no step of an implementation's, unless the line says so. Nor can it tell a copy.
-    pub fn allows(&self, kind: Kind) -> bool {
+    pub fn allows(&self, kind: StepKind) -> bool {
         match self.kind {
-            None => kind != Kind::Drop,
-            Some(StepKind::Deliver) if kind == Kind::Duplicate => true,
-            Some(claimed) => claimed != StepKind::Rest && claimed as u8 == kind as u8,
+            None => kind != StepKind::Drop,
+            Some(StepKind::Deliver) if kind == StepKind::Duplicate => true,
+            Some(claimed) => claimed != StepKind::Rest && claimed == kind,
         }
     }
 
     /// Whether this is who does what.
-    pub fn names(&self, model: &Model, label: &Label) -> bool {
-        let (step, mail) = (model.labelled(label), label.mail.as_ref());
+    pub fn names(&self, model: &Loaded, label: &Label) -> bool {
+        let (step, mail) = (describe::labelled(model, label), label.mail.as_ref());
         let rule = label.rule.map(|rule| &model.typed.rules[rule]);
         let has_argument = |(name, json): (&String, &Json)| match (mail, rule) {
             (Some(mail), _) => {
@@ -199,7 +188,7 @@ impl Claim {
     }
 
     /// How the step's effects differ from those claimed.
-    pub fn differences(&self, model: &Model, before: &State, transition: &Transition) -> Vec<String> {
+    pub fn differences(&self, model: &Loaded, before: &State, transition: &Transition) -> Vec<String> {
         let (after, own) = (transition.state().unwrap_or(before), transition.label.instance);
         let changes = self.changes.iter().filter_map(|(name, json)| {
             let (owner, variable) = match name.rsplit_once('.') {
@@ -210,7 +199,7 @@ impl Claim {
                 None => (Some(own), name.as_str()),
             };
             let claimed = json.as_str().map_or(json.to_string(), String::from);
-            match owner.and_then(|owner| model.values(after, owner).find(|(own, ..)| *own == variable)) {
+            match owner.and_then(|owner| describe::values(model, after, owner).find(|(own, ..)| *own == variable)) {
                 Some((_, ty, value)) => {
                     (!describes(json, &value, ty)).then(|| format!("`{name}` is {}, not {claimed}", value.show(ty)))
                 }
@@ -225,7 +214,7 @@ impl Claim {
             .map(|claimed| {
                 format!(
                     "it sends {}, not {}",
-                    list(transition.sends.iter().map(|mail| model.envelope(mail)).join(", ")),
+                    list(transition.sends.iter().map(|mail| describe::envelope(model, mail)).join(", ")),
                     list(claimed.join(", "))
                 )
             });
@@ -236,7 +225,7 @@ impl Claim {
             .map(|claimed| {
                 format!(
                     "it emits {}, not {}",
-                    list(transition.emits.iter().map(|emit| model.message_text(&emit.1)).join(", ")),
+                    list(transition.emits.iter().map(|emit| describe::message_text(model, &emit.1)).join(", ")),
                     list(claimed.join(", "))
                 )
             });
@@ -244,11 +233,10 @@ impl Claim {
     }
 
     /// How many of the step's changes a saved step does not list.
-    pub fn unlisted(&self, model: &Model, before: &State, transition: &Transition) -> usize {
-        let is_other_kind = self.kind.is_some_and(|kind| kind as u8 != transition.label.kind as u8);
+    pub fn unlisted(&self, model: &Loaded, before: &State, transition: &Transition) -> usize {
+        let is_other_kind = self.kind.is_some_and(|kind| kind != transition.label.kind);
         usize::from(is_other_kind)
-            + model
-                .step(before, Some(transition))
+            + describe::step(model, before, Some(transition))
                 .changes
                 .keys()
                 .filter(|name| !self.changes.contains_key(*name))

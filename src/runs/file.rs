@@ -1,9 +1,9 @@
 //! The trace file, and the log that an implementation writes.
 
 use super::claim::Claim;
-use crate::load::{Diagnostics, Loader, Model, Settings};
+use crate::load::{Diagnostics, Loaded, Loader, Settings};
+use crate::outcome::{Report, RowKind, Trace, Verdict};
 use crate::source::{self, Diagnostic, Sources};
-use crate::verify::{Report, RowKind, Trace, Verdict};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -67,7 +67,7 @@ pub(super) enum Contents {
 
 impl<T> Entry<T> {
     /// The model at `path`, set up as this trace's was, with the caller's settings on top.
-    pub fn model(&self, path: &Path, settings: &Settings) -> Result<Model, Diagnostics> {
+    pub fn model(&self, path: &Path, settings: &Settings) -> Result<Loaded, Diagnostics> {
         let loader = Loader::read(path)?;
         let saved = self
             .params
@@ -98,7 +98,7 @@ impl Recording {
                         network,
                         bounds,
                         name: property.name.clone(),
-                        kind: property.kind.to_owned().try_into().ok()?,
+                        kind: property.row,
                         verdict: property.verdict,
                         description: property.description.clone(),
                         length: trace.steps.len(),

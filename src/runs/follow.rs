@@ -1,14 +1,16 @@
 //! Looks for a run of the model that explains a log, with steps between its lines that it leaves out.
 
 use super::claim::Claim;
-use crate::eval::{GaveUp, bytes};
-use crate::load::Model;
-use crate::system::{Moves, Pool, State, System, Target, Wanted, initial_states};
-use crate::verify::Run;
+use crate::describe;
+use crate::eval::bytes;
+use crate::limits::GaveUp;
+use crate::load::Loaded;
+use crate::outcome::Reason;
+use crate::semantics::{Run, State, StepKind, Stepper, Target, Transition};
+use crate::system::{Moves, Pool, System, Wanted, initial_states};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
-use std::sync::atomic::Ordering;
 
 /// A state, reached with the first `lines` lines explained and `gap` steps since.
 #[derive(Clone, Copy)]
@@ -23,7 +25,7 @@ struct Node {
 }
 
 pub struct Follower<'a> {
-    model: &'a Model,
+    model: &'a Loaded,
     system: System<'a>,
     claims: &'a [&'a Claim],
     max_gap: Option<u32>,
@@ -41,7 +43,7 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(model: &'a Model, system: System<'a>, claims: &'a [&'a Claim], max_gap: Option<u32>) -> Self {
+    pub fn new(model: &'a Loaded, system: System<'a>, claims: &'a [&'a Claim], max_gap: Option<u32>) -> Self {
         let (states, seen, nodes, open) = Default::default();
         Follower { model, system, claims, max_gap, states, seen, nodes, open, best: 0, near_miss: None }
     }
@@ -53,7 +55,7 @@ impl<'a> Follower<'a> {
 
     fn add(&mut self, key: &[u64], node: Node) {
         let mut fields = Vec::new();
-        self.system.layout.unpack(key).into_iter().for_each(|field| bytes::put(&mut fields, field));
+        self.system.layout().unpack(key).into_iter().for_each(|field| bytes::put(&mut fields, field));
         let node = Node { state: self.states.intern(&fields).0, ..node };
         // With no limit on the gap, a state can do all that it could with fewer lines explained.
         let (place, cost) = match self.max_gap {
@@ -74,14 +76,13 @@ impl<'a> Follower<'a> {
     fn key(&self, node: usize) -> Vec<u64> {
         let mut rest = self.states.get(self.nodes[node].state);
         self.system
-            .layout
+            .layout()
             .pack(&std::iter::from_fn(|| (!rest.is_empty()).then(|| bytes::take(&mut rest))).collect::<Vec<_>>())
     }
 
     /// Searches until every line is explained, or no run can get further.
     pub fn search(&mut self, max_states: u64) -> Result<(), GaveUp> {
-        let too_many = GaveUp::TooLarge(None, format!("the limit of {max_states} states was reached"));
-        initial_states(&self.model.typed, &self.system.stop.clone(), |start| {
+        initial_states(&self.model.typed, &self.system.budget().clone(), |start| {
             if let Target::State(state) = start {
                 let key = self.system.encode(&state);
                 self.add(&key, Node { state: 0, lines: 0, gap: 0, parent: self.nodes.len() as u32, by: 0 });
@@ -90,10 +91,10 @@ impl<'a> Follower<'a> {
         })?;
         let (mut moves, mut actors) = (Moves::new(&self.system, Wanted::ALL), rustc_hash::FxHashMap::default());
         while let Some(Reverse((_, id))) = self.open.pop().filter(|_| self.explained() < self.claims.len()) {
-            if self.system.stop.load(Ordering::Relaxed) {
+            if self.system.budget().is_spent() {
                 return Err(GaveUp::Stopped);
             } else if self.nodes.len() as u64 > max_states {
-                return Err(too_many);
+                return Err(GaveUp::too_many_states(max_states));
             }
             let (node, key) = (self.nodes[id as usize], self.key(id as usize));
             let (key, claim) =
@@ -101,14 +102,14 @@ impl<'a> Follower<'a> {
             let actors: &Vec<bool> = actors.entry(&claim.actor).or_insert_with(|| claim.actors(self.model));
             for (at, made) in moves.list.iter().enumerate() {
                 let next = Node { parent: id, by: at as u32, ..node };
-                if actors[made.instance as usize]
+                if actors[made.instance()]
                     && claim.allows(made.kind)
                     && claim.names(self.model, &self.system.label(made))
                 {
                     let transition = self.system.transition(&moves, at);
                     let differences = match &transition.target {
                         Target::State(after) => claim.differences(self.model, after, &transition),
-                        Target::Failure(failure) => vec![self.model.failure_note(failure).text],
+                        Target::Failure(failure) => vec![describe::failure_note(self.model, failure).text],
                         Target::Cut(_) => vec!["it spawns past the limit".into()],
                     };
                     if differences.is_empty() {
@@ -116,11 +117,12 @@ impl<'a> Follower<'a> {
                     } else if node.lines as usize == self.explained()
                         && self.near_miss.as_ref().is_none_or(|(_, known)| differences.len() < known.len())
                     {
-                        self.near_miss = Some((self.model.labelled(&transition.label).headline(), differences));
+                        self.near_miss =
+                            Some((describe::labelled(self.model, &transition.label).headline(), differences));
                     }
                 }
                 // No implementation can log what the network loses.
-                let gap = node.gap + u32::from(made.kind != crate::system::Kind::Drop || self.max_gap.is_none());
+                let gap = node.gap + u32::from(made.kind != StepKind::Drop || self.max_gap.is_none());
                 if !made.is_dead_end && moves.target(at) != key && self.max_gap.is_none_or(|most| gap <= most) {
                     self.add(moves.target(at), Node { gap, ..next });
                 }
@@ -129,7 +131,7 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    /// The run that explains the most.
+    /// The run that explains the most, with each step taken again by the plain stepper.
     pub fn run(&mut self) -> Result<Run, GaveUp> {
         let parent = |&node: &usize| Some(self.nodes[node].parent as usize).filter(|&parent| parent != node);
         let mut path: Vec<usize> =
@@ -137,9 +139,17 @@ impl<'a> Follower<'a> {
         let state = |follower: &Self, node| -> State { follower.system.decode(&follower.key(node)) };
         let mut run = Run::starting(path.pop().map(|start| state(self, start)));
         let mut moves = Moves::new(&self.system, Wanted::ALL);
+        let mut stepper = Stepper::new(&self.model.typed, self.system.budget().clone());
         for node in path.into_iter().rev().map(|node| self.nodes[node]).collect::<Vec<_>>() {
-            self.system.expand_filling(&self.key(node.parent as usize), &mut moves, System::expand)?;
-            run.steps.push(Some(self.system.transition(&moves, node.by as usize)));
+            let key = self.system.expand_filling(&self.key(node.parent as usize), &mut moves, System::expand)?;
+            let found = self.system.transition(&moves, node.by as usize);
+            let is_same = |step: &Transition| {
+                (&step.label, &step.target, &step.sends, &step.emits)
+                    == (&found.label, &found.target, &found.sends, &found.emits)
+            };
+            let step = stepper.transitions(&self.system.decode(&key))?.into_iter().find(is_same);
+            let unreplayed = || GaveUp::TooLarge(None, Reason::Unreplayed(None).to_string());
+            run.steps.push(Some(step.ok_or_else(unreplayed)?));
         }
         Ok(run)
     }

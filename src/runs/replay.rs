@@ -1,16 +1,20 @@
 //! `replay`: whether the model, as it now is, still allows a saved trace, or allows a log at all.
 
-use super::claim::{Claim, StepKind};
+use super::claim::Claim;
 use super::file::{Claims, Contents, Entry, Recording};
 use super::follow::Follower;
-use crate::eval::{Builtin, GaveUp};
-use crate::explore::{Goal, Role};
-use crate::limits::Watchdog;
-use crate::load::{Diagnostics, Model, Settings};
-use crate::model::PropertyKind;
+use crate::describe;
+use crate::engine::Options;
+use crate::eval::Builtin;
+use crate::goals::{Plan, Subject, require_finite, select};
+use crate::limits::{Budget, GaveUp};
+use crate::load::{Diagnostics, Loaded, Settings};
+use crate::model::{Params, PropertyKind};
+use crate::outcome::{Judgement, Note, Report, RowKind, Verdict};
+use crate::replay::Replayer;
+use crate::semantics::{Run, State, StepKind, Target, Transition};
 use crate::source::Diagnostic;
-use crate::system::{State, System, Target, Transition};
-use crate::verify::{Judgement, Method, Note, Options, Plan, Replayer, Report, RowKind, Run, Verdict};
+use crate::system::System;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::path::Path;
@@ -32,7 +36,13 @@ impl Recording {
     ) -> Result<Vec<Report>, Diagnostics> {
         let entries = match &self.contents {
             Contents::Log(lines) => {
-                return Ok(vec![Model::load(path, settings)?.replay_log(&self.name, lines, options, max_gap)?]);
+                return Ok(vec![replay_log(
+                    &Loaded::read(path.as_ref(), settings)?,
+                    &self.name,
+                    lines,
+                    options,
+                    max_gap,
+                )?]);
             }
             Contents::Traces(entries) => entries,
         };
@@ -44,178 +54,188 @@ impl Recording {
         }
         let chosen =
             entries.iter().filter(|entry| options.properties.is_empty() || options.properties.contains(&entry.name));
-        chosen.map(|entry| entry.model(path.as_ref(), settings)?.replay_trace(entry, options)).collect()
+        chosen.map(|entry| replay_trace(&entry.model(path.as_ref(), settings)?, entry, options)).collect()
     }
 }
 
-impl Model {
-    fn replayed(&self, name: &str, kind: &'static str, judgement: Judgement, watchdog: &Watchdog) -> Report {
-        let mut report = self.report(vec![judgement.report(name, kind, None)], Vec::new(), watchdog.started);
-        report.properties[0].expected = None;
-        report
-    }
+fn replayed(model: &Loaded, name: &str, kind: RowKind, judgement: Judgement, budget: &Budget) -> Report {
+    Report::new(model, Params::NONE, vec![judgement.row(name, kind)], budget.started())
+}
 
-    fn replay_log(
-        &self,
-        name: &str,
-        lines: &[(usize, Claim)],
-        options: &Options,
-        max_gap: Option<u32>,
-    ) -> Result<Report, Diagnostics> {
-        self.within_limits(options, |watchdog| {
-            Plan::new(&self.typed, &["runtime".into()], &[])?;
-            let claims = lines.iter().map(|(_, claim)| claim).collect_vec();
-            let mut follower = Follower::new(self, System::new(&self.typed, watchdog.stop.clone()), &claims, max_gap);
-            let searched = follower.search(options.max_states.unwrap_or(DEFAULT_STATES));
-            watchdog.wind_down();
-            let mut notes = Vec::new();
-            let (verdict, reason) = match lines.get(follower.explained()) {
-                None => (Verdict::Allowed, format!("a run explains all {} lines", lines.len())),
-                Some((line, claim)) => {
-                    notes.push(self.note(
+fn replay_log(
+    model: &Loaded,
+    name: &str,
+    lines: &[(usize, Claim)],
+    options: &Options,
+    max_gap: Option<u32>,
+) -> Result<Report, Diagnostics> {
+    options.within_limits(model, |budget| {
+        require_finite(&model.typed)?;
+        let claims = lines.iter().map(|(_, claim)| claim).collect_vec();
+        let mut follower = Follower::new(model, System::new(&model.typed, budget.clone()), &claims, max_gap);
+        let searched = follower.search(options.max_states.unwrap_or(DEFAULT_STATES));
+
+        let mut notes = Vec::new();
+        let (verdict, reason) = match lines.get(follower.explained()) {
+            None => (Verdict::Allowed, format!("a run explains all {} lines", lines.len())),
+            Some((line, claim)) => {
+                notes.push(describe::note(
+                    model,
+                    format!(
+                        "{name}:{line}: this cannot follow, here or on any other run that explains the lines above: {}",
+                        claim.headline()
+                    ),
+                    None,
+                ));
+                notes.extend(stranger(model, claim));
+                notes.extend(follower.near_miss.take().map(|(step, how)| {
+                    describe::note(model, format!("the nearest step is \"{step}\", but {}", how.join("; ")), None)
+                }));
+                match searched {
+                    Ok(()) => (Verdict::NotAllowed, format!("no run explains line {line}")),
+                    Err(gave_up) => (
+                        Verdict::Unknown,
                         format!(
-                            "{name}:{line}: this cannot follow, here or on any other run that explains the lines above: {}",
-                            claim.headline()
+                            "line {line} is not explained yet, and {}; --max-gap makes the search smaller",
+                            describe::stop_reason(model, gave_up, budget)
                         ),
-                        None,
-                    ));
-                    notes.extend(self.stranger(claim));
-                    notes.extend(follower.near_miss.take().map(|(step, how)| {
-                        self.note(format!("the nearest step is \"{step}\", but {}", how.join("; ")), None)
-                    }));
-                    match searched {
-                        Ok(()) => (Verdict::NotAllowed, format!("no run explains line {line}")),
-                        Err(gave_up) => (
-                            Verdict::Unknown,
-                            format!(
-                                "line {line} is not explained yet, and {}; --max-gap makes the search smaller",
-                                self.reason(gave_up, watchdog)
-                            ),
-                        ),
-                    }
+                    ),
                 }
-            };
-            let trace = follower.run().ok().map(|run| self.trace(run, false, notes));
-            Ok(self.replayed(name, "log", Judgement { trace, ..Judgement::because(verdict, reason) }, watchdog))
-        })
-    }
-
-    /// Says so if a step names what the model does not have.
-    fn stranger(&self, claim: &Claim) -> Option<Note> {
-        let model = &self.typed;
-        let names = || {
-            model
-                .rules
-                .iter()
-                .filter(|rule| rule.fairness().is_some())
-                .map(|rule| rule.name.as_str())
-                .chain(model.message.variants().iter().map(|variant| variant.name.as_str()))
-                .chain(["crash", "restart", "rest"])
-        };
-        let error = match (&claim.actor, &claim.name) {
-            (Some(actor), _) if !claim.actors(self).contains(&true) && claim.kind != Some(StepKind::Rest) => {
-                Diagnostic::error(None, format!("the model has no actor `{actor}`"))
-                    .suggest(actor, (0..model.instances.len()).map(|instance| model.instance_name(instance)))
             }
-            (_, Some(name)) if !names().contains(name.as_str()) => {
-                Diagnostic::error(None, format!("the model has no action or message `{name}`")).suggest(name, names())
-            }
-            _ => return None,
         };
-        Some(self.note([Some(error.message), error.help].into_iter().flatten().join("; "), None))
-    }
-
-    fn replay_trace(&self, entry: &Entry<Claims>, options: &Options) -> Result<Report, Diagnostics> {
-        let kind = entry.kind;
-        let is_counterexample = entry.verdict == Verdict::Violated;
-        let declared = self.typed.properties.iter().find(|property| property.name == entry.name);
-        if let (RowKind::Declared(saved), Some(property)) = (kind, declared)
-            && saved != property.kind
+        let judgement = match budget.with_grace(|| describe::trace_within(budget, model, follower.run()?, false, notes))
         {
-            let message =
-                format!("the trace is of `{} {}`, which is now another kind of property", saved.keyword(), entry.name);
-            return Err(self.diagnostics(vec![Diagnostic::error(property.span, message).help("check the model again")]));
-        }
-        let is_ctl = kind == RowKind::Declared(PropertyKind::Ctl);
-        let properties = match kind {
-            // Any property can be the one that faults.
-            RowKind::Builtin => Vec::new(),
-            RowKind::Test | RowKind::Log => vec![Builtin::Runtime.name().into()],
-            RowKind::Declared(_) => vec![entry.name.clone()],
-        };
-        let options = Options { properties, ..options.clone() };
-        // No run shows a false law, nor a failure on the way to the first state.
-        let is_bare = entry.trace.steps.is_empty() && entry.trace.initial.is_empty();
-        let mut needs_check = is_bare;
-        let mut report = self.within_limits(&options, |watchdog| {
-            let plan = Plan::new(&self.typed, &options.properties, &vec![None; self.typed.sorts.len()])?;
-            let replayer = Replayer::new(self, &plan.formulas, &watchdog.stop);
-            let mut retracer = Retracer {
-                model: self,
-                replayer,
-                plan: &plan,
-                entry,
-                budget: options.max_states.unwrap_or(DEFAULT_STATES),
-            };
-            let mut failed = if is_counterexample { Verdict::Prevented } else { Verdict::NotAllowed };
-            let judgement = match retracer.retrace() {
-                Ok(Retraced { run, shows: Some(shown), notes }) => {
-                    let verdict = if is_counterexample { Verdict::Violated } else { Verdict::Allowed };
-                    Judgement::shown(verdict, self.trace(run, false, [shown, notes].concat()))
-                }
-                Ok(Retraced { run, mut notes, .. }) => {
-                    let reason = match entry.trace.steps.get(run.steps.len()) {
-                        _ if run.initial.is_none() => "its first state is no longer possible".into(),
-                        Some(claim) => {
-                            notes.push(
-                                self.note(format!("step {} would be: {}", run.steps.len() + 1, claim.headline()), None),
-                            );
-                            let (stranger, step) = (
-                                self.stranger(claim),
-                                format!("step {} of {}", run.steps.len() + 1, entry.trace.steps.len()),
-                            );
-                            // A new name is no fix.
-                            let why = if stranger.is_some() {
-                                failed = Verdict::Unknown;
-                                "names what the model does not have"
-                            } else {
-                                "is no longer possible"
-                            };
-                            notes.extend(stranger.or_else(|| retracer.instead(claim, run.last()?)));
-                            format!("{step} {why}")
-                        }
-                        None => {
-                            needs_check |= is_ctl;
-                            format!(
-                                "all its steps are possible, but they no longer {} it",
-                                if is_counterexample { "break" } else { "reach" }
-                            )
-                        }
-                    };
-                    Judgement { reason: Some(reason), ..Judgement::shown(failed, self.trace(run, false, notes)) }
-                }
-                Err(gave_up) => Judgement::because(Verdict::Unknown, self.reason(gave_up, watchdog)),
-            };
-            Ok(self.replayed(&entry.name, kind.name(), judgement, watchdog))
-        })?;
-        // One run cannot settle a `ctl` property either.
-        if needs_check && is_counterexample {
-            let checked = self.check(&Options { keep_going: true, max_depth: (!is_ctl).then_some(0), ..options })?;
-            let row = &mut report.properties[0];
-            let is_law = kind == RowKind::Declared(PropertyKind::Law);
-            match checked.property(&entry.name) {
-                Some(now)
-                    if now.verdict == Verdict::Violated
-                        && (!is_bare || now.trace.iter().all(|trace| trace.steps.is_empty()))
-                        || now.verdict == Verdict::Unknown && (is_ctl || is_law || now.is_unreplayed) =>
-                {
-                    *row = crate::PropertyReport { expected: None, ..now.clone() }
-                }
-                _ => {}
+            Ok(trace) => Judgement { trace: Some(trace), ..Judgement::because(verdict, reason) },
+            Err(gave_up) if verdict == Verdict::Allowed => {
+                Judgement::unknown(describe::stop_reason(model, gave_up, budget))
             }
+            Err(_) => Judgement::because(verdict, reason),
+        };
+        Ok(replayed(model, name, RowKind::Log, judgement, budget))
+    })
+}
+
+/// Says so if a step names what the model does not have.
+fn stranger(model: &Loaded, claim: &Claim) -> Option<Note> {
+    let typed = &model.typed;
+    let names = || {
+        typed
+            .rules
+            .iter()
+            .filter(|rule| rule.fairness().is_some())
+            .map(|rule| rule.name.as_str())
+            .chain(typed.message.variants().iter().map(|variant| variant.name.as_str()))
+            .chain(["crash", "restart", "rest"])
+    };
+    let error = match (&claim.actor, &claim.name) {
+        (Some(actor), _) if !claim.actors(model).contains(&true) && claim.kind != Some(StepKind::Rest) => {
+            Diagnostic::error(None, format!("the model has no actor `{actor}`"))
+                .suggest(actor, (0..typed.instances.len()).map(|instance| typed.instance_name(instance)))
         }
-        Ok(report)
+        (_, Some(name)) if !names().contains(name.as_str()) => {
+            Diagnostic::error(None, format!("the model has no action or message `{name}`")).suggest(name, names())
+        }
+        _ => return None,
+    };
+    Some(describe::note(model, [Some(error.message), error.help].into_iter().flatten().join("; "), None))
+}
+
+fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Result<Report, Diagnostics> {
+    let kind = entry.kind;
+    let is_counterexample = entry.verdict == Verdict::Violated;
+    let declared = model.typed.properties.iter().find(|property| property.name == entry.name);
+    if let (RowKind::Declared(saved), Some(property)) = (kind, declared)
+        && saved != property.kind
+    {
+        let message =
+            format!("the trace is of `{} {}`, which is now another kind of property", saved.keyword(), entry.name);
+        return Err(model.diagnostics(vec![Diagnostic::error(property.span, message).help("check the model again")]));
     }
+    let is_ctl = kind == RowKind::Declared(PropertyKind::Ctl);
+    let properties = match kind {
+        // Any property can be the one that faults.
+        RowKind::Builtin => Vec::new(),
+        RowKind::Test | RowKind::Log => vec![Builtin::Runtime.name().into()],
+        RowKind::Declared(_) => vec![entry.name.clone()],
+    };
+    let options = Options { properties, ..options.clone() };
+    // No run shows a false law, nor a failure on the way to the first state.
+    let is_bare = entry.trace.steps.is_empty() && entry.trace.initial.is_empty();
+    let mut needs_check = is_bare;
+    let mut report = options.within_limits(model, |budget| {
+        let plan = Plan::unreduced(&model.typed, &select(&model.typed, &options.properties)?)?;
+        let replayer = Replayer::new(model, &plan.formulas, &budget);
+        let mut retracer = Retracer {
+            model: model,
+            replayer,
+            plan: &plan,
+            entry,
+            max_states: options.max_states.unwrap_or(DEFAULT_STATES),
+        };
+        let mut failed = if is_counterexample { Verdict::Prevented } else { Verdict::NotAllowed };
+        let judgement = match retracer.retrace() {
+            Ok(Retraced { run, shows: Some(shown), notes }) => {
+                let verdict = if is_counterexample { Verdict::Violated } else { Verdict::Allowed };
+                Judgement::shown(verdict, describe::trace(model, run, false, [shown, notes].concat()))
+            }
+            Ok(Retraced { run, mut notes, .. }) => {
+                let reason = match entry.trace.steps.get(run.steps.len()) {
+                    _ if run.initial.is_none() => "its first state is no longer possible".into(),
+                    Some(claim) => {
+                        notes.push(describe::note(
+                            model,
+                            format!("step {} would be: {}", run.steps.len() + 1, claim.headline()),
+                            None,
+                        ));
+                        let (stranger, step) = (
+                            stranger(model, claim),
+                            format!("step {} of {}", run.steps.len() + 1, entry.trace.steps.len()),
+                        );
+                        // A new name is no fix.
+                        let why = if stranger.is_some() {
+                            failed = Verdict::Unknown;
+                            "names what the model does not have"
+                        } else {
+                            "is no longer possible"
+                        };
+                        notes.extend(stranger.or_else(|| retracer.instead(claim, run.last()?)));
+                        format!("{step} {why}")
+                    }
+                    None => {
+                        needs_check |= is_ctl;
+                        format!(
+                            "all its steps are possible, but they no longer {} it",
+                            if is_counterexample { "break" } else { "reach" }
+                        )
+                    }
+                };
+                Judgement {
+                    reason: Some(reason.into()),
+                    ..Judgement::shown(failed, describe::trace(model, run, false, notes))
+                }
+            }
+            Err(gave_up) => Judgement::because(Verdict::Unknown, describe::stop_reason(model, gave_up, budget)),
+        };
+        Ok(replayed(model, &entry.name, kind, judgement, budget))
+    })?;
+    // One run cannot settle a `ctl` property either.
+    if needs_check && is_counterexample {
+        let checked =
+            crate::verify::check(model, &Options { keep_going: true, max_depth: (!is_ctl).then_some(0), ..options })?;
+        let row = &mut report.properties[0];
+        let is_law = kind == RowKind::Declared(PropertyKind::Law);
+        match checked.property(&entry.name) {
+            Some(now)
+                if now.verdict == Verdict::Violated
+                    && (!is_bare || now.trace.iter().all(|trace| trace.steps.is_empty()))
+                    || now.verdict == Verdict::Unknown && (is_ctl || is_law || now.is_unreplayed) =>
+            {
+                *row = crate::PropertyReport { expected: None, ..now.clone() }
+            }
+            _ => {}
+        }
+    }
+    Ok(report)
 }
 
 /// The run that gets furthest.
@@ -229,11 +249,11 @@ struct Retraced {
 
 /// Depth-first search through the steps that have the trace's labels, those most like its own first.
 struct Retracer<'a> {
-    model: &'a Model,
+    model: &'a Loaded,
     replayer: Replayer<'a>,
-    plan: &'a Plan<'a>,
+    plan: &'a Plan,
     entry: &'a Entry<Claims>,
-    budget: u64,
+    max_states: u64,
 }
 
 /// A step, or rest, with how it differs from the saved one.
@@ -250,13 +270,17 @@ impl Retracer<'_> {
         let (model, saved, mut nearest, mut least) = (self.model, &self.entry.trace, Vec::new(), usize::MAX);
         self.replayer.find_start(|_, start| {
             let Target::State(state) = start else { return Ok(None) };
-            let variables = model.all_variables(&state);
+            let variables = describe::all_variables(model, &state);
             let distance = variables
                 .iter()
                 .filter(|(name, value)| saved.initial.get(*name).is_some_and(|own| own != *value))
                 .count()
                 + usize::from(
-                    !state.mail.iter().map(|mail| model.envelope(mail).to_string()).eq(saved.in_flight.iter().cloned()),
+                    !state
+                        .mail
+                        .iter()
+                        .map(|mail| describe::envelope(model, mail).to_string())
+                        .eq(saved.in_flight.iter().cloned()),
                 );
             if distance < least {
                 (nearest, least) = (Vec::new(), distance);
@@ -269,12 +293,9 @@ impl Retracer<'_> {
 
     /// The likeliest comes last.
     fn choices(&mut self, claim: &Claim, state: &State) -> Result<Vec<Choice>, GaveUp> {
-        let (model, transitions, actors) =
-            (self.model, self.replayer.system.transitions(state)?, claim.actors(self.model));
+        let (model, transitions, actors) = (self.model, self.replayer.transitions(state)?, claim.actors(self.model));
         if claim.kind == Some(StepKind::Rest) {
-            return Ok(Vec::from_iter(
-                (!transitions.iter().any(|step| step.made.stirs())).then_some((None, Vec::new())),
-            ));
+            return Ok(Vec::from_iter((!transitions.iter().any(|step| step.stirs())).then_some((None, Vec::new()))));
         }
         let named = transitions.into_iter().filter(|step| {
             actors[step.label.instance] && claim.allows(step.label.kind) && claim.names(model, &step.label)
@@ -293,10 +314,12 @@ impl Retracer<'_> {
         let Some(state) = run.last().cloned() else { return Ok(None) };
         let target =
             run.steps.last().and_then(Option::as_ref).map_or(Target::State(state.clone()), |step| step.target.clone());
-        match (self.plan.goal(&self.entry.name), self.plan.items.first()) {
+        let typed = &self.model.typed;
+        let goal = Subject::named(typed, &self.entry.name).and_then(|subject| self.plan.goal(subject));
+        match (goal, self.plan.temporal().next().map(|(id, formula)| (&typed.properties[id], formula))) {
             _ if self.is_strict() => Ok((is_whole && matches!(target, Target::State(_))).then(Vec::new)),
             (Some(goal), _) => {
-                let is_witness = matches!(goal, Goal::Probe(probe) if self.plan.formulas[probe].0 == Role::Reachable);
+                let is_witness = self.plan.is_witness(goal);
                 let by_step = self.replayer.in_target(goal, &target, before)?;
                 if by_step.is_some() || !matches!(target, Target::State(_)) || is_witness && !is_whole {
                     Ok(by_step)
@@ -304,14 +327,11 @@ impl Retracer<'_> {
                     self.replayer.in_state(goal, &state)
                 }
             }
-            (None, Some((property, Method::Temporal(formula))))
+            (None, Some((property, formula)))
                 if is_whole && property.kind == PropertyKind::Ltl && matches!(target, Target::State(_)) =>
             {
                 run.loop_start = saved.loop_start.filter(|&start| *run.states()[start] == state);
-                let broken = self.replayer.ltl_note(property, formula, self.plan.first_atom, run)?;
-                let shown = broken
-                    .zip(self.replayer.fairness_notes(run)?)
-                    .map(|(note, fairness)| [vec![note], fairness].concat());
+                let shown = self.replayer.ltl_notes(property, formula, self.plan.first_atom, run)?;
                 run.loop_start = run.loop_start.filter(|_| shown.is_some());
                 Ok(shown)
             }
@@ -322,7 +342,7 @@ impl Retracer<'_> {
     fn noted(&self, difference: &Option<(usize, String)>) -> Vec<Note> {
         difference
             .iter()
-            .map(|(at, how)| self.model.note(format!("step {} is not as it was: {how}", at + 1), None))
+            .map(|(at, how)| describe::note(self.model, format!("step {} is not as it was: {how}", at + 1), None))
             .collect()
     }
 
@@ -342,8 +362,8 @@ impl Retracer<'_> {
                 let is_dead_end =
                     run.steps.last().is_some_and(|step| step.as_ref().is_some_and(|step| step.state().is_none()));
                 let is_new = is_dead_end || seen.insert((at, state.clone(), entered, before.clone()));
-                if seen.len() as u64 > self.budget {
-                    return Err(GaveUp::TooLarge(None, format!("the limit of {} states was reached", self.budget)));
+                if seen.len() as u64 > self.max_states {
+                    return Err(GaveUp::too_many_states(self.max_states));
                 } else if is_new && let Some(notes) = self.shows(&mut run, before.as_ref())? {
                     return Ok(Retraced { run, shows: Some(notes), notes: self.noted(&difference) });
                 }
@@ -367,21 +387,23 @@ impl Retracer<'_> {
     /// What can happen in place of a step.
     fn instead(&mut self, claim: &Claim, state: &State) -> Option<Note> {
         let (model, transitions, actors) =
-            (self.model, self.replayer.system.transitions(state).ok()?, claim.actors(self.model));
+            (self.model, self.replayer.transitions(state).ok()?, claim.actors(self.model));
         let own = transitions
             .iter()
-            .filter(
-                |step| if claim.kind == Some(StepKind::Rest) { step.made.stirs() } else { actors[step.label.instance] },
-            )
+            .filter(|step| if claim.kind == Some(StepKind::Rest) { step.stirs() } else { actors[step.label.instance] })
             .collect_vec();
         let text = match own.iter().find(|step| claim.allows(step.label.kind) && claim.names(model, &step.label)) {
             Some(step) => format!("that step is possible, but {}", claim.differences(model, state, step).join("; ")),
             None if own.is_empty() => format!("but {} can take no step", claim.actor.as_deref()?),
             None => format!(
                 "possible instead: {}",
-                own.iter().map(|step| model.labelled(&step.label).headline()).unique().take(MAX_OFFERED).join("; ")
+                own.iter()
+                    .map(|step| describe::labelled(model, &step.label).headline())
+                    .unique()
+                    .take(MAX_OFFERED)
+                    .join("; ")
             ),
         };
-        Some(model.note(text, None))
+        Some(describe::note(model, text, None))
     }
 }

@@ -1,9 +1,9 @@
 //! The solver, as a child process with a hard deadline.
 
+use crate::limits::Budget;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -50,12 +50,12 @@ impl Solver {
         })
     }
 
-    pub fn ask(&self, script: &str, limit: Duration, stop: &AtomicBool) -> Answer {
-        self.run(script, limit, stop).map_or_else(Answer::Unknown, |(text, succeeded)| parse(&text, succeeded))
+    pub fn ask(&self, script: &str, limit: Duration, budget: &Budget) -> Answer {
+        self.run(script, limit, budget).map_or_else(Answer::Unknown, |(text, succeeded)| parse(&text, succeeded))
     }
 
     /// What the solver prints, and whether it ends well.
-    pub fn run(&self, script: &str, limit: Duration, stop: &AtomicBool) -> Result<(String, bool), String> {
+    pub fn run(&self, script: &str, limit: Duration, budget: &Budget) -> Result<(String, bool), String> {
         let mut command = Command::new(&self.0);
         // The solver's own limit ends it even if this process is killed.
         let seconds = limit.as_secs() + 2;
@@ -84,7 +84,7 @@ impl Solver {
             }
             match (&text, child.try_wait()) {
                 (Some(text), Ok(Some(status))) => break Ok((text.clone(), status.success())),
-                _ if stop.load(Ordering::Relaxed) || started.elapsed() > limit => {
+                _ if budget.is_spent() || started.elapsed() > limit => {
                     break Err("the solver ran out of time".into());
                 }
                 _ => {}

@@ -297,23 +297,45 @@ pub struct Network {
     pub capacity: Option<Expr>,
 }
 
+/// The keyword that declares a property.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PropertyKind {
+    /// True in every state.
     Invariant,
+    /// True of every step that changes something.
     Step,
+    /// True in every state at rest.
     Quiescent,
+    /// True in some state.
     Reachable,
+    /// True of every fair run.
     Ltl,
+    /// True of the tree of fair runs.
     Ctl,
+    /// True with no state at all.
     Law,
 }
 
 impl PropertyKind {
-    pub const ALL: [Self; 7] =
+    pub(crate) const ALL: [Self; 7] =
         [Self::Invariant, Self::Step, Self::Quiescent, Self::Reachable, Self::Ltl, Self::Ctl, Self::Law];
 
+    pub(crate) fn is_temporal(self) -> bool {
+        matches!(self, Self::Ltl | Self::Ctl)
+    }
+
+    /// As it is written.
     pub fn keyword(self) -> &'static str {
-        ["invariant", "step", "quiescent", "reachable", "ltl", "ctl", "law"][self as usize]
+        match self {
+            Self::Invariant => "invariant",
+            Self::Step => "step",
+            Self::Quiescent => "quiescent",
+            Self::Reachable => "reachable",
+            Self::Ltl => "ltl",
+            Self::Ctl => "ctl",
+            Self::Law => "law",
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One queue or bag: its contents as ids, and what sending and removing do to them.
 
 use super::tables::{Grid, MISSING, Pool};
+use super::{ChannelId, LetterId};
 use crate::eval::bytes;
 use crate::model::{Delivery, Link, Overflow};
 use std::sync::Arc;
@@ -8,14 +9,21 @@ use std::sync::Arc;
 /// A message with its sender, numbered per receiver.
 #[derive(Clone, Copy)]
 pub struct Letter {
-    pub id: u32,
-    pub sender: u32,
+    pub id: LetterId,
+    pub(super) sender: u32,
     pub reliable: bool,
+}
+
+impl Letter {
+    #[inline(always)]
+    pub fn sender(self) -> usize {
+        self.sender as usize
+    }
 }
 
 /// Equal letters side by side. Removing any one of them has the same result.
 #[derive(Clone, Copy)]
-pub struct Run {
+pub struct Copies {
     pub letter: Letter,
     pub count: u32,
     /// The contents with one of them removed, or `MISSING`.
@@ -31,8 +39,17 @@ pub struct Queue {
     pub marks: u64,
 }
 
-/// In `Channel::after_send`: the step must wait for room.
-pub const FULL: u32 = MISSING - 1;
+/// What comes of one step's sends on a channel.
+pub(super) enum Sent {
+    /// It has not been worked out yet.
+    Missing,
+    /// The step must wait for room.
+    Waits,
+    Gives(u32),
+}
+
+/// [`Sent::Waits`], as it is stored.
+const FULL: u32 = MISSING - 1;
 
 pub struct Channel {
     pub field: usize,
@@ -41,12 +58,12 @@ pub struct Channel {
     pub receiver: usize,
     pub link: Arc<Link>,
     contents: Pool,
-    pub queues: Vec<Queue>,
-    runs: Vec<Run>,
+    pub(super) queues: Vec<Queue>,
+    runs: Vec<Copies>,
     /// What one step sends here: whether capacity may hold it up, then its letters.
-    parcels: Pool,
-    /// By contents and parcel.
-    pub after_send: Grid,
+    bursts: Pool,
+    /// By contents and burst.
+    after_send: Grid,
 }
 
 impl Channel {
@@ -60,20 +77,29 @@ impl Channel {
             contents,
             queues,
             runs: Vec::new(),
-            parcels: Pool::default(),
+            bursts: Pool::default(),
             after_send: Grid::default(),
         }
     }
 
     #[inline(always)]
-    pub fn runs(&self, queue: u32) -> &[Run] {
+    pub fn runs(&self, queue: u32) -> &[Copies] {
         let Queue { start, len, .. } = self.queues[queue as usize];
         &self.runs[start as usize..(start + len) as usize]
     }
 
+    #[inline(always)]
+    pub(super) fn after_send(&self, queue: u32, burst: u32) -> Sent {
+        match self.after_send.get(queue, burst) {
+            MISSING => Sent::Missing,
+            FULL => Sent::Waits,
+            after => Sent::Gives(after),
+        }
+    }
+
     /// The contents with one letter of a run removed. `own` is this channel's number, for the miss.
     #[inline(always)]
-    pub fn rest(&self, own: u32, queue: u32, run: usize, misses: &mut Vec<super::Miss>) -> Option<u32> {
+    pub fn rest(&self, own: ChannelId, queue: u32, run: usize, misses: &mut Vec<super::Miss>) -> Option<u32> {
         let rest = self.runs(queue)[run].rest;
         if rest == MISSING {
             misses.push(super::Miss::Rest { channel: own, queue, run: run as u32 });
@@ -114,7 +140,7 @@ impl Channel {
             if self.link.delivery(letter.reliable) == Delivery::Keeps {
                 *count = 1;
             }
-            bytes::put(&mut key, letter.id.into());
+            bytes::put(&mut key, letter.id.index() as u64);
             bytes::put(&mut key, (*count).into());
         }
         key
@@ -130,7 +156,7 @@ impl Channel {
         if is_new {
             let start = self.runs.len();
             self.queues.push(Queue { start: start as u32, len: letters.len() as u32, marks: 0 });
-            self.runs.extend(letters.iter().map(|&(letter, count)| Run {
+            self.runs.extend(letters.iter().map(|&(letter, count)| Copies {
                 letter,
                 count,
                 rest: MISSING,
@@ -147,15 +173,15 @@ impl Channel {
         id
     }
 
-    pub fn parcel(&mut self, may_wait: bool, letters: impl Iterator<Item = u32>) -> u32 {
+    pub fn burst(&mut self, may_wait: bool, letters: impl Iterator<Item = LetterId>) -> u32 {
         let mut key = vec![may_wait.into()];
-        letters.for_each(|letter| bytes::put(&mut key, letter.into()));
-        self.parcels.intern(&key).0
+        letters.for_each(|letter| bytes::put(&mut key, letter.index() as u64));
+        self.bursts.intern(&key).0
     }
 
-    pub fn parcel_letters(&self, parcel: u32) -> impl Iterator<Item = u32> {
-        let mut rest = &self.parcels.get(parcel)[1..];
-        std::iter::from_fn(move || (!rest.is_empty()).then(|| bytes::take(&mut rest) as u32))
+    pub fn burst_letters(&self, burst: u32) -> impl Iterator<Item = LetterId> {
+        let mut rest = &self.bursts.get(burst)[1..];
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| LetterId::new(bytes::take(&mut rest) as usize)))
     }
 
     pub fn fill_rest(&mut self, queue: u32, run: u32) {
@@ -165,11 +191,11 @@ impl Channel {
         self.runs[at as usize].rest = self.intern(letters);
     }
 
-    pub fn fill_send(&mut self, queue: u32, parcel: u32, known: &[Letter]) {
-        let (mut letters, may_wait) = (self.counted(queue), self.parcels.get(parcel)[0] == 1);
+    pub fn fill_send(&mut self, queue: u32, burst: u32, known: &[Letter]) {
+        let (mut letters, may_wait) = (self.counted(queue), self.bursts.get(burst)[0] == 1);
         let mut load: usize =
             letters.iter().filter(|(letter, _)| !letter.reliable).map(|(_, count)| *count as usize).sum();
-        for letter in self.parcel_letters(parcel).map(|id| known[id as usize]).collect::<Vec<_>>() {
+        for letter in self.burst_letters(burst).map(|id| known[id.index()]).collect::<Vec<_>>() {
             if !letter.reliable {
                 let is_there = self.link.is_set() && letters.iter().any(|(other, _)| other.id == letter.id);
                 let full = self.link.capacity().filter(|(capacity, _)| load >= *capacity.most.given());
@@ -178,13 +204,13 @@ impl Channel {
                     continue;
                 }
                 if overflow == Some(Overflow::Waits) && may_wait {
-                    return self.after_send.set(queue, parcel, FULL);
+                    return self.after_send.set(queue, burst, FULL);
                 }
                 load += 1;
             }
             letters.push((letter, 1));
         }
         let after = self.intern(letters);
-        self.after_send.set(queue, parcel, after);
+        self.after_send.set(queue, burst, after);
     }
 }

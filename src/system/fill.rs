@@ -2,12 +2,14 @@
 
 use super::channel::{Channel, Letter};
 use super::tables::MISSING;
-use super::{Class, DEFERRED, Local, NO_STEPS, NONE, Rare, Status, Step, System, column};
-use crate::eval::{self, Branch, Builtin, Ending, Failure, GaveUp, Heap, Offer, Stimulus, bytes};
+use super::{Cell, ChannelId, Class, ClassId, FailureId, LetterId, Local, LocalStep, Rare, Status, System, column};
+use crate::eval::{self, Branch, Ending, Heap, Offer, Stimulus, bytes};
+use crate::limits::GaveUp;
 use crate::model::{BEHAVIOR, Fairness, Hook, STATUS, Value};
+use crate::semantics::unhandled;
+use nonmax::NonMaxU32;
 use rayon::prelude::*;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
 /// A gap in the tables.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -19,14 +21,14 @@ pub enum Miss {
         column: u32,
     },
     Rest {
-        channel: u32,
+        channel: ChannelId,
         queue: u32,
         run: u32,
     },
     Send {
-        channel: u32,
+        channel: ChannelId,
         queue: u32,
-        parcel: u32,
+        burst: u32,
     },
     /// A plain state machine's variable needs a number this large at this position.
     Room {
@@ -121,19 +123,15 @@ impl System<'_> {
             };
             for (miss, outcomes) in batch.iter().zip(outcomes) {
                 // Entering can take much memory too.
-                self.enter(
-                    miss,
-                    outcomes.and_then(|outcomes| {
-                        if self.stop.load(Ordering::Relaxed) { Err(GaveUp::Stopped) } else { Ok(outcomes) }
-                    })?,
-                );
+                self.budget.check()?;
+                self.enter(miss, outcomes?);
             }
         }
         Ok(())
     }
 
     fn evaluate(&self, miss: &Miss) -> Result<Outcomes, GaveUp> {
-        if self.stop.load(Ordering::Relaxed) {
+        if self.budget.is_spent() {
             return Err(GaveUp::Stopped);
         }
         let &Miss::Steps { instance, local, census, column } = miss else { return Ok(None) };
@@ -154,17 +152,14 @@ impl System<'_> {
         };
         let (mut outcomes, census) = (Vec::new(), &self.censuses[census as usize]);
         let report = |branch: Branch| outcomes.push(Outcome::of(self, instance, branch));
-        match (
-            self.with_stepper(|stepper| stepper.run(instance, self.reader(instance, local), census, stimulus, report))?,
-            stimulus,
-        ) {
+        let offer =
+            self.with_interpreter(|code| code.run(instance, self.reader(instance, local), census, stimulus, report))?;
+        match (offer, stimulus) {
             (Offer::Deferred, _) => return Ok(None),
             (Offer::Unmatched, Stimulus::Message { bytes, .. }) => {
-                outcomes.push(Outcome::new(
-                    None,
-                    Ending::Failed(Box::new(self.unhandled(instance, local, bytes))),
-                    Vec::new(),
-                ));
+                let failure =
+                    unhandled(self.model, instance, self.locals(instance)[local as usize].behavior as usize, bytes);
+                outcomes.push(Outcome::new(None, Ending::Failed(Box::new(failure)), Vec::new()));
             }
             _ => {}
         }
@@ -172,9 +167,9 @@ impl System<'_> {
     }
 
     /// Whether delivering a letter in a local state would only use it up. The tables are left as they are.
-    pub fn does_nothing(&self, instance: usize, local: u32, letter: u32) -> Result<bool, GaveUp> {
+    pub fn does_nothing(&self, instance: usize, local: u32, letter: LetterId) -> Result<bool, GaveUp> {
         let outcomes = self
-            .evaluate(&Miss::Steps { instance: instance as u32, local, census: 0, column: column::LETTERS + letter })?
+            .evaluate(&Miss::Steps { instance: instance as u32, local, census: 0, column: column::of(letter) })?
             .unwrap_or_default();
         let is_nothing = |outcome: &Outcome| {
             let is_same = outcome.bytes[outcome.state.clone()] == *self.instances[instance].pool.get(local);
@@ -187,26 +182,6 @@ impl System<'_> {
         Ok(!outcomes.is_empty() && outcomes.iter().all(is_nothing))
     }
 
-    fn unhandled(&self, instance: usize, local: u32, message: &[u8]) -> Failure {
-        let (model, behavior) = (self.model, self.instances[instance].locals[local as usize].behavior as usize);
-        let (actor, message) = (model.actor_of(instance), bytes::value(&model.message, message));
-        let (place, span) = match actor.behaviors.get(behavior) {
-            Some(declared) => (format!(" in {}", actor.fields[BEHAVIOR].ty.variants()[behavior].name), declared.span),
-            None => (String::new(), actor.span),
-        };
-        let (who, shown, name) = (
-            model.instance_name(instance),
-            message.show(&model.message),
-            &model.message.variants()[message.tag()].name,
-        );
-        Failure {
-            check: Builtin::Unhandled,
-            cause: eval::Cause::Model,
-            span,
-            message: format!("{who} has no handler for {shown}{place}; add one, or `ignore {name}` or `defer {name}`"),
-        }
-    }
-
     /// Runs a monitor on all that one step emits.
     fn watch(&self, monitor: usize, local: u32, emits: u32) -> Result<Outcome, GaveUp> {
         let mut outcome = Outcome::new(None, Ending::Done, self.instances[monitor].pool.get(local).to_vec());
@@ -217,7 +192,9 @@ impl System<'_> {
                 let earlier = std::mem::replace(&mut outcome, Outcome::of(self, monitor, branch));
                 outcome.sites.extend(earlier.sites);
             };
-            self.with_stepper(|stepper| stepper.run(monitor, self.read(monitor, &state), &[], stimulus, report))?;
+            self.with_interpreter(|interpreter| {
+                interpreter.run(monitor, self.read(monitor, &state), &[], stimulus, report)
+            })?;
             if outcome.ending != Ending::Done {
                 break;
             }
@@ -233,16 +210,20 @@ impl System<'_> {
             Miss::Rest { channel, queue, run } => {
                 self.change_channel(channel, |channel, _| channel.fill_rest(queue, run))
             }
-            Miss::Send { channel, queue, parcel } => {
-                self.change_channel(channel, |channel, letters| channel.fill_send(queue, parcel, letters))
+            Miss::Send { channel, queue, burst } => {
+                self.change_channel(channel, |channel, letters| channel.fill_send(queue, burst, letters))
             }
             Miss::Room { variable, position, value } => self.make_room(variable as usize, position as usize, value),
         }
     }
 
     /// Runs something that may give a channel new contents.
-    pub fn change_channel<T>(&mut self, channel: u32, change: impl FnOnce(&mut Channel, &[Letter]) -> T) -> T {
-        let channel = &mut self.channels[channel as usize];
+    pub(super) fn change_channel<T>(
+        &mut self,
+        channel: ChannelId,
+        change: impl FnOnce(&mut Channel, &[Letter]) -> T,
+    ) -> T {
+        let channel = &mut self.channels[channel.index()];
         let changed = change(channel, &self.instances[channel.receiver].letters);
         self.layout.admit(channel.field, channel.queues.len() as u64 - 1);
         changed
@@ -250,11 +231,12 @@ impl System<'_> {
 
     fn enter_steps(&mut self, instance: usize, local: u32, census: u32, column: u32, outcomes: Outcomes) {
         let first = match &outcomes {
-            None => DEFERRED,
-            Some(outcomes) if outcomes.is_empty() => NO_STEPS,
-            Some(_) => self.steps.len() as u32,
+            None => Cell::Deferred,
+            Some(outcomes) if outcomes.is_empty() => Cell::NoSteps,
+            Some(_) => Cell::First(self.steps.len() as u32),
         };
-        self.may_deadlock |= column >= column::LETTERS && first >= DEFERRED;
+        self.may_deadlock |= column >= column::LETTERS && !matches!(first, Cell::First(_));
+        debug_assert!(!self.may_deadlock || self.model.facts.can_wait, "the model's facts say that nothing can wait");
         for outcome in outcomes.into_iter().flatten() {
             let step = self.step(instance, local, census, column, outcome);
             self.steps.push(step);
@@ -270,18 +252,21 @@ impl System<'_> {
             }
             rows.get(local, census)
         });
-        tables.steps.set(row, column, first);
+        tables.steps.set(row, column, first.pack());
     }
 
-    fn step(&mut self, instance: usize, from: u32, census: u32, column: u32, outcome: Outcome) -> Step {
+    fn step(&mut self, instance: usize, from: u32, census: u32, column: u32, outcome: Outcome) -> LocalStep {
         let model = self.model;
         let mut rare = Rare::default();
         let path = self.paths.insert_full(outcome.sites).0 as u32;
         let to = match outcome.ending {
             Ending::Done => self.intern_local(instance, &outcome.bytes[outcome.state]),
-            Ending::Cut(span) => (rare.cut = Some(span), from).1,
+            Ending::Cut(span) => {
+                rare.cut = Some(span);
+                from
+            }
             Ending::Failed(failure) => {
-                rare.failure = Some(self.failures.len() as u32);
+                rare.failure = Some(FailureId::new(self.failures.len()));
                 self.failures.push(*failure);
                 from
             }
@@ -302,23 +287,16 @@ impl System<'_> {
             .sends
             .into_iter()
             .map(|(from, to, message)| (self.channel(from, to), self.letter(from, to, &outcome.bytes[message]).id));
-        let mut letters: Vec<(u32, u32)> = letters.collect();
-        letters.sort_by_key(|&(channel, _)| (self.channels[channel as usize].receiver, channel));
-        for parcel in letters.chunk_by(|a, b| a.0 == b.0) {
-            let (channel, may_wait) = (parcel[0].0, column != column::CRASH && column != column::RESTART);
-            self.sends
-                .push((channel, self.channels[channel as usize].parcel(may_wait, parcel.iter().map(|sent| sent.1))));
+        let mut letters: Vec<(ChannelId, LetterId)> = letters.collect();
+        letters.sort_by_key(|&(channel, _)| (self.channels[channel.index()].receiver, channel));
+        for burst in letters.chunk_by(|a, b| a.0 == b.0) {
+            let (channel, may_wait) = (burst[0].0, column != column::CRASH && column != column::RESTART);
+            self.sends.push((channel, self.channels[channel.index()].burst(may_wait, burst.iter().map(|sent| sent.1))));
         }
-        let action = outcome.rule.and_then(|rule| Some((&model.rules[rule], model.rules[rule].fairness()?)));
-        let class = action.map_or(NONE, |(rule, _)| {
-            let namesake = model.actors[rule.actor]
-                .rules
-                .clone()
-                .find(|&other| model.rules[other].name == rule.name && model.rules[other].fairness().is_some());
-            let arguments = outcome.arguments;
-            self.classes
-                .insert_full(Class { instance: instance as u32, rule: namesake.unwrap_or_default() as u32, arguments })
-                .0 as u32
+        let fairness = outcome.rule.and_then(|rule| model.rules[rule].fairness());
+        let class = outcome.rule.filter(|_| fairness.is_some()).map(|rule| {
+            let class = Class { instance, rule: model.first_namesake(rule), arguments: outcome.arguments };
+            ClassId::new(self.classes.insert_full(class).0)
         });
         let ends_life = self.instances[instance].locals[to as usize].status != Status::Live;
         let is_rare = ends_life
@@ -327,15 +305,15 @@ impl System<'_> {
             || rare.cut.is_some()
             || rare.emits.is_some()
             || !rare.born.is_empty();
-        Step {
+        LocalStep {
             instance: instance as u32,
             from,
             to,
-            rule: outcome.rule.map_or(NONE, |rule| rule as u32),
+            rule: outcome.rule.and_then(|rule| NonMaxU32::new(rule as u32)),
             path,
             seen: u64::MAX,
             class,
-            is_fair: action.is_some_and(|(_, fairness)| fairness != Fairness::Plain),
+            is_fair: fairness.is_some_and(|fairness| fairness != Fairness::Plain),
             is_idle: from == to && letters.is_empty() && !is_rare,
             is_last: false,
             sends: start..self.sends.len() as u32,
@@ -369,14 +347,14 @@ impl System<'_> {
         (Some(sender).filter(|_| !self.model.link(sender, receiver).is_shared()), receiver)
     }
 
-    pub fn find_channel(&self, sender: usize, receiver: usize) -> Option<u32> {
+    pub(super) fn find_channel(&self, sender: usize, receiver: usize) -> Option<ChannelId> {
         self.channel_ids.get(&self.channel_key(sender, receiver)).copied()
     }
 
     /// The channel between two instances. It gets a field only once it is used.
-    pub fn channel(&mut self, sender: usize, receiver: usize) -> u32 {
+    pub(super) fn channel(&mut self, sender: usize, receiver: usize) -> ChannelId {
         self.find_channel(sender, receiver).unwrap_or_else(|| {
-            let (id, key) = (self.channels.len() as u32, self.channel_key(sender, receiver));
+            let (id, key) = (ChannelId::new(self.channels.len()), self.channel_key(sender, receiver));
             self.channels.push(Channel::new(
                 self.layout.add_field(),
                 key.0,
@@ -385,7 +363,7 @@ impl System<'_> {
             ));
             self.channel_ids.insert(key, id);
             let inbound = &mut self.instances[receiver].inbound;
-            inbound.insert(inbound.partition_point(|&other| self.channels[other as usize].sender < key.0), id);
+            inbound.insert(inbound.partition_point(|&other| self.channels[other.index()].sender < key.0), id);
             self.instances[sender].outbound.push(id);
             id
         })
@@ -398,7 +376,7 @@ impl System<'_> {
         key
     }
 
-    pub fn find_letter(&self, sender: usize, receiver: usize, message: &[u8]) -> Option<Letter> {
+    pub(super) fn find_letter(&self, sender: usize, receiver: usize, message: &[u8]) -> Option<Letter> {
         let tables = &self.instances[receiver];
         tables.letter_pool.find(&Self::letter_key(sender, message)).map(|id| tables.letters[id as usize])
     }
@@ -408,7 +386,7 @@ impl System<'_> {
         let (id, is_new) = tables.letter_pool.intern(&Self::letter_key(sender, message));
         if is_new {
             let reliable = self.model.reliable[bytes::value(&self.model.message, message).tag()];
-            tables.letters.push(Letter { id, sender: sender as u32, reliable });
+            tables.letters.push(Letter { id: LetterId::new(id as usize), sender: sender as u32, reliable });
             tables.letter_numbers.push(self.letter_count);
             self.letter_count += 1;
         }

@@ -1,12 +1,12 @@
 //! The initial states: every choice of initial values, then the `init` blocks in every order, then `initially`.
 
-use super::{Moves, Status, System, Target, Wanted, column};
-use crate::eval::{Era, Evaluator, Failure, GaveUp, Query};
+use super::{Moves, Status, System, Wanted, column};
+use crate::eval::{Era, Evaluator, Failure, Query};
+use crate::limits::{Budget, GaveUp};
 use crate::model::{BEHAVIOR, ExprKind, Hook, Model, Node, STATUS, SortKind, StmtKind, reachable};
+use crate::semantics::Target;
 use rustc_hash::FxHashSet;
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A state's fields, which outlast changes of layout.
 type Fields = Vec<u64>;
@@ -28,22 +28,17 @@ struct Walk<'m, F> {
 /// Gives each initial state, perhaps more than once, and each failure or cut on the way. Bounds are not applied.
 pub fn initial_states(
     model: &Model,
-    stop: &Arc<AtomicBool>,
+    budget: &Budget,
     found: impl FnMut(Target) -> ControlFlow<()>,
 ) -> Result<(), GaveUp> {
-    walk(model, stop, None, found)
+    walk(model, budget, None, found)
 }
 
 /// All the starts if there are at most `count`, and otherwise that many at random.
-pub fn some_initial_states(
-    model: &Model,
-    stop: &Arc<AtomicBool>,
-    count: usize,
-    seed: u64,
-) -> Result<Vec<Target>, GaveUp> {
+pub fn some_initial_states(model: &Model, budget: &Budget, count: usize, seed: u64) -> Result<Vec<Target>, GaveUp> {
     let first = |shuffler, count| {
         let mut starts = Vec::new();
-        walk(model, stop, shuffler, |start| {
+        walk(model, budget, shuffler, |start| {
             starts.push(start);
             if starts.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })
@@ -55,13 +50,13 @@ pub fn some_initial_states(
 
 fn walk(
     model: &Model,
-    stop: &Arc<AtomicBool>,
+    budget: &Budget,
     shuffler: Option<fastrand::Rng>,
     found: impl FnMut(Target) -> ControlFlow<()>,
 ) -> Result<(), GaveUp> {
-    let mut evaluator = Evaluator::new(model, stop.clone());
+    let mut evaluator = Evaluator::new(model, budget.clone());
     let initially = model.initially.iter().map(|condition| evaluator.compile(condition)).collect();
-    Walk { system: System::new(model, stop.clone()), evaluator, initially, found, shuffler, given: 0 }
+    Walk { system: System::new(model, budget.clone()), evaluator, initially, found, shuffler, given: 0 }
         .run()
         .or_else(|ended| ended.map_or(Ok(()), Err))
 }
@@ -96,7 +91,7 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
     }
 
     fn poll(&self) -> Flow {
-        if self.system.stop.load(Ordering::Relaxed) { Err(Some(GaveUp::Stopped)) } else { Ok(()) }
+        if self.system.budget.is_spent() { Err(Some(GaveUp::Stopped)) } else { Ok(()) }
     }
 
     fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
@@ -196,6 +191,9 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
     fn run_inits(&mut self, fields: &[u64], instances: &[usize]) -> Flow {
         let mut states = vec![fields.to_vec()];
         for group in self.rivals(fields, instances)? {
+            // Once no state is left, a group's failures still count, since it could have gone first.
+            let is_hopeless = states.is_empty();
+            states.extend(is_hopeless.then(|| fields.to_vec()));
             let mut round: Vec<(Vec<usize>, Fields)> =
                 states.into_iter().map(|fields| (group.clone(), fields)).collect();
             for _ in &group {
@@ -212,7 +210,7 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
                 }
                 round = next;
             }
-            states = round.into_iter().map(|(_, fields)| fields).collect();
+            states = round.into_iter().map(|(_, fields)| fields).filter(|_| !is_hopeless).collect();
         }
         for fields in states {
             let state = self.system.decode(&self.system.layout.pack(&fields));
@@ -237,9 +235,9 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
         let mut groups: Vec<(Vec<Shared>, Vec<usize>)> = Vec::new();
         for &instance in instances {
             let (moves, system, mut touched) = (self.moves(fields, instance, column::INIT)?, &self.system, Vec::new());
-            for step in moves.list.iter().map(|made| made.step).chain(moves.blocked.iter().map(|blocked| blocked.1)) {
-                let step = &system.steps[step as usize];
-                let channels = system.sends_of(step).iter().map(|sent| &system.channels[sent.0 as usize]);
+            for step in moves.list.iter().filter_map(|made| made.step).chain(moves.blocked.iter().copied()) {
+                let step = &system.steps[step.index()];
+                let channels = system.sends_of(step).iter().map(|sent| &system.channels[sent.0.index()]);
                 touched.extend(
                     channels
                         .filter(|channel| stops || channel.sender.is_none())

@@ -1,9 +1,11 @@
 //! A plain state machine never meets a local state twice, so tables would only cost. Its variables go straight
 //! into the key instead, one field for each number in their encoding, and each step is evaluated.
 
-use super::{Kind, Miss, Move, Moves, NONE, Place, System};
-use crate::eval::{Branch, Ending, GaveUp, Heap, Stimulus, Word, bytes};
+use super::{Miss, Move, Moves, Place, System};
+use crate::eval::{Branch, Ending, Heap, Stimulus, Word, bytes};
+use crate::limits::GaveUp;
 use crate::model::{Fairness, Feature, Model, StmtKind, Type};
+use crate::semantics::StepKind;
 
 impl System<'_> {
     fn is_plain(model: &Model) -> bool {
@@ -69,7 +71,7 @@ impl System<'_> {
         let report = |branch: Branch| {
             let rule = branch.rule.unwrap_or_default();
             let is_fair = model.rules[rule].fairness() != Some(Fairness::Plain);
-            let mut made = Move { is_fair, seen: u64::MAX, ..Move::new(Kind::Action, 0, NONE) };
+            let mut made = Move { is_fair, seen: u64::MAX, ..Move::new(StepKind::Action, 0, None) };
             let next = Moves::draft(&mut out.keys, out.list.len(), key);
             out.ran[rule] = true;
             branch.effects.arms.iter().for_each(|&site| out.ran[site as usize] = true);
@@ -97,8 +99,8 @@ impl System<'_> {
                 out.list.push(made);
             }
         };
-        self.with_stepper(|stepper| {
-            stepper.run(0, self.inline_reader(key), &[], Stimulus::Actions { idle: false }, report)
+        self.with_interpreter(|interpreter| {
+            interpreter.run(0, self.inline_reader(key), &[], Stimulus::Actions { idle: false }, report)
         })
         .map(drop)
     }

@@ -7,34 +7,40 @@
 mod channel;
 mod expand;
 mod fill;
+mod ids;
 mod initial;
 mod inline;
 mod layout;
+mod moves;
 mod state;
 mod tables;
+#[cfg(test)]
+mod tests;
+mod view;
 
 pub use channel::{Channel, Letter};
-pub use expand::{Kind, Move, Moves, Stuck, Wanted};
 pub use fill::Miss;
+pub use ids::{ChannelId, ClassId, FailureId, LetterId, StepId};
 pub use initial::{initial_states, some_initial_states};
 pub use layout::{Layout, Place};
-pub use state::{Label, Mail, State, Target, Transition};
-pub use tables::{Grid, MISSING, Pool};
+pub use moves::{Move, Moves, Wanted};
+pub use tables::Pool;
 
-use crate::eval::{Failure, Heap, Stepper, Word};
+use crate::eval::{Failure, Heap, Interpreter, Word};
+use crate::limits::Budget;
 use crate::model::{Model, Type};
 use crate::source::Span;
 use indexmap::IndexSet;
+use nonmax::NonMaxU32;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+pub use tables::{Grid, MISSING};
 
 use thread_local::ThreadLocal;
 
 /// The columns of an instance's step table. Those from `LETTERS` on are deliveries.
-pub mod column {
+mod column {
     pub const ACTIONS: u32 = 0;
     pub const IDLE: u32 = 1;
     pub const CRASH: u32 = 2;
@@ -42,14 +48,47 @@ pub mod column {
     pub const SETUP: u32 = 4;
     pub const INIT: u32 = 5;
     pub const LETTERS: u32 = 6;
+
+    #[inline(always)]
+    pub fn of(letter: super::LetterId) -> u32 {
+        LETTERS + letter.index() as u32
+    }
 }
 
-/// Cells of a step table that name no step.
-pub const NO_STEPS: u32 = tables::MISSING - 1;
-pub const DEFERRED: u32 = tables::MISSING - 2;
+/// A cell of a step table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cell {
+    /// It has not been worked out yet.
+    Missing,
+    NoSteps,
+    Deferred,
+    /// The index of its first step.
+    First(u32),
+}
 
-/// No rule, class or failure.
-pub const NONE: u32 = u32::MAX;
+impl Cell {
+    const NO_STEPS: u32 = MISSING - 1;
+    const DEFERRED: u32 = MISSING - 2;
+
+    #[inline(always)]
+    fn unpack(stored: u32) -> Cell {
+        match stored {
+            ..Cell::DEFERRED => Cell::First(stored),
+            Cell::DEFERRED => Cell::Deferred,
+            Cell::NO_STEPS => Cell::NoSteps,
+            MISSING => Cell::Missing,
+        }
+    }
+
+    fn pack(self) -> u32 {
+        match self {
+            Cell::First(step) => step,
+            Cell::Deferred => Cell::DEFERRED,
+            Cell::NoSteps => Cell::NO_STEPS,
+            Cell::Missing => MISSING,
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub enum Status {
@@ -64,7 +103,7 @@ pub enum Status {
 /// What the search needs to know of a local state without decoding it.
 #[derive(Clone, Copy, Default)]
 pub struct Local {
-    /// Set by whoever watches states. A move says which bits of them it changes.
+    /// See [`System::annotate`]. A move says which bits of them it changes.
     pub marks: u64,
     pub status: Status,
     pub behavior: u32,
@@ -72,104 +111,131 @@ pub struct Local {
     pub near: u64,
 }
 
-pub struct Instance {
-    pub pool: Pool,
-    pub locals: Vec<Local>,
-    /// The first step for each local state and column.
-    pub steps: Grid,
+struct Instance {
+    pool: Pool,
+    locals: Vec<Local>,
+    /// A [`Cell`] for each local state and column.
+    steps: Grid,
     /// For an instance that can spawn: its row in `steps`, by local state and census.
     rows: Option<(Grid, u32)>,
     /// The messages that it has been sent, each as its sender and then its value.
     letter_pool: Pool,
-    pub letters: Vec<Letter>,
+    letters: Vec<Letter>,
     /// A number for each letter that no other instance's letter has.
-    pub letter_numbers: Vec<u32>,
-    pub inbound: Vec<u32>,
-    pub outbound: Vec<u32>,
+    letter_numbers: Vec<u32>,
+    inbound: Vec<ChannelId>,
+    outbound: Vec<ChannelId>,
 }
 
 /// One branch of a local step.
 #[derive(Clone)]
-pub struct Step {
-    pub instance: u32,
+pub struct LocalStep {
+    instance: u32,
     pub from: u32,
     pub to: u32,
-    pub rule: u32,
+    rule: Option<NonMaxU32>,
     /// In `System::paths`.
-    pub path: u32,
-    /// The marks of its instance that it changes. Set by whoever watches states.
-    pub seen: u64,
+    path: u32,
+    /// The marks of its instance that it changes.
+    seen: u64,
     /// For an action: which one, with which arguments.
-    pub class: u32,
+    pub class: Option<ClassId>,
     pub is_fair: bool,
     /// It leaves the local state alone, and does nothing else.
-    pub is_idle: bool,
+    is_idle: bool,
     /// The last of those for its cell.
-    pub is_last: bool,
+    is_last: bool,
     /// Into `System::sends`.
     sends: Range<u32>,
-    pub rare: Option<Box<Rare>>,
+    rare: Option<Box<Rare>>,
+}
+
+impl LocalStep {
+    #[inline(always)]
+    pub fn instance(&self) -> usize {
+        self.instance as usize
+    }
+
+    pub fn rule(&self) -> Option<usize> {
+        self.rule.map(|rule| rule.get() as usize)
+    }
+
+    pub fn emits(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.emits.is_some())
+    }
+
+    /// Whether it spawns, or tries to past the limit.
+    pub fn spawns(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| !rare.born.is_empty() || rare.cut.is_some())
+    }
+
+    /// The `spawn` past the limit that cuts it.
+    pub fn cut(&self) -> Option<Span> {
+        self.rare.as_ref()?.cut
+    }
 }
 
 /// What few steps do.
 #[derive(Clone, Default)]
-pub struct Rare {
-    pub failure: Option<u32>,
-    pub cut: Option<Span>,
-    pub emits: Option<u32>,
+struct Rare {
+    failure: Option<FailureId>,
+    cut: Option<Span>,
+    emits: Option<u32>,
     /// The spawned instances with their local states, and the census after them.
-    pub born: Vec<(u32, u32)>,
-    pub census: u32,
+    born: Vec<(u32, u32)>,
+    census: u32,
 }
 
 /// An action of one instance with its arguments: what fairness is owed to.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Class {
-    pub instance: u32,
+struct Class {
+    instance: usize,
     /// The first of the actor's rules with this action's name.
-    pub rule: u32,
-    pub arguments: Vec<crate::model::Value>,
+    rule: usize,
+    arguments: Vec<crate::model::Value>,
 }
 
 pub struct System<'m> {
-    pub model: &'m Model,
+    model: &'m Model,
     /// Field `i` is instance `i`. Then come the census, a counter for each fault declaration, and the channels.
-    pub layout: Layout,
-    pub instances: Vec<Instance>,
-    pub channels: Vec<Channel>,
+    layout: Layout,
+    instances: Vec<Instance>,
+    channels: Vec<Channel>,
     letter_count: u32,
     /// For each actor and field: whether it is left out of the states. It then reads as some fixed value.
     omitted: Vec<Vec<bool>>,
-    channel_ids: FxHashMap<(Option<usize>, usize), u32>,
-    pub steps: Vec<Step>,
-    /// A channel, and a parcel for it.
-    sends: Vec<(u32, u32)>,
-    pub classes: IndexSet<Class, FxBuildHasher>,
-    pub failures: Vec<Failure>,
+    channel_ids: FxHashMap<(Option<usize>, usize), ChannelId>,
+    steps: Vec<LocalStep>,
+    /// A channel, and a burst for it.
+    sends: Vec<(ChannelId, u32)>,
+    /// How many of the steps have their `seen`.
+    annotated: usize,
+    classes: IndexSet<Class, FxBuildHasher>,
+    failures: Vec<Failure>,
     /// What single steps emit: emitters and messages.
-    pub emissions: IndexSet<Vec<(usize, Vec<u8>)>, FxBuildHasher>,
+    emissions: IndexSet<Vec<(usize, Vec<u8>)>, FxBuildHasher>,
     /// The sites that single steps run. Path `i` is site `i` alone, as far as there are sites.
-    pub paths: IndexSet<Vec<u32>, FxBuildHasher>,
+    paths: IndexSet<Vec<u32>, FxBuildHasher>,
     /// How many instances each actor has, for each census so far.
-    pub censuses: IndexSet<Vec<u32>, FxBuildHasher>,
-    pub census_marks: Vec<u64>,
+    censuses: IndexSet<Vec<u32>, FxBuildHasher>,
+    census_marks: Vec<u64>,
     /// The instances from here on are monitors.
-    pub first_monitor: usize,
+    first_monitor: usize,
     /// The bits of a key that are not monitors'.
     actor_bits: Vec<u64>,
     /// Whether some instance has stopped or crashed in some step.
     has_dead: bool,
     /// Whether some message has had to wait, or some instance has. Until then no state can be deadlocked.
-    pub may_deadlock: bool,
-    pub has_idle: bool,
+    may_deadlock: bool,
+    has_idle: bool,
     /// For a plain state machine: the fields that hold each variable. See `inline`.
     inline: Option<Vec<Vec<usize>>>,
-    pub stop: Arc<AtomicBool>,
-    steppers: ThreadLocal<RefCell<Stepper<'m>>>,
+    budget: Budget,
+    interpreters: ThreadLocal<RefCell<Interpreter<'m>>>,
 }
 
 impl<'m> System<'m> {
-    pub fn new(model: &'m Model, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(model: &'m Model, budget: Budget) -> Self {
         let spawns =
             |actor| model.code_of(actor).any(|node| matches!(node.stmt(), Some(crate::model::StmtKind::Spawn { .. })));
         let spawners: Vec<bool> = (0..model.actors.len()).map(spawns).collect();
@@ -196,6 +262,7 @@ impl<'m> System<'m> {
             channel_ids: FxHashMap::default(),
             steps: Vec::new(),
             sends: Vec::new(),
+            annotated: 0,
             classes: IndexSet::default(),
             failures: Vec::new(),
             emissions: IndexSet::default(),
@@ -208,8 +275,8 @@ impl<'m> System<'m> {
             may_deadlock: model.network.any(crate::model::Link::is_bounded),
             has_idle: model.idle_action().is_some(),
             inline: None,
-            stop,
-            steppers: ThreadLocal::new(),
+            budget,
+            interpreters: ThreadLocal::new(),
         };
         for (at, fault) in model.faults.iter().enumerate() {
             system.layout.admit(system.fault_field(at), *fault.most.given() as u64);
@@ -218,34 +285,26 @@ impl<'m> System<'m> {
         system
     }
 
-    pub fn census_field(&self) -> usize {
-        self.instances.len()
-    }
-
-    pub fn fault_field(&self, fault: usize) -> usize {
+    fn fault_field(&self, fault: usize) -> usize {
         self.instances.len() + 1 + fault
     }
 
-    #[inline(always)]
-    pub fn id(&self, key: &[u64], field: usize) -> u32 {
-        self.layout.places[field].id(key)
-    }
-
-    #[inline(always)]
-    pub fn local(&self, key: &[u64], instance: usize) -> &Local {
-        &self.instances[instance].locals[self.id(key, instance) as usize]
-    }
-
-    /// The value of a message that an instance has been sent.
-    pub fn message(&self, receiver: usize, letter: u32) -> &[u8] {
-        let mut bytes = self.instances[receiver].letter_pool.get(letter);
-        crate::eval::bytes::take(&mut bytes);
-        bytes
-    }
-
-    /// A letter's sender and value, which are the same in every system.
-    pub fn letter_bytes(&self, receiver: usize, letter: u32) -> &[u8] {
-        self.instances[receiver].letter_pool.get(letter)
+    /// Gives *marks* to some fields' new ids: bits of the caller's, of which each move then says which it changes.
+    pub fn annotate(&mut self, marks: impl IntoIterator<Item = (usize, u32, u64)>) {
+        let first_channel = self.fault_field(self.model.faults.len());
+        for (field, id, marks) in marks {
+            match field.checked_sub(first_channel) {
+                Some(channel) => self.channels[channel].queues[id as usize].marks = marks,
+                None if field == self.census_field() => self.census_marks[id as usize] = marks,
+                None => self.instances[field].locals[id as usize].marks = marks,
+            }
+        }
+        for step in &mut self.steps[self.annotated..] {
+            let locals = &mut self.instances[step.instance()].locals;
+            step.seen = locals[step.from as usize].marks ^ locals[step.to as usize].marks;
+            locals[step.from as usize].near |= step.seen;
+        }
+        self.annotated = self.steps.len();
     }
 
     /// Marks the sites that these moves have run, and those of the monitors, whose steps are worked out only when taken.
@@ -259,11 +318,6 @@ impl<'m> System<'m> {
         paths.flat_map(|path| &self.paths[path]).for_each(|&site| ran[site as usize] = true);
     }
 
-    /// Gives the fields of a local state in turn.
-    pub fn reader(&self, instance: usize, local: u32) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
-        self.read(instance, self.instances[instance].pool.get(local))
-    }
-
     fn read(&self, instance: usize, mut bytes: &[u8]) -> impl FnMut(&mut Heap, usize, &Type) -> Word {
         let omitted = self.omitted(instance);
         move |heap, field, ty| if omitted[field] { heap.decode(ty, &mut || 0) } else { heap.read(ty, &mut bytes) }
@@ -274,34 +328,19 @@ impl<'m> System<'m> {
         self.omitted = omitted;
     }
 
-    pub fn omitted(&self, instance: usize) -> &[bool] {
-        &self.omitted[self.model.instances[instance]]
-    }
-
-    /// The types of the fields that a local state has.
-    pub fn stored_types(&self, instance: usize) -> impl Iterator<Item = &'m Type> + Clone {
-        self.model
-            .actor_of(instance)
-            .fields
-            .iter()
-            .zip(self.omitted(instance))
-            .filter(|(_, omitted)| !**omitted)
-            .map(|(field, _)| &field.ty)
-    }
-
-    /// The channel whose contents a field holds, if it is one.
-    pub fn channel_in(&self, field: usize) -> Option<&Channel> {
-        self.channels.get(field.checked_sub(self.fault_field(self.model.faults.len()))?)
-    }
-
-    /// The channels that a step sends on, each with its parcel.
+    /// The channels that a step sends on, each with its burst.
     #[inline(always)]
-    pub fn sends_of(&self, step: &Step) -> &[(u32, u32)] {
+    fn sends_of(&self, step: &LocalStep) -> &[(ChannelId, u32)] {
         &self.sends[step.sends.start as usize..step.sends.end as usize]
     }
 
-    fn with_stepper<T>(&self, work: impl FnOnce(&mut Stepper<'m>) -> T) -> T {
-        work(&mut self.steppers.get_or(|| RefCell::new(Stepper::new(self.model, self.stop.clone()))).borrow_mut())
+    fn with_interpreter<T>(&self, work: impl FnOnce(&mut Interpreter<'m>) -> T) -> T {
+        work(
+            &mut self
+                .interpreters
+                .get_or(|| RefCell::new(Interpreter::new(self.model, self.budget.clone())))
+                .borrow_mut(),
+        )
     }
 
     /// About how much memory the tables take.

@@ -8,7 +8,7 @@ use super::Formula;
 use super::fair::{Acceptor, Turn};
 use super::graph::Graph;
 use super::scc::Point;
-use crate::eval::GaveUp;
+use crate::limits::GaveUp;
 use crate::model::Temporal;
 use crate::system::{Grid, MISSING};
 use fixedbitset::FixedBitSet;

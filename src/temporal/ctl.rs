@@ -6,12 +6,11 @@
 use super::fair::{Acceptor, Product, Turn};
 use super::scc::{Point, poll, shortest_path};
 use super::{Cover, Formula, Graph, Node, Path, SINK};
-use crate::eval::GaveUp;
+use crate::limits::{Budget, GaveUp};
 use crate::model::Temporal;
 use crate::source::Span;
 use fixedbitset::FixedBitSet;
 use std::rc::Rc;
-use std::sync::atomic::AtomicBool;
 
 /// Why a formula fails: a path from an initial state, and the part that fails at its end or on its loop.
 pub struct Refutation {
@@ -65,7 +64,7 @@ impl Acceptor for Inside<'_> {
 struct Labeller<'a> {
     graph: &'a Graph,
     cover: &'a mut dyn Cover,
-    stop: &'a AtomicBool,
+    budget: &'a Budget,
     /// The sources of each node's edges, and where each node's start.
     sources: Vec<Node>,
     starts: Vec<usize>,
@@ -86,9 +85,9 @@ pub fn check_ctl(
     formula: &Formula,
     graph: &Graph,
     cover: &mut dyn Cover,
-    stop: &AtomicBool,
+    budget: &Budget,
 ) -> Result<CtlVerdict, GaveUp> {
-    let mut labeller = Labeller::new(graph, cover, stop);
+    let mut labeller = Labeller::new(graph, cover, budget);
     let root = labeller.label(formula)?;
     // A start that is cut is no state to show.
     let Some(&start) = graph.initial.iter().find(|&&node| node != SINK && root.known[0].contains(node as usize)) else {
@@ -101,14 +100,14 @@ pub fn check_ctl(
 }
 
 /// Whether some fair run meets no cut. Every node is reachable, so one fair cycle is enough.
-pub fn has_fair_run(graph: &Graph, cover: &mut dyn Cover, stop: &AtomicBool) -> Result<bool, GaveUp> {
+pub fn has_fair_run(graph: &Graph, cover: &mut dyn Cover, budget: &Budget) -> Result<bool, GaveUp> {
     let nodes: FixedBitSet = graph.nodes().map(|node| node as usize).collect();
-    let mut product = Product { graph, cover, acceptor: Inside(&nodes), stop };
+    let mut product = Product { graph, cover, acceptor: Inside(&nodes), budget };
     Ok(product.fair_points(graph.nodes().map(|node| Point { node, layer: 0 }))?.is_some())
 }
 
 impl<'a> Labeller<'a> {
-    fn new(graph: &'a Graph, cover: &'a mut dyn Cover, stop: &'a AtomicBool) -> Self {
+    fn new(graph: &'a Graph, cover: &'a mut dyn Cover, budget: &'a Budget) -> Self {
         let edges = || {
             graph
                 .nodes()
@@ -123,7 +122,7 @@ impl<'a> Labeller<'a> {
             starts[target] -= 1;
             sources[starts[target]] = source;
         });
-        Labeller { graph, cover, stop, has_cuts: graph.has_cuts || graph.initial.contains(&SINK), sources, starts }
+        Labeller { graph, cover, budget, has_cuts: graph.has_cuts || graph.initial.contains(&SINK), sources, starts }
     }
 
     fn sources(&self, node: usize) -> impl Iterator<Item = usize> {
@@ -153,14 +152,14 @@ impl<'a> Labeller<'a> {
     fn reach(&self, through: &FixedBitSet, mut goal: FixedBitSet) -> Result<FixedBitSet, GaveUp> {
         let mut pending: Vec<usize> = goal.ones().collect();
         while let Some(node) = pending.pop() {
-            poll(self.stop)?;
+            poll(self.budget)?;
             pending.extend(self.sources(node).filter(|&source| through.contains(source) && !goal.put(source)));
         }
         Ok(goal)
     }
 
     fn product<'p>(&'p mut self, inside: &'p FixedBitSet) -> Product<'p, Inside<'p>> {
-        Product { graph: self.graph, cover: self.cover, acceptor: Inside(inside), stop: self.stop }
+        Product { graph: self.graph, cover: self.cover, acceptor: Inside(inside), budget: self.budget }
     }
 
     fn exists(&mut self, shape: &Shape, sets: &[FixedBitSet]) -> Result<FixedBitSet, GaveUp> {
@@ -242,7 +241,7 @@ impl<'a> Labeller<'a> {
         let successors = |node: Node, out: &mut Vec<Node>| {
             let edges =
                 self.graph.edges(node).iter().filter(|edge| edge.target != SINK && through.contains(node as usize));
-            poll(self.stop).map(|()| out.extend(edges.map(|edge| edge.target)))
+            poll(self.budget).map(|()| out.extend(edges.map(|edge| edge.target)))
         };
         let Some(nodes) = shortest_path([self.cover.image(path.end())], successors, is_goal)? else { return Ok(false) };
         path.follow(self.cover, nodes[1..].iter().copied()).map(|()| true)

@@ -2,12 +2,11 @@
 
 use super::scc::{Components, Numbers, Point, poll, shortest_path};
 use super::{Cover, Duty, Graph, Node, Path, SINK};
-use crate::eval::GaveUp;
+use crate::limits::{Budget, GaveUp};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use std::sync::atomic::AtomicBool;
 
 /// A move of an acceptor: its next layer, and the number of the set of promises that it leaves open.
 pub type Turn = (u32, u32);
@@ -23,7 +22,7 @@ pub struct Product<'a, A> {
     pub graph: &'a Graph,
     pub cover: &'a mut dyn Cover,
     pub acceptor: A,
-    pub stop: &'a AtomicBool,
+    pub budget: &'a Budget,
 }
 
 #[derive(Clone, Copy)]
@@ -130,7 +129,7 @@ impl<A: Acceptor> Product<'_, A> {
                 );
             }
             while let Some(&point) = reached.get(done) {
-                poll(self.stop)?;
+                poll(self.budget)?;
                 self.successors(point, &mut next)?;
                 reached.extend(
                     next.drain(..).filter(|&point| mark(&mut layers, &mut nodes, point) && point.node as usize <= node),
@@ -144,7 +143,7 @@ impl<A: Acceptor> Product<'_, A> {
     /// Numbers each point that the starts reach and that lies on a fair, accepted cycle. Points of one component share a number.
     pub fn fair_points(&mut self, starts: impl Iterator<Item = Point>) -> Result<Option<Numbers>, GaveUp> {
         let (mut components, mut fair) =
-            (Components::new(self.graph.limit(), self.stop), Numbers::new(self.graph.limit()));
+            (Components::new(self.graph.limit(), self.budget), Numbers::new(self.graph.limit()));
         let (mut members, mut count, mut any) = (Numbers::new(self.graph.limit()), 0, false);
         // Most edges lead to later nodes. Going backwards, their targets are mostly done, and memory is read in order.
         for start in self.reached(starts)?.into_iter().rev() {
@@ -187,7 +186,7 @@ impl<A: Acceptor> Product<'_, A> {
         let (mut unfolded, mut edges, mut enabled) = (Unfolded::default(), Vec::new(), Vec::new());
         unfolded.points.insert(first);
         while let Some(&point) = unfolded.points.get_index(unfolded.ends.len()) {
-            poll(self.stop)?;
+            poll(self.budget)?;
             self.cover.steps(point.node)?.clone_into(&mut edges);
             for &(layer, promises) in self.acceptor.turns(Point { node: self.cover.image(point.node), ..point })? {
                 for (at, edge) in edges
@@ -214,7 +213,7 @@ impl<A: Acceptor> Product<'_, A> {
         // Each point's place, from 1, in the set being looked at.
         let mut places = vec![0; unfolded.points.len()];
         while let Some(set) = open.pop() {
-            let mut components = Components::new(set.len(), self.stop);
+            let mut components = Components::new(set.len(), self.budget);
             let local = |place: usize| Point { node: place as Node, layer: 0 };
             set.iter().zip(1..).for_each(|(&point, place)| places[point] = place);
             (0..set.len()).for_each(|place| components.start(local(place)));
@@ -268,7 +267,7 @@ impl<A: Acceptor> Product<'_, A> {
             let arcs = |point| unfolded.arcs(point).iter().filter(|arc| allowed(arc.target));
             let points = shortest_path(
                 [from],
-                |point, out| poll(self.stop).map(|()| out.extend(arcs(point).map(|arc| arc.target))),
+                |point, out| poll(self.budget).map(|()| out.extend(arcs(point).map(|arc| arc.target))),
                 |point| arcs(point).any(helps),
             )?;
             let points =

@@ -60,7 +60,8 @@ pub struct Grounder<'m> {
     model: &'m Model,
     /// For each sort: how many of its values a quantifier need try, if symmetry makes the rest alike.
     representatives: &'m [Option<usize>],
-    pub atoms: IndexMap<(Span, Vec<Value>), model::Formula>,
+    /// By which node of the model each is, and the values of the names that it uses.
+    pub atoms: IndexMap<(*const Expr, Vec<Value>), model::Formula>,
     parts: usize,
 }
 
@@ -71,12 +72,12 @@ impl<'m> Grounder<'m> {
         Grounder { model, representatives, atoms: IndexMap::new(), parts: 0 }
     }
 
-    pub fn ground(&mut self, property: &model::Formula) -> Result<Formula, Diagnostic> {
+    pub fn ground(&mut self, property: &'m model::Formula) -> Result<Formula, Diagnostic> {
         self.parts = 0;
         self.part(property, &property.expr, &Vec::new())
     }
 
-    fn part(&mut self, whole: &model::Formula, e: &Expr, values: &Values) -> Result<Formula, Diagnostic> {
+    fn part(&mut self, whole: &model::Formula, e: &'m Expr, values: &Values) -> Result<Formula, Diagnostic> {
         self.parts += 1;
         if self.parts > MAX_PARTS {
             return Err(Diagnostic::error(
@@ -108,7 +109,7 @@ impl<'m> Grounder<'m> {
         })
     }
 
-    fn atom(&mut self, whole: &model::Formula, e: &Expr, values: &Values) -> Formula {
+    fn atom(&mut self, whole: &model::Formula, e: &'m Expr, values: &Values) -> Formula {
         let atom = whole.with(e.substitute(values));
         let is_state = |part: &Expr| {
             matches!(part.kind, ExprKind::State(_) | ExprKind::Inbox)
@@ -122,7 +123,9 @@ impl<'m> Grounder<'m> {
         let used = values
             .iter()
             .filter(|(slot, _)| e.contains(&|part| matches!(part.kind, ExprKind::Var(own) if own == *slot)));
-        Formula::Atom(self.atoms.insert_full((e.span, used.map(|(_, value)| value.clone()).collect()), atom).0)
+        Formula::Atom(
+            self.atoms.insert_full((std::ptr::from_ref(e), used.map(|(_, value)| value.clone()).collect()), atom).0,
+        )
     }
 
     /// Each way to bind a quantifier's names: as text, and as values after the `outer` ones.

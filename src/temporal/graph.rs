@@ -1,6 +1,6 @@
 //! The explored graph, as the temporal checks see it.
 
-use crate::eval::GaveUp;
+use crate::limits::GaveUp;
 use fixedbitset::FixedBitSet;
 
 pub type Node = u32;

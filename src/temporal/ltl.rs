@@ -4,22 +4,21 @@ use super::automaton::{Automaton, Id, SATISFIED, Terms};
 use super::fair::{Acceptor, Product};
 use super::scc::{Point, poll, shortest_path};
 use super::{Cover, Formula, Graph, Path, SINK};
-use crate::eval::GaveUp;
-use std::sync::atomic::AtomicBool;
+use crate::limits::{Budget, GaveUp};
 
 /// A fair lasso that breaks the formula or, failing that, a finite run that already does.
 pub fn check_ltl(
     formula: &Formula,
     graph: &Graph,
     cover: &mut dyn Cover,
-    stop: &AtomicBool,
+    budget: &Budget,
 ) -> Result<Option<Path>, GaveUp> {
     let mut terms = Terms::new();
     let negation = terms.translate(formula).1;
 
     let mut finite = None;
     for case in terms.split(negation) {
-        let mut product = Product { graph, cover: &mut *cover, acceptor: Automaton::new(&terms, case, graph), stop };
+        let mut product = Product { graph, cover: &mut *cover, acceptor: Automaton::new(&terms, case, graph), budget };
         if let Some(lasso) = product.lasso(case, terms.awaited(case))? {
             return Ok(Some(lasso));
         }
@@ -51,7 +50,7 @@ impl Product<'_, Automaton<'_>> {
         let Some(fair) = fair else { return Ok(None) };
         let is_fair = |point| fair.get(point) != 0;
         let Some(points) =
-            shortest_path(starts, |point, out| poll(self.stop).and_then(|()| self.successors(point, out)), is_fair)?
+            shortest_path(starts, |point, out| poll(self.budget).and_then(|()| self.successors(point, out)), is_fair)?
         else {
             return Ok(None);
         };
@@ -63,7 +62,7 @@ impl Product<'_, Automaton<'_>> {
         const END: Point = Point { node: SINK, layer: SATISFIED };
         let starts = self.starts(case);
         let successors = |point, out: &mut Vec<Point>| {
-            poll(self.stop)?;
+            poll(self.budget)?;
             out.extend(self.acceptor.turns(point)?.iter().any(|turn| turn.0 == SATISFIED).then_some(END));
             self.successors(point, out)
         };

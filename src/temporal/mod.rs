@@ -11,7 +11,7 @@ mod scc;
 mod tests;
 mod word;
 
-pub use ctl::{CtlVerdict, check_ctl, has_fair_run};
+pub use ctl::{CtlVerdict, Refutation, check_ctl, has_fair_run};
 pub use formula::{Formula, Grounder, needs_witness};
 pub use graph::{Cover, Duty, Edge, Graph, Node, Path, SINK};
 pub use ltl::check_ltl;

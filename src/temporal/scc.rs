@@ -1,10 +1,9 @@
 //! Searches over implicit graphs, with no recursion.
 
 use super::Node;
-use crate::eval::GaveUp;
+use crate::limits::{Budget, GaveUp};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A node of a graph, in one layer: the state of an automaton that runs beside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,8 +37,8 @@ impl Numbers {
     }
 }
 
-pub fn poll(stop: &AtomicBool) -> Result<(), GaveUp> {
-    if stop.load(Ordering::Relaxed) { Err(GaveUp::Stopped) } else { Ok(()) }
+pub fn poll(budget: &Budget) -> Result<(), GaveUp> {
+    if budget.is_spent() { Err(GaveUp::Stopped) } else { Ok(()) }
 }
 
 const DONE: u32 = u32::MAX;
@@ -53,18 +52,18 @@ pub struct Components<'s> {
     /// The depth-first path: each point's number, and where its successors start in `pending`.
     path: Vec<(u32, usize)>,
     pending: Vec<Point>,
-    stop: &'s AtomicBool,
+    budget: &'s Budget,
 }
 
 impl<'s> Components<'s> {
-    pub fn new(nodes: usize, stop: &'s AtomicBool) -> Self {
+    pub fn new(nodes: usize, budget: &'s Budget) -> Self {
         Components {
             numbers: Numbers::new(nodes),
             stack: Vec::new(),
             roots: Vec::new(),
             path: Vec::new(),
             pending: Vec::new(),
-            stop,
+            budget,
         }
     }
 
@@ -110,7 +109,7 @@ impl<'s> Components<'s> {
         point: Point,
         successors: &mut impl FnMut(Point, &mut Vec<Point>) -> Result<(), GaveUp>,
     ) -> Result<(), GaveUp> {
-        poll(self.stop)?;
+        poll(self.budget)?;
         self.stack.push(point);
         let (number, first) = (self.stack.len() as u32, self.pending.len());
         self.numbers.set(point, number);

@@ -1,9 +1,9 @@
 //! The checks against brute force, on seeded random graphs and formulas.
 
 use super::*;
+use crate::limits::Budget;
 use crate::model::Temporal::{self, *};
 use fastrand::Rng;
-use std::sync::atomic::AtomicBool;
 
 const ATOMS: usize = 2;
 
@@ -88,7 +88,7 @@ fn brute_force(formula: &Formula, graph: &Graph, path: &mut Path, budget: usize)
 }
 
 fn counterexample(formula: &Formula, graph: &Graph) -> Option<Path> {
-    check_ltl(formula, graph, &mut &*graph, &AtomicBool::new(false)).unwrap()
+    check_ltl(formula, graph, &mut &*graph, &Budget::default()).unwrap()
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn ctl_agrees_with_ltl_where_both_can_say_the_same() {
             (op(EF, [op(EX, [p()])]).negated(), op(Eventually, [op(Next, [p()])]).negated()),
         ];
         for (ctl, ltl) in pairs {
-            match check_ctl(&ctl, &graph, &mut &graph, &AtomicBool::new(false)).unwrap() {
+            match check_ctl(&ctl, &graph, &mut &graph, &Budget::default()).unwrap() {
                 CtlVerdict::Holds => assert!(counterexample(&ltl, &graph).is_none(), "seed {seed}: {ctl:?}"),
                 CtlVerdict::Fails(refutation) => {
                     assert!(breaks(&ltl, &graph, &refutation.path), "seed {seed}: {ctl:?}")

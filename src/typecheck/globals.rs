@@ -2,7 +2,8 @@
 
 use super::scope::Scope;
 use super::{Checked, Checker, Meaning, all, placement};
-use crate::eval::{self, GaveUp};
+use crate::eval::{self};
+use crate::limits::GaveUp;
 use crate::model::{
     Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Parametric, Params, Sort, SortKind, Type,
     Value, Variant, reachable,

@@ -152,20 +152,42 @@ pub fn parse(text: &str, file: FileId) -> Result<Rc<Node>, Diagnostic> {
     )
 }
 
+/// Where a visible character of a scalar is next written, as itself or as an escape.
+fn spelling(source: &str, character: char, has_escapes: bool) -> Option<std::ops::Range<usize>> {
+    let mut written = source.char_indices().filter(|_| !character.is_whitespace());
+    while let Some((at, own)) = written.next() {
+        if own == '\\' && has_escapes {
+            match written.next()?.1 {
+                'x' => return Some(at..at + 4),
+                'u' => return Some(at..at + 6),
+                'U' => return Some(at..at + 10),
+                code if code == character => return Some(at..at + 2),
+                _ => {}
+            }
+        } else if own == character {
+            return Some(at..at + own.len_utf8());
+        }
+    }
+    None
+}
+
 /// A scalar's text with, for each byte and for its end, the place in the file that it came from.
 /// Line ends that YAML has folded into spaces come back, so that a `//` comment ends where it seems to.
 pub fn trace_back(source: &str, span: Span, value: &str) -> (String, Vec<u32>) {
-    let (mut text, mut origins, mut at) = (String::new(), Vec::new(), span.start as usize);
+    let mut text = String::new();
+    let mut origins = Vec::new();
+    let mut at = span.start as usize;
+    let has_escapes = source.get(at..).is_some_and(|scalar| scalar.starts_with('"'));
+    at += usize::from(has_escapes);
     for character in value.chars() {
         let rest = source.get(at..span.end as usize).unwrap_or("");
-        let skipped = rest.find(character).filter(|_| !character.is_whitespace());
         let is_folded = character == ' '
             && rest[..rest.len() - rest.trim_start().len()].contains('\n')
             && !text.ends_with(char::is_whitespace);
-        at += skipped.unwrap_or(0);
+        let written = spelling(rest, character, has_escapes).unwrap_or(0..0);
         text.push(if is_folded { '\n' } else { character });
-        origins.resize(text.len(), at as u32);
-        at += skipped.map_or(0, |_| character.len_utf8());
+        origins.resize(text.len(), (at + written.start) as u32);
+        at += written.end;
     }
     origins.push(at as u32);
     (text, origins)

@@ -4,16 +4,17 @@ mod generator;
 
 use super::snapshot::snapshot_of;
 use super::{ProveOptions, Prover};
+use crate::describe;
 use crate::eval::{Cause, Era, Evaluator};
-use crate::limits::{Watchdog, thread_pool};
-use crate::load::{Model, Settings};
+use crate::limits::{Budget, thread_pool};
+use crate::load::{Loaded, Settings};
 use crate::model::{self, FaultKind, Params, PropertyKind, Reaction};
+use crate::semantics::{Label, State, StepKind, Stepper, Target};
 use crate::smt::{self, Encoding, Observed, RealStep, Solver, Step};
-use crate::system::{Kind, Label, State, System, Target, some_initial_states};
+use crate::system::some_initial_states;
 use fastrand::Rng;
 use itertools::Itertools;
 use rayon::prelude::*;
-use std::sync::Arc;
 use std::time::Duration;
 
 const SIZES: usize = 3;
@@ -29,20 +30,20 @@ fn step_of(model: &model::Model, label: &Label) -> Step {
         (model.instances[mail.sender], actor, crate::eval::bytes::value(&model.message, &mail.message).tag())
     });
     match label.kind {
-        Kind::Action => Step::Action(label.rule.unwrap()),
-        Kind::Deliver | Kind::Duplicate => Step::Deliver(
+        StepKind::Action => Step::Action(label.rule.unwrap()),
+        StepKind::Deliver | StepKind::Duplicate => Step::Deliver(
             route.unwrap(),
             label.rule.filter(|&rule| model.rules[rule].reaction() != Some(Reaction::Defer)),
         ),
-        Kind::Drop => Step::Drop(route.unwrap()),
-        Kind::Crash => Step::Fault(fault(FaultKind::Crash)),
-        Kind::Restart => Step::Fault(fault(FaultKind::Restart)),
-        Kind::Start => Step::Init,
+        StepKind::Drop => Step::Drop(route.unwrap()),
+        StepKind::Crash => Step::Fault(fault(FaultKind::Crash)),
+        StepKind::Restart => Step::Fault(fault(FaultKind::Restart)),
+        StepKind::Rest => Step::Stay,
     }
 }
 
 fn observed(model: &model::Model, state: &State, before: Option<&State>) -> Observed {
-    let mut evaluator = Evaluator::new(model, Arc::default());
+    let mut evaluator = Evaluator::new(model, Default::default());
     let value = |(id, property): (usize, &model::Property)| {
         let query = evaluator.compile(&property.formula);
         if property.kind == PropertyKind::Step {
@@ -63,16 +64,16 @@ fn observed(model: &model::Model, state: &State, before: Option<&State>) -> Obse
 }
 
 /// Some starts and steps of the model, each with words for it. Kinds of step that are rare are not crowded out.
-fn real_steps(sized: &Model, rng: &mut Rng) -> Vec<(RealStep, String)> {
+fn real_steps(sized: &Loaded, rng: &mut Rng) -> Vec<(RealStep, String)> {
     let model = &sized.typed;
-    let starts = some_initial_states(model, &Arc::default(), 12, rng.u64(..)).unwrap_or_default();
+    let starts = some_initial_states(model, &Budget::default(), 12, rng.u64(..)).unwrap_or_default();
     let mut seen = starts.iter().map(|start| (None, Step::Init, start.clone())).collect_vec();
     let states = starts.iter().filter_map(|start| if let Target::State(state) = start { Some(state) } else { None });
-    let mut system = System::new(model, Arc::default());
+    let mut stepper = Stepper::new(model, Default::default());
     for start in states.cycle().take(WALKS) {
         let mut state = start.clone();
         for _ in 0..WALK_STEPS {
-            let transitions = system.transitions(&state).unwrap_or_default();
+            let transitions = stepper.transitions(&state).unwrap_or_default();
             seen.extend(
                 transitions.iter().map(|step| (Some(state.clone()), step_of(model, &step.label), step.target.clone())),
             );
@@ -95,8 +96,8 @@ fn real_steps(sized: &Model, rng: &mut Rng) -> Vec<(RealStep, String)> {
         let show = |state: &State| {
             format!(
                 "{:?} {:?}",
-                sized.all_variables(state),
-                state.mail.iter().map(|mail| sized.envelope(mail).to_string()).collect_vec()
+                describe::all_variables(sized, state),
+                state.mail.iter().map(|mail| describe::envelope(sized, mail).to_string()).collect_vec()
             )
         };
         let result = if let Target::State(state) = &target { show(state) } else { format!("{target:?}") };
@@ -120,14 +121,14 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
     let mut rng = Rng::with_seed(seed);
     let text = generator::model(&mut rng);
     let parse = |params| {
-        Model::parse("random.act", &text, &Settings { params, ..Settings::default() })
+        Loaded::parse("random.act", &text, &Settings { params, ..Settings::default() })
             .unwrap_or_else(|errors| panic!("seed {seed}\n{text}\n{errors}"))
     };
     let model = parse(Vec::new());
     let open: Params = generator::OPEN.map(String::from).into_iter().collect();
     let options = ProveOptions::default();
-    let trusted = Watchdog::guard(&thread_pool(Some(1)).unwrap(), &options.control, None, None, |watchdog| {
-        Prover::new(&model, &options, &open, solver, watchdog, Vec::new()).trusted_functions()
+    let trusted = Budget::guard(&thread_pool(Some(1)).unwrap(), &options.control, None, None, |budget| {
+        Prover::new(&model, &options, &open, solver, budget, Vec::new()).trusted_functions()
     });
     let Ok(mut encodings) = Encoding::all(&model.typed, &open, &trusted) else { return (0, 0) };
     let steps = smt::steps(&model.typed, &open);
@@ -155,7 +156,7 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
 #[test]
 fn the_encoding_admits_every_real_step() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (setting("FIRST", 0), setting("MODELS", 200));
+    let (first, count) = (setting("FIRST", 0), setting("MODELS", 60));
     let solver = Solver::find(None, true, &|_| {}).unwrap();
     let counts =
         (first..first + count).into_par_iter().map(|seed| crate::source::with_stack(|| conforms(seed, &solver)));

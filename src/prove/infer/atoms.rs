@@ -1,7 +1,7 @@
 //! What clauses are made of: some bound names, and the atoms that the model suggests over them.
 
 use super::clause::{Atom, words};
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{
     Actor, BEHAVIOR, DataKind, Expr, ExprKind, FaultKind, Node, Op, SortKind, StmtKind, Storage, Type, reachable,
 };
@@ -58,7 +58,7 @@ impl Term {
 type Letter<'t> = (usize, &'t Term, Option<&'t Term>);
 
 struct Vocabulary<'m> {
-    model: &'m Model,
+    model: &'m Loaded,
     /// The bound instances and opaque values, then the single actors.
     subjects: Vec<Term>,
     terms: Vec<Term>,
@@ -76,7 +76,7 @@ fn applied(name: &str, arguments: impl IntoIterator<Item = impl std::fmt::Displa
 }
 
 /// Simplest first.
-pub fn templates(model: &Model) -> Vec<Template> {
+pub fn templates(model: &Loaded) -> Vec<Template> {
     let typed = &model.typed;
     let many = typed.sorts.iter().filter(|sort| sort.written_size.is_some()).collect_vec();
     let mut templates = Vec::new();

@@ -3,7 +3,7 @@
 //! Each unknown invariant is written into the model as a call of a function that the encoding leaves uninterpreted.
 
 use super::Helpers;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{self, ExprKind, Node, PropertyKind, StmtKind, Type, reachable};
 use crate::prove::{CHECKS, PATIENT, Prover};
 use crate::smt::{self, Encoding, Goal, Mode, Step};
@@ -73,7 +73,7 @@ pub fn add_invariant(declarations: &mut [Decl], condition: Span, invariant: &ast
 }
 
 /// The unknown invariants, each with its loop, unless it is the model's, and its arguments.
-fn unknowns(model: &Model) -> Vec<(Option<Span>, Vec<String>)> {
+fn unknowns(model: &Loaded) -> Vec<(Option<Span>, Vec<String>)> {
     let own = super::atoms::templates(model).swap_remove(0).numbers.into_iter().map(|number| number.0).collect_vec();
     let loops = bare_loops(&model.typed).map(|(condition, numbers)| {
         let is_visible = |text: &String| {
@@ -155,8 +155,7 @@ impl Prover<'_> {
             let kept = ["inline_linear", "inline_eager", "slice"]
                 .map(|rewrite| format!("(set-option :fp.xform.{rewrite} false)\n"));
             let script = format!("(set-option :fp.spacer.global {global})\n{}{script}", kept.concat());
-            let text =
-                self.solver.run(&script, PATIENT / 2, &self.watchdog.stop).map(|(text, _)| text).unwrap_or_default();
+            let text = self.solver.run(&script, PATIENT / 2, &self.budget).map(|(text, _)| text).unwrap_or_default();
             solution =
                 helpers(&unknowns, |at, arguments| smt::definition(&text, &format!("{RELATION}{at}"), arguments));
             if solution.is_some() || text.starts_with("unsat") {

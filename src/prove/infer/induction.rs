@@ -4,9 +4,9 @@ use super::Helpers;
 use super::clause::{self, Clause};
 use super::learn::Learner;
 use crate::model::PropertyKind;
+use crate::outcome::{Judgement, Verdict};
 use crate::prove::{Failure, Job, PATIENT, Prover, QUICK};
 use crate::smt::{self, Goal, Step};
-use crate::verify::{Judgement, Verdict};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
@@ -69,7 +69,7 @@ pub fn strengthen(
 
 impl Induction<'_, '_> {
     fn has_time(&self) -> bool {
-        Instant::now() < self.deadline && !self.prover.watchdog.is_raised()
+        Instant::now() < self.deadline && !self.prover.budget.is_spent()
     }
 
     fn helper_numbers(&self) -> impl Iterator<Item = usize> {
@@ -218,7 +218,7 @@ impl Induction<'_, '_> {
     fn search(&mut self) {
         let mut learner = None;
         while self.has_time() && self.helpers.len() < MAX_HELPERS {
-            self.prover.watchdog.control.count_helpers(self.helper_numbers().count() as u64);
+            self.prover.budget.control().count_helpers(self.helper_numbers().count() as u64);
             let (stuck, fresh): (Vec<_>, Vec<_>) =
                 self.open_jobs().into_iter().partition(|job| self.status.contains_key(job));
             if stuck.is_empty() && fresh.is_empty() {
@@ -280,7 +280,7 @@ impl Induction<'_, '_> {
                 {
                     (self.claims, self.status) = (claims, status);
                 }
-                self.prover.watchdog.control.count_helpers(self.helper_numbers().count() as u64);
+                self.prover.budget.control().count_helpers(self.helper_numbers().count() as u64);
             }
         }
     }

@@ -7,12 +7,11 @@ use super::atoms::{self, MAX_ATOMS, Template};
 use super::clause::Clause;
 use super::samples::{self, Instance};
 use super::{linear, variants};
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{Formula, Value};
 use crate::prove::Prover;
+use crate::semantics::{Run, State};
 use crate::smt::Goal;
-use crate::system::State;
-use crate::verify::Run;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -123,7 +122,7 @@ fn hitting_sets(sets: &[Row], chosen: Row, mut barred: Row, room: usize, nodes: 
 struct Table {
     template: Template,
     /// For each instance: the formula for a state's rows.
-    formulas: Vec<Option<(Model, Vec<Formula>)>>,
+    formulas: Vec<Option<(Loaded, Vec<Formula>)>>,
     rows: FxHashSet<Row>,
     /// How many of the learner's witnesses have their rows here.
     seen: usize,
@@ -284,16 +283,16 @@ pub struct Learner {
 
 impl Learner {
     pub fn new(prover: &Prover) -> Learner {
-        let (sizes, goals, stop) = (prover.small_instances(), prover.open_goals(), &prover.watchdog.stop);
+        let (sizes, goals, budget) = (prover.small_instances(), prover.open_goals(), &prover.budget);
         let count = SAMPLES / sizes.len().max(4);
         let worst = sizes
             .par_iter()
-            .map(|(_, model)| Some(samples::sample(&samples::with_worst_network(model)?, count, stop)))
+            .map(|(_, model)| Some(samples::sample(&samples::with_worst_network(model)?, count, budget)))
             .collect::<Option<Vec<_>>>();
         let worst = worst.filter(|worst| !worst.iter().flat_map(|(_, broken)| broken).any(|goal| goals.contains(goal)));
         let survives_loss = worst.is_some();
         let states =
-            worst.unwrap_or_else(|| sizes.par_iter().map(|(_, model)| samples::sample(model, count, stop)).collect());
+            worst.unwrap_or_else(|| sizes.par_iter().map(|(_, model)| samples::sample(model, count, budget)).collect());
         let instances =
             sizes.into_iter().zip(states).map(|((_, model), (states, _))| Instance { model, states }).collect_vec();
         let first = instances
@@ -305,14 +304,14 @@ impl Learner {
         Learner { witnesses: first.collect(), instances, tables, survives_loss }
     }
 
-    fn instance(&self, model: &Model) -> Option<usize> {
+    fn instance(&self, model: &Loaded) -> Option<usize> {
         let values =
-            |model: &Model| model.typed.params.iter().map(|(param, _)| param.value.given().clone()).collect_vec();
+            |model: &Loaded| model.typed.params.iter().map(|(param, _)| param.value.given().clone()).collect_vec();
         self.instances.iter().position(|instance| values(&instance.model) == values(model))
     }
 
     /// Takes the states of a run as samples.
-    pub fn admit(&mut self, (model, run): &(Model, Run)) {
+    pub fn admit(&mut self, (model, run): &(Loaded, Run)) {
         if let Some(instance) = self.instance(model) {
             self.witnesses.extend(run.states().into_iter().map(|state| (instance, state.clone())));
         }
@@ -331,14 +330,14 @@ impl Learner {
     }
 
     /// Whether a clause is false at the start of a run.
-    pub fn excludes(&self, clause: &Clause, (model, run): &(Model, Run)) -> bool {
+    pub fn excludes(&self, clause: &Clause, (model, run): &(Loaded, Run)) -> bool {
         self.instance(model).is_some_and(|instance| self.breaker(clause, instance, run.initial.as_slice()).is_some())
     }
 
     /// A clause that rules out the start of a run that breaks the goal.
     pub fn separate(
         &mut self,
-        (model, run): &(Model, Run),
+        (model, run): &(Loaded, Run),
         goal: Goal,
         assumed: &[usize],
         is_new: impl Fn(&Clause) -> bool,

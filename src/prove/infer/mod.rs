@@ -12,11 +12,11 @@ mod samples;
 mod variants;
 
 use super::Prover;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::PropertyKind;
+use crate::outcome::{Judgement, Verdict};
 use crate::smt::Goal;
 use crate::source::Span;
-use crate::verify::{Judgement, Verdict};
 use itertools::Itertools;
 use std::time::{Duration, Instant};
 
@@ -34,7 +34,7 @@ pub struct Helpers {
 }
 
 impl Helpers {
-    pub fn lines(&self, model: &Model) -> Vec<String> {
+    pub fn lines(&self, model: &Loaded) -> Vec<String> {
         let names = (1..)
             .map(|number| format!("helper_{number}"))
             .filter(|name| model.typed.properties.iter().all(|known| known.name != *name));
@@ -42,7 +42,7 @@ impl Helpers {
     }
 
     /// The new invariants come after all the model's properties.
-    pub fn added_to(&self, model: &Model) -> Option<Model> {
+    pub fn added_to(&self, model: &Loaded) -> Option<Loaded> {
         let mut draft = model.draft();
         draft.declare("inferred", &self.lines(model).join("\n"));
         for (condition, text) in &self.loops {
@@ -87,8 +87,8 @@ impl Prover<'_> {
         self.search_for_traces(None);
         let (limit, goals) = (self.options.max_time.unwrap_or(DEFAULT_TIME), self.open_goals());
         let deadlines =
-            SHARES.map(|share| self.watchdog.started + limit.min(Duration::from_secs(u32::MAX.into())).mul_f64(share));
-        let mut helpers = if goals.is_empty() || self.watchdog.is_raised() {
+            SHARES.map(|share| self.budget.started() + limit.min(Duration::from_secs(u32::MAX.into())).mul_f64(share));
+        let mut helpers = if goals.is_empty() || self.budget.is_spent() {
             Helpers::default()
         } else {
             self.propose(&goals, deadlines)
@@ -104,7 +104,7 @@ impl Prover<'_> {
                 None => helpers = Helpers::default(),
             }
         }
-        let why = self.watchdog.reason().unwrap_or(
+        let why = self.stopped_or(
             if Instant::now() > deadlines[0] { "the time ran out" } else { "none of those that it can write will do" }
                 .into(),
         );
@@ -116,8 +116,9 @@ impl Prover<'_> {
                     .take()
                     .filter(|_| *verdict == Verdict::Unknown)
                     .map_or(String::new(), |reason| format!("; {reason}"));
-                (*verdict, *reason, *trace) =
-                    (Verdict::Unknown, Some(format!("no helper invariants were found: {why}{before}")), None);
+                *verdict = Verdict::Unknown;
+                *reason = Some(format!("no helper invariants were found: {why}{before}").into());
+                *trace = None;
             }
         }
         helpers

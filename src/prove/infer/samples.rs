@@ -1,26 +1,27 @@
 //! Reachable states of small instances of a model.
 
 use crate::eval::{Era, Evaluator, bytes};
-use crate::explore::{Goal, Guide, Record, Role, Tally, Walker};
-use crate::load::Model;
+use crate::explore::{Guide, Record, Tally, Walker};
+use crate::goals::{Goal, Role};
+use crate::limits::Budget;
+use crate::load::Loaded;
 use crate::model::{Formula, PropertyKind, Value};
+use crate::semantics::State;
 use crate::syntax::ast::DeclKind;
-use crate::system::{State, System, some_initial_states};
+use crate::system::{System, some_initial_states};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// One size of the model.
 pub struct Instance {
-    pub model: Model,
+    pub model: Loaded,
     /// In a random order.
     pub states: Vec<State>,
 }
 
 /// The model on a network that repeats and reorders. What holds there needs no facts about the order of messages.
-pub fn with_worst_network(model: &Model) -> Option<Model> {
+pub fn with_worst_network(model: &Loaded) -> Option<Loaded> {
     let mut draft = model.draft();
     draft.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Network(_)));
     draft.declare("network", "network unordered duplicating");
@@ -33,15 +34,15 @@ fn is_small(state: &&State) -> bool {
 }
 
 /// About `count` states: the nearest ones, and those on random runs. Also says which invariants and checks the runs break.
-pub fn sample(model: &Model, count: usize, stop: &Arc<AtomicBool>) -> (Vec<State>, Vec<crate::smt::Goal>) {
+pub fn sample(model: &Loaded, count: usize, budget: &Budget) -> (Vec<State>, Vec<crate::smt::Goal>) {
     let (typed, mut tally) = (&model.typed, Tally::default());
-    let starts = some_initial_states(typed, stop, 256, 0)
+    let starts = some_initial_states(typed, budget, 256, 0)
         .unwrap_or_default()
         .into_iter()
         .filter_map(|start| tally.admit(start))
         .collect_vec();
     let (mut states, mut system, mut next) =
-        (IndexSet::<_, FxBuildHasher>::from_iter(starts.clone()), System::new(typed, stop.clone()), 0);
+        (IndexSet::<_, FxBuildHasher>::from_iter(starts.clone()), System::new(typed, budget.clone()), 0);
     while let Some(steps) =
         states.get_index(next).filter(|_| states.len() < count / 4).and_then(|state| system.transitions(state).ok())
     {
@@ -50,7 +51,7 @@ pub fn sample(model: &Model, count: usize, stop: &Arc<AtomicBool>) -> (Vec<State
     }
     let invariants = typed.properties_of(PropertyKind::Invariant).collect_vec();
     let formulas = invariants.iter().map(|&id| (Role::Invariant, typed.properties[id].formula.clone())).collect_vec();
-    let (mut walker, mut rng) = (Walker::new(typed, &formulas, false, stop), fastrand::Rng::with_seed(0));
+    let (mut walker, mut rng) = (Walker::new(typed, &formulas, false, budget), fastrand::Rng::with_seed(0));
     for (seed, start) in (0..count as u64 / 8).zip(starts.iter().cycle()) {
         let (mut record, steps) = (Record { cues: None, states: Some(Vec::new()) }, [15, 30, 60][seed as usize % 3]);
         if states.len() >= count
@@ -61,7 +62,7 @@ pub fn sample(model: &Model, count: usize, stop: &Arc<AtomicBool>) -> (Vec<State
         // States that follow each other are much alike.
         states.extend(record.states.into_iter().flatten().filter(|_| rng.u8(..3) == 0));
     }
-    let broken = tally.findings.keys().filter_map(|goal| match *goal {
+    let broken = tally.sightings.keys().filter_map(|goal| match *goal {
         Goal::Probe(probe) => Some(crate::smt::Goal::Property(invariants[probe])),
         Goal::Builtin(check) => Some(crate::smt::Goal::Builtin(check)),
         Goal::Site(_) => None,
@@ -73,11 +74,11 @@ pub fn sample(model: &Model, count: usize, stop: &Arc<AtomicBool>) -> (Vec<State
 
 /// A formula's value in each state, or `None` where it faults.
 pub fn values<'a>(
-    model: &'a Model,
+    model: &'a Loaded,
     formula: &'a Formula,
     states: impl IntoIterator<Item = &'a State>,
 ) -> impl Iterator<Item = Option<Value>> {
-    let mut evaluator = Evaluator::new(&model.typed, Arc::default());
+    let mut evaluator = Evaluator::new(&model.typed, Default::default());
     let (query, mut written) = (evaluator.compile(formula), Vec::new());
     states.into_iter().map(move |state| {
         evaluator.clear();

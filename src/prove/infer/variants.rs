@@ -1,11 +1,11 @@
 //! States like a counterexample that fail the same induction. A clause that rules them all out has found the cause.
 
 use crate::eval::bytes;
-use crate::load::Model;
+use crate::load::Loaded;
 use crate::model::{BEHAVIOR, LIVE, STATUS, Storage, Type, Value};
 use crate::prove::refute::Inductive;
+use crate::semantics::{Mail, State};
 use crate::smt::Goal;
-use crate::system::{Mail, State};
 use itertools::Itertools;
 
 const TRIES: usize = 600;
@@ -32,7 +32,7 @@ fn renumber(model: &crate::model::Model, state: &mut State, least: i64) {
 }
 
 /// Takes a variable or a message from a reachable state, leaves a message out or gives it other ends, or renumbers.
-fn mutated(model: &Model, state: &State, donor: &State, rng: &mut fastrand::Rng) -> Option<State> {
+fn mutated(model: &Loaded, state: &State, donor: &State, rng: &mut fastrand::Rng) -> Option<State> {
     let (typed, mut state) = (&model.typed, state.clone());
     match rng.u8(..24) {
         0..4 => _ = state.mail.remove(rng.choice(0..state.mail.len())?),
@@ -62,7 +62,7 @@ fn mutated(model: &Model, state: &State, donor: &State, rng: &mut fastrand::Rng)
 }
 
 /// The state itself comes first.
-pub fn of(model: &Model, first: &State, goal: Goal, assumed: &[usize], donors: &[State]) -> Vec<State> {
+pub fn of(model: &Loaded, first: &State, goal: Goal, assumed: &[usize], donors: &[State]) -> Vec<State> {
     let (mut found, mut now, mut rng) = (vec![first.clone()], first.clone(), fastrand::Rng::with_seed(0));
     let Some(inductive) = Inductive::new(model, goal, assumed) else { return found };
     let mut replayer = inductive.replayer(&Default::default());

@@ -1,10 +1,11 @@
 //! What a file asks for: its runs, and the verdicts that it expects.
 
-use crate::load::{Diagnostics, Loader, Model, Settings};
+use super::Model;
+use crate::eval::Builtin;
+use crate::load::{Diagnostics, Loaded, Loader, Settings};
 use crate::model::Expr;
 use crate::source::{Diagnostic, Span};
-use crate::syntax::ast::Name;
-use crate::verify::Verdict;
+
 use itertools::Itertools;
 use std::path::Path;
 
@@ -55,10 +56,10 @@ impl Run {
                 .map(|word| if word.text == "prove" { Command::Prove } else { Command::Check });
             let for_all = own.for_all.or(top.for_all.clone()).unwrap_or_default();
             let chosen = own.properties.or(top.properties.clone()).unwrap_or_default();
-            model.check_names(&chosen).map_err(|error| model.diagnostics(vec![error]))?;
+            model.require_properties(&chosen)?;
             let properties = chosen.into_iter().map(|name| name.text).collect();
             Ok(Run {
-                model,
+                model: Model(model),
                 properties,
                 description: own.name,
                 command,
@@ -68,24 +69,26 @@ impl Run {
             })
         };
         let mut all: Vec<Run> = runs.iter().map(run).collect::<Result<_, Diagnostics>>()?;
-        for (at, written) in runs.iter().enumerate() {
-            let is_own = |name: &Name| written.expect.iter().any(|(own, _)| own.text == name.text);
-            for (name, _) in all[at].model.expect.clone() {
-                let mut others = all.iter().enumerate().filter(|(other, _)| *other != at && !is_own(&name));
+        for at in 0..runs.len() {
+            for (name, _) in all[at].model.0.expect.clone() {
+                // What is expected at the top can be left to another run, unless either expects something else.
+                let inherits = |run: usize| runs[run].expect.iter().all(|(own, _)| own.text != name.text);
+                let mut others =
+                    all.iter().enumerate().filter(|&(other, _)| other != at && inherits(at) && inherits(other));
                 if !all[at].covers(&name.text) && !others.clone().any(|(_, other)| other.covers(&name.text)) {
                     let error = Diagnostic::error(
                         name.span,
                         format!("`{}` is expected, but left out of `properties`", name.text),
                     );
-                    return Err(all[at].model.diagnostics(vec![error.help("add it there, or remove it here")]));
+                    return Err(all[at].model.0.diagnostics(vec![error.help("add it there, or remove it here")]));
                 }
                 // A run with no command of its own is not excused in turn, so one of the two judges it or fails.
                 let answers_for_it = |other: &Run| match other.command {
-                    Some(command) => other.model.can_judge(command, &name.text),
+                    Some(command) => can_judge(&other.model.0, command, &name.text),
                     None => all[at].command.is_some(),
                 };
                 if others.any(|(_, other)| other.covers(&name.text) && answers_for_it(other)) {
-                    all[at].model.judged_elsewhere.push(name.text);
+                    all[at].model.0.judged_elsewhere.push(name.text);
                 }
             }
         }
@@ -95,7 +98,7 @@ impl Run {
 
     /// Whether its report has a row for this property.
     fn covers(&self, property: &str) -> bool {
-        let is_declared = self.model.typed.properties.iter().any(|declared| declared.name == property);
+        let is_declared = self.model.0.typed.properties.iter().any(|declared| declared.name == property);
         !is_declared || self.properties.is_empty() || self.properties.iter().any(|chosen| chosen == property)
     }
 
@@ -107,43 +110,29 @@ impl Run {
             Some(run) => {
                 let error =
                     Diagnostic::error(run.for_all_at, "only `prove` can honour `for_all`, and no run here is a proof");
-                Err(run.model.diagnostics(vec![error.help("add `command: prove`, or use `actproof prove`")]))
+                Err(run.model.0.diagnostics(vec![error.help("add `command: prove`, or use `actproof prove`")]))
             }
             None => Ok(()),
         }
     }
 }
 
-impl Model {
-    /// The verdict that the spec expects of a property.
-    pub(crate) fn expected(&self, property: &str) -> Option<Verdict> {
-        let (_, word) = self.expect.iter().rfind(|(name, _)| name.text == property)?;
-        serde_json::from_value(word.text.as_str().into()).ok()
+/// Whether a command gives a property any other verdict than `skipped`.
+fn can_judge(model: &Loaded, command: Command, property: &str) -> bool {
+    match (model.typed.properties.iter().find(|declared| declared.name == property), command) {
+        (Some(declared), Command::Check) => !declared.formula.expr.contains(&Expr::is_infinite),
+        (Some(declared), Command::Prove) => crate::prove::is_provable(declared.kind),
+        (None, _) if property != Builtin::Deadlock.name() => true,
+        (None, _) => command == Command::Check && !model.typed.allow_deadlock,
     }
+}
 
-    /// Whether it has no property and nothing can happen in it, as in a file of declarations for others to import.
-    pub fn is_inert(&self) -> bool {
-        self.typed.properties.is_empty() && self.require_steps().is_err()
-    }
-
-    /// Whether a command gives a property any other verdict than `skipped`.
-    fn can_judge(&self, command: Command, property: &str) -> bool {
-        match (self.typed.properties.iter().find(|declared| declared.name == property), command) {
-            (Some(declared), Command::Check) => !declared.formula.expr.contains(&Expr::is_infinite),
-            (Some(declared), Command::Prove) => crate::prove::is_provable(declared.kind),
-            (None, _) if property != crate::eval::Builtin::Deadlock.name() => true,
-            (None, _) => command == Command::Check && !self.typed.allow_deadlock,
-        }
-    }
-
-    /// Refuses the name of a property that the model does not have.
-    pub(crate) fn check_names<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> Result<(), Diagnostic> {
-        names.into_iter().try_for_each(|name| {
-            crate::verify::select(&self.typed, std::slice::from_ref(&name.text))
-                .map(drop)
-                .map_err(|error| Diagnostic { span: Some(name.span), ..error })
-        })
-    }
+/// Whether a file says what to run or what to expect, so that it is more than a part for others to import.
+pub fn is_spec(path: &Path) -> bool {
+    Loader::read(path).is_ok_and(|Loader { top, runs, .. }| {
+        let says_how = top.command.is_some() || top.properties.is_some() || top.for_all.is_some();
+        says_how || !runs.is_empty() || !top.expect.is_empty()
+    })
 }
 
 /// Whether a path is named like a model or a spec.

@@ -1,19 +1,37 @@
 //! One `check` on several processes.
 
-use super::Options;
-use crate::explore::{Message, Peers};
+mod sockets;
+mod transport;
+
+use crate::explore::{Message, Part, Peers};
+use crate::limits::Control;
+use crate::load::{Diagnostics, Loaded};
 use crate::source::{self, Diagnostic, Sources, Span};
-use crate::transport::{Address, GRACE};
-use crate::{Control, Diagnostics, Model};
+use sockets::Address;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::{TcpListener, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use transport::{GRACE, Transport};
 
 /// This process's place among those that share a search. Process 0 gets the verdicts.
 #[derive(Clone, Debug)]
-pub struct Cluster(Arc<Peers>);
+pub struct Cluster(Arc<Transport<Message>>);
+
+impl Peers for Transport<Message> {
+    fn part(&self) -> Part {
+        Part { process: self.process, count: self.count }
+    }
+
+    fn exchange(&self, message_for: &mut dyn FnMut(usize) -> Message) -> Result<Vec<Message>, String> {
+        Transport::exchange(self, message_for)
+    }
+
+    fn fail(&self, reason: String) -> String {
+        Transport::fail(self, reason)
+    }
+}
 
 fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -77,7 +95,7 @@ impl Cluster {
             .filter(|_| addresses.len() <= Self::MAX_PROCESSES)
             .ok_or("there is no such process")?;
         control.share_machine(addresses.iter().filter(|other| other.ip() == own.ip()).count() - 1);
-        Peers::join(listener, addresses, process, wait, control).map(|peers| Cluster(Arc::new(peers)))
+        Transport::join(listener, addresses, process, wait, control).map(|peers| Cluster(Arc::new(peers)))
     }
 
     /// Whether this is process 0.
@@ -88,7 +106,7 @@ impl Cluster {
     /// Waits until all have finished, and gives the exit code that process 0 has passed, or why the cluster has failed.
     pub fn finish(self, code: u8) -> Result<u8, String> {
         let exit = || {
-            self.0.gather(
+            self.peers().gather(
                 |_| Message::Exit(code),
                 |message| if let Message::Exit(code) = message { Some(code) } else { None },
             )
@@ -98,25 +116,22 @@ impl Cluster {
         codes.map(|codes| codes[0]).inspect_err(|_| std::thread::sleep(GRACE))
     }
 
-    pub(super) fn peers(&self) -> &Peers {
-        &self.0
-    }
-
-    pub(super) fn threads(&self) -> usize {
-        self.0.control.share(std::thread::available_parallelism().map_or(1, usize::from) as u64).max(1) as usize
+    pub(crate) fn peers(&self) -> &dyn Peers {
+        &*self.0
     }
 
     /// Ends the cluster unless all its processes are about to do the same.
-    pub(super) fn confirm(&self, model: &Model, options: &Options) {
+    pub(crate) fn confirm(&self, model: &Loaded, options: &str) {
         let texts: Vec<&str> = model.sources.files().map(|(_, span)| model.sources.text(span.file)).collect();
-        let Options { properties, reduce, keep_going, max_states, max_depth, .. } = options;
+
         let own = [
             ("other params, bounds or network", digest(format!("{:?}", model.settings()))),
             ("another model", digest(texts)),
-            ("other options", digest((properties, *reduce as u8, keep_going, max_states, max_depth))),
+            ("other options", digest(options)),
         ];
         let setup = |_| Message::Setup(own.iter().map(|part| part.1).collect());
-        let all = self.0.gather(setup, |message| if let Message::Setup(parts) = message { Some(parts) } else { None });
+        let all =
+            self.peers().gather(setup, |message| if let Message::Setup(parts) = message { Some(parts) } else { None });
         let differs = |(process, theirs): (usize, Vec<u64>)| {
             let (what, _) = own.iter().zip(theirs).find(|(own, theirs)| own.1 != *theirs)?.0;
             Some(format!("process {process} has {what} than process {}", self.0.process))

@@ -1,14 +1,19 @@
 //! Results as data. Their JSON form is the one that `--format json` prints.
 
-use super::Run;
-use crate::load::Model;
-use crate::model::PropertyKind;
+mod judgement;
+mod trace;
+
+pub use judgement::{Judgement, Reason};
+pub use trace::{Envelope, LostSend, Note, Step, Trace};
+
+use crate::load::Loaded;
+use crate::model::{Constant, Expr, Fault, FaultKind, Parametric, Params, PropertyKind, Type, Value};
 use crate::source::Location;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use std::fmt;
-use std::sync::Arc;
+use std::time::Instant;
 
 /// What was found out about a property.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -35,6 +40,14 @@ pub enum Verdict {
     Allowed,
     /// It cannot.
     NotAllowed,
+}
+
+impl Verdict {
+    /// What the spec expects of a property.
+    pub(crate) fn expected(model: &Loaded, property: &str) -> Option<Verdict> {
+        let (_, word) = model.expect.iter().rfind(|(name, _)| name.text == property)?;
+        serde_json::from_value(word.text.as_str().into()).ok()
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -112,7 +125,7 @@ pub struct Report {
     /// Signs that a pass may be vacuous.
     pub warnings: Vec<Warning>,
     #[serde(skip)]
-    pub(crate) model: Model,
+    pub(crate) model: Loaded,
     /// Whether each site ran, if that is known.
     #[serde(skip)]
     pub(crate) ran: Option<Vec<bool>>,
@@ -245,99 +258,10 @@ pub struct PropertyReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
     #[serde(skip)]
+    pub(crate) row: RowKind,
+    /// A counterexample was found, but could not be replayed.
+    #[serde(skip)]
     pub(crate) is_unreplayed: bool,
-}
-
-/// A run of the unreduced model. Values are written as in the language.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Trace {
-    /// Whether no shorter trace shows the same.
-    pub shortest: bool,
-    /// Every variable at the start.
-    pub initial: IndexMap<String, String>,
-    /// What `init` blocks have sent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub in_flight: Vec<Envelope>,
-    /// One for each step.
-    pub steps: Vec<Step>,
-    /// For a lasso: the number of steps before its loop.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub loop_start: Option<usize>,
-    /// For a failed induction: every variable after the step.
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub after: IndexMap<String, String>,
-    /// What is wrong at the end.
-    pub explanation: Vec<Note>,
-    /// The run itself, and the model that it is a run of: for a proof, a small instance.
-    #[serde(skip)]
-    pub(crate) origin: Option<Arc<(Model, Run)>>,
-}
-
-/// One step of a trace.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Step {
-    /// Who takes it. A drop belongs to the receiver.
-    pub actor: String,
-    /// `action`, `deliver`, `duplicate` (deliver and leave in place), `drop`, `crash`, `restart`, or `rest` (no step at all).
-    pub kind: &'static str,
-    /// The action's name, or the message's.
-    pub name: String,
-    /// The values of an action's parameters.
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub arguments: IndexMap<String, String>,
-    /// The message that is delivered or dropped.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message: Option<String>,
-    /// Its sender.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
-    /// New values: the actor's own by name, others' as `Owner.name`.
-    pub changes: IndexMap<String, String>,
-    /// What it sends.
-    pub sends: Vec<Envelope>,
-    /// What it emits.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub emits: Vec<String>,
-    /// The handler or action.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub location: Option<Location>,
-}
-
-/// A message on its way. In JSON it is a string: `Vote(1) from Node[0] to Node[1]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Envelope {
-    /// The message.
-    pub message: String,
-    /// Its sender.
-    pub from: String,
-    /// Its receiver.
-    pub to: String,
-}
-
-impl fmt::Display for Envelope {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} from {} to {}", self.message, self.from, self.to)
-    }
-}
-
-/// A remark on a trace.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Note {
-    /// The remark.
-    pub text: String,
-    /// The code that it is about.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub location: Option<Location>,
-    /// The names and expressions involved, with their values.
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub values: IndexMap<String, String>,
-    /// For a failure.
-    #[serde(skip)]
-    pub(crate) cause: Option<crate::eval::Cause>,
 }
 
 /// In JSON it is a string that starts with its place.
@@ -365,13 +289,55 @@ impl Serialize for Warning {
     }
 }
 
-impl Serialize for Envelope {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
 impl Report {
+    /// A report with only these rows, in which the `open` params stand for any value.
+    pub(crate) fn new(model: &Loaded, open: &Params, properties: Vec<PropertyReport>, started: Instant) -> Report {
+        let typed = &model.typed;
+        let value = |param: &Constant| match (param.value.fixed(open), &param.definition.expr.ty) {
+            (None, _) => model.sources.quote(param.definition.expr.span).into(),
+            (Some(Value::Int(value)), Type::Bool) => (*value != 0).into(),
+            (Some(Value::Int(value)), ty) if ty.is_int() => (*value).into(),
+            (Some(value), ty) => value.show(ty).into(),
+        };
+        let number = |value: &Parametric<usize>, written: &Expr| {
+            value.fixed(open).map_or_else(|| model.sources.quote(written.span), usize::to_string)
+        };
+        let fault = |fault: &Fault| {
+            let keyword = if fault.kind == FaultKind::Crash { "crash" } else { "restart" };
+            format!(
+                "{keyword} {} at most {}",
+                typed.actors[fault.actor].sort.name,
+                number(&fault.most, &fault.written_most)
+            )
+        };
+        let warning =
+            |(location, message): (_, &str)| Warning { message: message.into(), location, from_search: false };
+        let params = typed.params.iter().map(|(param, _)| param).filter(|param| !open.contains(&param.name));
+        Report {
+            file: model.name.clone(),
+            params: params.map(|param| (param.name.clone(), value(param))).collect(),
+            network: typed.network.describe(number),
+            faults: typed.faults.iter().map(fault).collect(),
+            search: None,
+            proof: None,
+            sample: None,
+            model: model.clone(),
+            ran: None,
+            seconds: started.elapsed().as_micros() as f64 / 1e6,
+            properties,
+            warnings: model.warnings().messages().map(warning).collect(),
+        }
+    }
+
+    /// With what the spec expects of each row.
+    pub(crate) fn with_expectations(mut self) -> Report {
+        for row in &mut self.properties {
+            let is_excused = row.verdict == Verdict::Skipped && self.model.judged_elsewhere.contains(&row.name);
+            row.expected = Verdict::expected(&self.model, &row.name).filter(|_| !is_excused);
+        }
+        self
+    }
+
     /// The report on the property of this name.
     pub fn property(&self, name: &str) -> Option<&PropertyReport> {
         self.properties.iter().find(|property| property.name == name)
@@ -380,13 +346,12 @@ impl Report {
     /// The command's exit code: 1 if something is violated, not inductive or not as the spec expects; else 3 if
     /// something is unknown, or expected and skipped (or, if `strict`, bounded or declared and skipped); else 0.
     pub fn exit_code(&self, strict: bool) -> u8 {
-        let is_declared = |row: &PropertyReport| self.model.typed.properties.iter().any(|own| own.name == row.name);
         let codes = self.properties.iter().map(|property| match (property.verdict, property.expected) {
             _ if property.is_as_expected() => 0,
             (Verdict::Unknown, _) | (Verdict::Skipped, Some(_)) => 3,
             (Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed, _) | (_, Some(_)) => 1,
             (Verdict::Bounded, None) if strict => 3,
-            (Verdict::Skipped, None) if strict && is_declared(property) => 3,
+            (Verdict::Skipped, None) if strict && matches!(property.row, RowKind::Declared(_)) => 3,
             (Verdict::Holds | Verdict::Proved | Verdict::Bounded | Verdict::Skipped, None) => 0,
             (Verdict::Prevented | Verdict::Allowed, None) => 0,
         });
@@ -395,6 +360,11 @@ impl Report {
 }
 
 impl PropertyReport {
+    /// The kind of property, unless this is a built-in check, a test or a log.
+    pub fn property_kind(&self) -> Option<PropertyKind> {
+        if let RowKind::Declared(kind) = self.row { Some(kind) } else { None }
+    }
+
     /// Whether the spec expects a verdict, and this is it. A proof meets `holds` and `bounded` too.
     pub fn is_as_expected(&self) -> bool {
         match (self.verdict, self.expected) {

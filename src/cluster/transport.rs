@@ -1,8 +1,6 @@
 //! The processes of a cluster, joined by one timely dataflow in which each sends each other a message in turn.
 
-mod sockets;
-
-pub use sockets::Address;
+use super::sockets::{self, Address};
 
 use crate::limits::Control;
 use std::net::TcpListener;

@@ -1,0 +1,196 @@
+//! Runs, states and failures in the model's own words.
+
+use crate::eval::{Builtin, Evaluator, Failure, bytes};
+use crate::limits::{Budget, GaveUp, StopReason};
+use crate::load::Loaded;
+use crate::model::{BEHAVIOR, Formula, LIVE, STATUS, Type, Value};
+use crate::outcome::{Envelope, LostSend, Note, Step, Trace, Warning};
+use crate::semantics::{Label, Loss, Mail, Run, State, StepKind, Transition};
+use crate::source::Span;
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+/// Code that is longer than this is not quoted.
+const MAX_QUOTED: usize = 200;
+
+pub fn note(model: &Loaded, text: impl Into<String>, span: impl Into<Option<Span>>) -> Note {
+    Note { text: text.into(), location: span.into().map(|span| model.sources.locate(span)), ..Note::default() }
+}
+
+pub fn warning(model: &Loaded, span: Span, message: String) -> Warning {
+    Warning { message, location: Some(model.sources.locate(span)), from_search: true }
+}
+
+pub fn stop_reason(model: &Loaded, gave_up: GaveUp, budget: &Budget) -> StopReason {
+    match gave_up {
+        GaveUp::Stopped => budget.reason().unwrap_or(StopReason::Interrupted),
+        GaveUp::TooLarge(None, message) => StopReason::Other(message),
+        GaveUp::TooLarge(Some(span), message) => {
+            StopReason::Other(format!("{}: {message}", model.sources.locate(span)))
+        }
+    }
+}
+
+pub fn failure_note(model: &Loaded, failure: &Failure) -> Note {
+    let quoted = model.sources.quote(failure.span);
+    let text = match failure.check == Builtin::Unhandled || quoted.len() > MAX_QUOTED {
+        true => failure.message.clone(),
+        false => format!("{}: `{quoted}`", failure.message),
+    };
+    Note { cause: Some(failure.cause), ..note(model, text, failure.span) }
+}
+
+/// Why a formula is `value` in the state that the evaluator holds.
+pub fn blame(model: &Loaded, evaluator: &mut Evaluator, formula: &Formula, value: bool) -> Note {
+    let blame = crate::source::with_stack(|| evaluator.explain(formula, value));
+    let reads = blame.reads.into_iter().map(|(span, is_behavior, value)| {
+        (model.sources.quote(span) + if is_behavior { ".behavior" } else { "" }, value)
+    });
+    let values = blame.names.into_iter().chain(reads).filter(|(name, value)| name != value).collect();
+    let text = format!("`{}` is {}", model.sources.quote(blame.part), blame.is_true);
+    Note { values, ..note(model, text, blame.part) }
+}
+
+pub fn message_text(model: &Loaded, message: &[u8]) -> String {
+    bytes::value(&model.typed.message, message).show(&model.typed.message)
+}
+
+pub fn envelope(model: &Loaded, mail: &Mail) -> Envelope {
+    Envelope {
+        message: message_text(model, &mail.message),
+        from: model.typed.instance_name(mail.sender),
+        to: model.typed.instance_name(mail.receiver),
+    }
+}
+
+fn lost_sends(model: &Loaded, lost: &[(Mail, Loss)]) -> Vec<LostSend> {
+    lost.iter().map(|(mail, loss)| LostSend { envelope: envelope(model, mail), loss: *loss }).collect()
+}
+
+/// An instance's variables and their values, its behavior, and `alive` if it is not. Nothing if it does not exist.
+pub fn variables(model: &Loaded, state: &State, instance: usize) -> IndexMap<String, String> {
+    let is_live = state.is_live(&model.typed, instance);
+    let shown = values(model, state, instance).skip(usize::from(is_live));
+    shown.map(|(name, ty, value)| (name.into(), value.show(ty))).collect()
+}
+
+/// `alive`, the behavior if the actor has any, and the variables.
+pub fn values<'m>(
+    model: &'m Loaded,
+    state: &State,
+    instance: usize,
+) -> impl Iterator<Item = (&'m str, &'m Type, Value)> + use<'m> {
+    let actor = model.typed.actor_of(instance);
+    let values = state.fields(&model.typed, instance).unwrap_or_default();
+    actor.fields.iter().zip(values).enumerate().filter_map(|(at, (field, value))| match at {
+        STATUS => Some(("alive", &Type::Bool, Value::Int((value == Value::Int(LIVE)).into()))),
+        BEHAVIOR if actor.behaviors.is_empty() => None,
+        BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => Some(("is", &field.ty, value)),
+        BEHAVIOR => Some(("behavior", &field.ty, value)),
+        _ => Some((field.name.as_str(), &field.ty, value)),
+    })
+}
+
+fn qualified(model: &Loaded, instance: usize, name: &str) -> String {
+    match model.typed.actor_of(instance).unnamed {
+        true => name.into(),
+        false => format!("{}.{name}", model.typed.instance_name(instance)),
+    }
+}
+
+pub fn all_variables(model: &Loaded, state: &State) -> IndexMap<String, String> {
+    let of = |instance| {
+        let own = variables(model, state, instance).into_iter();
+        own.map(move |(name, value)| (qualified(model, instance, &name), value))
+    };
+    (0..state.locals.len()).flat_map(of).collect()
+}
+
+/// Who does what, with no effects.
+pub fn labelled(model: &Loaded, label: &Label) -> Step {
+    let typed = &model.typed;
+    let rule = label.rule.map(|rule| &typed.rules[rule]);
+    let name = match (&label.mail, rule) {
+        (Some(mail), _) => typed.message.variants()[mail.value(typed).tag()].name.clone(),
+        (None, Some(rule)) => rule.name.clone(),
+        (None, None) => label.kind.name().into(),
+    };
+    let parameters = rule
+        .into_iter()
+        .flat_map(|rule| rule.arguments().into_iter().map(|(slot, ty)| (rule.body.frame[slot].clone(), ty)));
+    let envelope = label.mail.as_ref().map(|mail| envelope(model, mail));
+    Step {
+        actor: typed.instance_name(label.instance),
+        kind: label.kind.name(),
+        step_kind: label.kind,
+        name,
+        arguments: parameters.zip(&label.arguments).map(|((name, ty), value)| (name, value.show(ty))).collect(),
+        message: envelope.as_ref().map(|envelope| envelope.message.clone()),
+        from: envelope.map(|envelope| envelope.from),
+        location: rule.map(|rule| model.sources.locate(rule.span)),
+        ..Step::default()
+    }
+}
+
+/// The instances whose variables a step changes, its own first.
+pub fn changed_instances<'s>(before: &'s State, transition: &'s Transition) -> impl Iterator<Item = usize> + 's {
+    let after = transition.state().unwrap_or(before);
+    let own = transition.label.instance;
+    let others = (0..before.locals.len()).filter(move |&instance| instance != own);
+    std::iter::once(own).chain(others).filter(|&instance| before.locals[instance] != after.locals[instance])
+}
+
+/// The values of an instance that differ after a step.
+pub fn changed_values<'m>(
+    model: &'m Loaded,
+    before: &State,
+    after: &State,
+    instance: usize,
+) -> impl Iterator<Item = (&'m str, &'m Type, Value)> + use<'m> {
+    let mut old = values(model, before, instance);
+    values(model, after, instance).filter(move |new| old.next().is_none_or(|old| old.2 != new.2))
+}
+
+/// `None` is rest.
+pub fn step(model: &Loaded, before: &State, transition: Option<&Transition>) -> Step {
+    let Some(transition) = transition else {
+        return Step { kind: StepKind::Rest.name(), name: StepKind::Rest.name().into(), ..Step::default() };
+    };
+    let mut step = labelled(model, &transition.label);
+    let after = transition.state().unwrap_or(before);
+    for instance in changed_instances(before, transition) {
+        for (name, ty, value) in changed_values(model, before, after, instance) {
+            let name =
+                if instance == transition.label.instance { name.into() } else { qualified(model, instance, name) };
+            step.changes.insert(name, value.show(ty));
+        }
+    }
+    step.sends = transition.sends.iter().map(|mail| envelope(model, mail)).collect();
+    step.lost = lost_sends(model, &transition.lost);
+    step.emits = transition.emits.iter().map(|(_, message)| message_text(model, message)).collect();
+    step
+}
+
+/// For a run that is known to be short.
+pub fn trace(model: &Loaded, run: Run, shortest: bool, explanation: Vec<Note>) -> Trace {
+    trace_within(&Budget::default(), model, run, shortest, explanation).expect("the default budget is never spent")
+}
+
+pub fn trace_within(
+    budget: &Budget,
+    model: &Loaded,
+    run: Run,
+    shortest: bool,
+    explanation: Vec<Note>,
+) -> Result<Trace, GaveUp> {
+    let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..Trace::default() };
+    let Some(first) = &run.initial else { return Ok(trace) };
+    trace.initial = all_variables(model, first);
+    trace.in_flight = first.mail.iter().map(|mail| envelope(model, mail)).collect();
+    trace.lost = lost_sends(model, &run.lost_at_start);
+    for (before, transition) in run.states().into_iter().zip(&run.steps) {
+        budget.check()?;
+        trace.steps.push(step(model, before, transition.as_ref()));
+    }
+    Ok(Trace { origin: Some(Arc::new((model.clone(), run))), ..trace })
+}

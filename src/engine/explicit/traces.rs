@@ -1,0 +1,143 @@
+//! From a path through the reduced graph to a run of the language, and from that to a shortest one.
+
+use super::Session;
+use crate::engine::Finding;
+use crate::explore::{Search, Sighting};
+use crate::goals::{Goal, Plan};
+use crate::limits::{GaveUp, StopReason};
+use crate::outcome::Reason;
+use crate::replay::{Confirmed, Replay, Replayed, Replayer};
+use crate::semantics::State;
+use itertools::Itertools;
+
+impl Session<'_> {
+    fn known(&self, plan: &Plan, goal: Goal) -> Option<&Finding> {
+        self.findings.found.get(&plan.subject(goal)?)
+    }
+
+    /// Whether a sighting could give a better trace than the one that its goal has.
+    fn is_wanted(&self, plan: &Plan, search: &Search, goal: Goal, sighting: &Sighting) -> bool {
+        match self.known(plan, goal) {
+            Some(Finding::Shown(known)) => {
+                !known.is_shortest() && (search.is_shortest(sighting) || (sighting.length as usize) < known.steps())
+            }
+            _ => plan.subject(goal).is_some(),
+        }
+    }
+
+    pub(super) fn has_every_trace(&self, plan: &Plan, search: &Search) -> bool {
+        let mut goals = search.tally.sightings.keys().filter(|&&goal| plan.subject(goal).is_some());
+        goals.all(|&goal| matches!(self.known(plan, goal), Some(Finding::Shown(_))))
+    }
+
+    /// Replays what is new while the search goes on, so that no later limit or restart can take it away.
+    pub(super) fn secure_traces(&mut self, plan: &Plan, search: &mut Search) {
+        let is_new = |goal| plan.subject(goal).is_some() && self.known(plan, goal).is_none();
+        let sightings = search.tally.sightings.iter().map(|(goal, sighting)| (*goal, *sighting));
+        let new = sightings.filter(|(goal, sighting)| is_new(*goal) && search.is_settled(sighting)).collect_vec();
+        // On a cluster, a path is asked for only once all have left the search.
+        if self.engine.options.peers().is_none() {
+            self.trace(plan, search, new, None);
+        }
+    }
+
+    /// Replays every sighting that could add something. `limit` is what stopped the search.
+    pub(super) fn trace_all(&mut self, plan: &Plan, search: &mut Search, limit: Option<&StopReason>) {
+        let sightings = search.tally.sightings.iter().map(|(goal, sighting)| (*goal, *sighting));
+        let wanted = sightings.filter(|(goal, sighting)| self.is_wanted(plan, search, *goal, sighting)).collect_vec();
+        self.trace(plan, search, wanted, limit);
+    }
+
+    fn trace(
+        &mut self,
+        plan: &Plan,
+        search: &mut Search,
+        sightings: Vec<(Goal, Sighting)>,
+        limit: Option<&StopReason>,
+    ) {
+        if sightings.is_empty() {
+            return;
+        }
+        let mut replayer = Replayer::new(self.task.model, &plan.formulas, self.task.budget);
+        for (goal, sighting) in sightings {
+            let Some(subject) = plan.subject(goal) else { continue };
+            let finding = match self.task.budget.with_grace(|| confirm(search, &mut replayer, goal, sighting)) {
+                // A search that was stopped may have rested on a guess that is now refuted.
+                Ok(None) if limit.is_some() => Finding::Undecided(Reason::Unreplayed(limit.cloned())),
+                replayed => Finding::of(self.task, replayed),
+            };
+            match (self.findings.found.get(&subject), &finding) {
+                (Some(Finding::Shown(old)), Finding::Shown(new))
+                    if !new.is_shortest() && new.steps() >= old.steps() => {}
+                (Some(Finding::Shown(_)), Finding::Undecided(_)) => {}
+                _ => _ = self.findings.found.insert(subject, finding),
+            }
+        }
+    }
+
+    /// Searches again without reordering, for the goals whose traces may not be the shortest.
+    pub(super) fn shorten(&mut self, plan: &Plan, reduced: Search) {
+        let is_open = |&goal: &Goal| {
+            self.known(plan, goal).is_some_and(|known| !matches!(known, Finding::Shown(known) if known.is_shortest()))
+        };
+        let goals = reduced.tally.sightings.keys().copied().filter(is_open).collect_vec();
+        if goals.is_empty() || !reduced.has_reordered() || self.task.budget.is_spent() {
+            return;
+        }
+        let mut search = self.planner.shortening(reduced);
+        let settled = |search: &Search, goal: &Goal| {
+            search
+                .tally
+                .sightings
+                .get(goal)
+                .filter(|sighting| search.is_settled(sighting))
+                .map(|sighting| (*goal, *sighting))
+        };
+        let mut going = search.start().is_ok();
+        while going && !search.is_done() && !goals.iter().all(|goal| settled(&search, goal).is_some()) {
+            going = search.advance().is_ok();
+        }
+        let found = goals.iter().filter_map(|goal| settled(&search, goal)).collect();
+        self.trace(plan, &mut search, found, None);
+    }
+}
+
+fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: Sighting) -> Replayed<Confirmed> {
+    let Some(end) = sighting.state else { return replayer.at_start(goal) };
+    let is_shortest = search.is_shortest(&sighting);
+    let Some(path) = search.path_to(end, sighting)? else { return Ok(None) };
+    let mut worker = search.space.worker(false);
+    // Whether a state of the language is stored as the one at a position of the path.
+    let mut is_at = |state: &State, position: usize| {
+        let key = search.key_for(state, &mut worker)?;
+        Ok(key == search.space.system.layout().pack(&path[position]))
+    };
+    let Some(mut replay) = replayer.start_where(|state| is_at(state, 0))? else { return Ok(None) };
+    let mut position = 0;
+    while position + 1 < path.len() {
+        if replayer.extend(&mut replay, |_, state| is_at(state, position + 1))? {
+            position += 1;
+        } else if !use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
+            return Ok(None);
+        }
+    }
+    loop {
+        match replayer.finish(goal, sighting.by_step, replay)? {
+            Ok(confirmed) => return Ok(Some(confirmed.known_shortest(is_shortest))),
+            Err(unfinished) => replay = unfinished,
+        }
+        if !use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
+            return Ok(None);
+        }
+    }
+}
+
+/// Adds a step that takes out a message which the search had deleted, and so stays at the `same` stored state.
+fn use_up_dead_message(
+    replayer: &mut Replayer,
+    replay: &mut Replay,
+    mut same: impl FnMut(&State) -> Result<bool, GaveUp>,
+) -> Result<bool, GaveUp> {
+    let in_flight = replay.last().mail.len();
+    replayer.extend(replay, |_, state| Ok(state.mail.len() < in_flight && same(state)?))
+}

@@ -1,0 +1,144 @@
+//! How a state or a step shows a goal.
+
+use super::{Confirmed, Replay, Replayed, Replayer};
+use crate::describe;
+use crate::eval::Builtin;
+use crate::goals::{Goal, Role};
+use crate::limits::GaveUp;
+use crate::model::BEHAVIOR;
+use crate::outcome::Note;
+use crate::semantics::{Run, State, Stuck, Target, Transition};
+
+impl Replayer<'_> {
+    /// Shows the goal at the end of a replay: in its last state or, `by_step`, in one step more. If it cannot, the
+    /// replay comes back.
+    pub fn finish(&mut self, goal: Goal, by_step: bool, replay: Replay) -> Result<Result<Confirmed, Replay>, GaveUp> {
+        let state = replay.last().clone();
+        if !by_step {
+            return Ok(match self.in_state(goal, &state)? {
+                Some(notes) => Ok(self.confirmed(replay.0, notes)?),
+                None => Err(replay),
+            });
+        }
+        for transition in self.transitions(&state)? {
+            let shown = match (goal, transition.state()) {
+                (Goal::Site(site), Some(after)) if transition.sites.contains(&site) => {
+                    Some(Vec::from_iter(self.broken_bound(after)?.map(|(bound, _)| self.cut_note(bound))))
+                }
+                (Goal::Site(_), _) => None,
+                _ => self.in_target(goal, &transition.target, Some(&state))?,
+            };
+            if let Some(notes) = shown {
+                let mut run = replay.0;
+                run.steps.push(Some(transition));
+                return self.confirmed(run, notes).map(Ok);
+            }
+        }
+        Ok(Err(replay))
+    }
+
+    /// Shows a goal that is met before any state is counted.
+    pub fn at_start(&mut self, goal: Goal) -> Replayed<Confirmed> {
+        self.find_start(|replayer, start| {
+            let Some(notes) = replayer.in_target(goal, &start, None)? else { return Ok(None) };
+            let run = match start.state() {
+                Some(state) => replayer.run_from(state)?,
+                None => Some(Run::starting(None)),
+            };
+            run.map(|run| replayer.confirmed(run, notes)).transpose()
+        })
+    }
+
+    /// How a counted state shows the goal.
+    pub fn in_state(&mut self, goal: Goal, state: &State) -> Replayed<Vec<Note>> {
+        if goal == Goal::Builtin(Builtin::Deadlock) {
+            let steps = self.transitions(state)?;
+            return Ok(self.stepper.deadlock(state, &steps).map(|stuck| vec![self.deadlock_note(state, stuck)]));
+        }
+        self.load(state, None);
+        if let Some(note) = self.shown_by(goal, &[Role::Invariant, Role::Reachable, Role::Atom])? {
+            return Ok(Some(vec![note]));
+        }
+        let Some(note) = self.shown_by(goal, &[Role::Quiescent])? else { return Ok(None) };
+        let is_at_rest = !self.transitions(state)?.iter().any(Transition::stirs);
+        let rest =
+            describe::note(self.model, "the run is at rest: no delivery or fair action would change anything", None);
+        Ok(is_at_rest.then(|| vec![rest, note]))
+    }
+
+    /// How the end of a step, or of the way to an initial state, shows the goal.
+    pub fn in_target(&mut self, goal: Goal, target: &Target, before: Option<&State>) -> Replayed<Vec<Note>> {
+        let state = match target {
+            Target::State(state) => state,
+            Target::Failure(failure) if goal == Goal::Builtin(failure.check) => {
+                return Ok(Some(vec![describe::failure_note(self.model, failure)]));
+            }
+            Target::Failure(_) | Target::Cut(_) => return Ok(None),
+        };
+        let cut = match self.broken_bound(state)? {
+            Some((_, Some(failure))) if goal == Goal::Builtin(failure.check) => {
+                return Ok(Some(vec![describe::failure_note(self.model, &failure)]));
+            }
+            broken => broken.map(|(bound, _)| bound),
+        };
+        // A state that is cut is never visited, so its invariants are tested here.
+        let mut roles = Vec::from_iter(cut.map(|_| Role::Invariant));
+        roles.extend(before.filter(|before| *before != state).map(|_| Role::Step));
+        self.load(state, before);
+        let shown = self.shown_by(goal, &roles)?;
+        Ok(shown.map(|note| [note].into_iter().chain(cut.map(|bound| self.cut_note(bound))).collect()))
+    }
+
+    /// How the formulas with these roles show the goal in the state that is loaded.
+    fn shown_by(&mut self, goal: Goal, roles: &[Role]) -> Replayed<Note> {
+        for (probe, (role, formula)) in self.formulas.iter().enumerate() {
+            let is_own = goal == Goal::Probe(probe);
+            if !roles.contains(role) || !is_own && !matches!(goal, Goal::Builtin(_)) {
+                continue;
+            }
+            let is_sought = *role == Role::Reachable;
+            match self.evaluator.holds(&self.queries[probe])? {
+                Ok(value) if is_own && value == is_sought => {
+                    return Ok(Some(describe::blame(self.model, &mut self.evaluator, formula, value)));
+                }
+                Err(failure) if goal == Goal::Builtin(failure.check) || is_own && !is_sought => {
+                    return Ok(Some(describe::failure_note(self.model, &failure)));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn cut_note(&self, bound: usize) -> Note {
+        let span = self.model.typed.bounds[bound].expr.span;
+        let text = format!(
+            "the last state breaks the bound `{}`, so it is tested but not explored",
+            self.model.sources.quote(span)
+        );
+        describe::note(self.model, text, span)
+    }
+
+    fn deadlock_note(&self, state: &State, stuck: Stuck) -> Note {
+        let typed = &self.model.typed;
+        match stuck {
+            Stuck::Waiting(instance) => {
+                let actor = typed.actor_of(instance);
+                let behavior = state.behavior(typed, instance);
+                let name = &actor.fields[BEHAVIOR].ty.variants()[behavior].name;
+                let text = format!(
+                    "nothing more can happen, and {} is still waiting in {name}",
+                    typed.instance_name(instance)
+                );
+                describe::note(self.model, text, actor.behaviors[behavior].span)
+            }
+            Stuck::Undelivered(mail) => {
+                let text = format!(
+                    "nothing more can happen, and {} cannot be delivered",
+                    describe::envelope(self.model, &mail)
+                );
+                describe::note(self.model, text, None)
+            }
+        }
+    }
+}
