@@ -49,7 +49,7 @@ mod yaml;
 
 pub use api::{Change, Command, Event, Instance, Message, Model, Run, Value, is_model, is_spec, models_in};
 #[cfg(feature = "cluster")]
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Secret};
 pub use engine::{Options, Reduce, Simulation};
 pub use limits::{Control, Progress};
 pub use load::{Diagnostics, Settings, format, format_file};

@@ -48,7 +48,8 @@ impl Run {
         let runs = if loader.runs.is_empty() { vec![Default::default()] } else { loader.runs.clone() };
         let run = |own: &crate::yaml::Run| {
             let own = own.clone();
-            let (top, model) = (&loader.top, loader.clone().finish(path, &own, settings)?);
+            let top = &loader.top;
+            let model = loader.clone().finish(path, &own, settings)?;
             let command = own
                 .command
                 .as_ref()

@@ -246,7 +246,8 @@ pub struct Checking {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "On a cluster (safety only, and with no partial-order reduction)", group(clap::ArgGroup::new("cluster").args(["hosts", "processes"])))]
+#[command(next_help_heading = "On a cluster (safety only, and with no partial-order reduction)")]
+#[command(group(clap::ArgGroup::new("cluster").args(["hosts", "processes"])))]
 pub struct Spreading {
     /// Share the search among the processes at these addresses, one host:port on each line
     #[arg(long, value_name = "FILE", requires = "process")]
@@ -254,6 +255,9 @@ pub struct Spreading {
     /// Which of them this is, from 0. Process 0 prints the report
     #[arg(long, value_name = "I", requires = "cluster")]
     pub process: Option<usize>,
+    /// A file with the secret that they all share [default: the variable ACTPROOF_SECRET]
+    #[arg(long, value_name = "FILE", requires = "hosts")]
+    pub secret_file: Option<PathBuf>,
     /// Share the search among this many new processes on this machine
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(1..=64))]
     pub processes: Option<u16>,
@@ -289,7 +293,8 @@ pub struct Proving {
 
 impl Setup {
     pub fn options(&self, control: &Control) -> Options {
-        let (properties, threads) = (self.properties.clone(), self.threads.map(usize::from));
+        let properties = self.properties.clone();
+        let threads = self.threads.map(usize::from);
         Options { properties, threads, max_time: self.max_time, control: control.clone(), ..Options::default() }
     }
 

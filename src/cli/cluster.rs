@@ -4,13 +4,22 @@ use super::Exit;
 use super::args::Spreading;
 use super::output::{BAD_INPUT, complain, is_special};
 use super::session::Session;
-use actproof::Cluster;
+use actproof::{Cluster, Secret};
 use itertools::Itertools;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 const UNKNOWN: u8 = 3;
+const SECRET: &str = "ACTPROOF_SECRET";
+
+/// What it takes to join.
+struct Meeting {
+    listener: TcpListener,
+    addresses: Vec<SocketAddr>,
+    secret: Secret,
+}
 
 /// A local process, which does not outlive this one.
 struct Helper(Child);
@@ -28,27 +37,44 @@ fn addresses_from(input: impl io::Read) -> io::Result<Vec<SocketAddr>> {
 }
 
 /// Each local process takes a free port and prints it. The first, which has started the others, then tells them all.
-fn meet_locally(count: usize, process: usize, helpers: &mut Vec<Helper>) -> io::Result<(TcpListener, Vec<SocketAddr>)> {
+fn meet_locally(count: usize, process: usize, helpers: &mut Vec<Helper>) -> io::Result<Meeting> {
+    let text = if process == 0 { Secret::generate()? } else { std::env::var(SECRET).unwrap_or_default() };
+    let secret = Secret::new(&text).ok_or(io::Error::other("only process 0 can be started by hand"))?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let mut addresses = vec![listener.local_addr()?];
     if process > 0 {
         writeln!(io::stdout(), "{}", addresses[0])?;
-        return Ok((listener, addresses_from(io::stdin())?));
+        return Ok(Meeting { listener, addresses: addresses_from(io::stdin())?, secret });
     }
     for other in 1..count {
-        let (mut command, mut arguments) = (Command::new(std::env::current_exe()?), std::env::args_os().skip(1));
-        command.args(arguments.next()).arg(format!("--process={other}")).args(arguments);
+        let mut command = Command::new(std::env::current_exe()?);
+        let mut arguments = std::env::args_os().skip(1);
+        command.args(arguments.next()).arg(format!("--process={other}")).args(arguments).env(SECRET, &text);
         helpers.push(Helper(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?));
     }
     for output in helpers.iter_mut().filter_map(|helper| helper.0.stdout.as_mut()) {
         addresses.extend(addresses_from(output)?);
     }
-    let mut inputs = helpers.iter_mut().filter_map(|helper| helper.0.stdin.take());
-    inputs.try_for_each(|mut input| writeln!(input, "{}", addresses.iter().join(" "))).map(|()| (listener, addresses))
+    for mut input in helpers.iter_mut().filter_map(|helper| helper.0.stdin.take()) {
+        writeln!(input, "{}", addresses.iter().join(" "))?;
+    }
+    Ok(Meeting { listener, addresses, secret })
 }
 
-pub fn run(mut session: Session, Spreading { hosts, process, processes, wait }: Spreading) -> Exit {
-    let (process, mut helpers) = (process.unwrap_or(0), Vec::new());
+fn shared_secret(file: Option<&Path>) -> Result<Secret, String> {
+    let read = |file: &Path| {
+        std::fs::read_to_string(file).map_err(|error| format!("error: cannot read {}: {error}\n", file.display()))
+    };
+    let text = file.map_or(Ok(std::env::var(SECRET).unwrap_or_default()), read)?;
+    Secret::new(&text).ok_or(format!(
+        "error: the processes of --hosts need a shared secret, so that nobody else can join them\n\
+         help: give each the same long random text, in {SECRET} or with --secret-file\n"
+    ))
+}
+
+pub fn run(mut session: Session, Spreading { hosts, process, secret_file, processes, wait }: Spreading) -> Exit {
+    let process = process.unwrap_or(0);
+    let mut helpers = Vec::new();
     let met = match (hosts, processes) {
         (Some(file), _) => {
             let addresses = Cluster::hosts(&file).map_err(|errors| errors.styled())?;
@@ -56,9 +82,13 @@ pub fn run(mut session: Session, Spreading { hosts, process, processes, wait }: 
             let own = addresses
                 .get(process)
                 .ok_or(format!("error: {} has the processes 0 to {last}, and no {process}\n", file.display()))?;
-            let listener = TcpListener::bind(own)
+            if last == 0 {
+                return session.run_all();
+            }
+            let secret = shared_secret(secret_file.as_deref())?;
+            let listener = Cluster::listen(*own, &addresses)
                 .map_err(|error| format!("error: process {process} cannot listen at {own}: {error}\n"))?;
-            Ok((listener, addresses))
+            Ok(Meeting { listener, addresses, secret })
         }
         (None, Some(2..)) if session.input.files.iter().any(|path| is_special(path) && !path.is_dir()) => {
             return Err(
@@ -70,11 +100,14 @@ pub fn run(mut session: Session, Spreading { hosts, process, processes, wait }: 
             .map_err(|error| format!("the processes did not start: {error}")),
         (None, _) => return session.run_all(),
     };
-    let ended = met.and_then(|(listener, addresses)| {
-        let cluster = Cluster::join(listener, &addresses, process, wait, &session.control)?;
+    let ended = met.and_then(|Meeting { listener, addresses, secret }| {
+        let cluster = Cluster::join(listener, &addresses, process, &secret, wait, &session.control)?;
         session.cluster = Some(cluster.clone());
-        let code = session.run_all().unwrap_or_else(|error| (complain(&error), BAD_INPUT).1);
+        let code = session.run_all().unwrap_or_else(super::refuse);
         cluster.finish(code).or_else(|failure| if code == BAD_INPUT { Ok(code) } else { Err(failure) })
     });
-    Ok(ended.unwrap_or_else(|failure| (complain(&format!("error: {failure}\n")), UNKNOWN).1))
+    Ok(ended.unwrap_or_else(|failure| {
+        complain(&format!("error: {failure}\n"));
+        UNKNOWN
+    }))
 }

@@ -1,7 +1,7 @@
 //! `fmt`.
 
 use super::Exit;
-use super::output::{BAD_INPUT, complain, print, save};
+use super::output::{print, save};
 use super::session::files;
 use actproof::is_yaml;
 use std::path::{Path, PathBuf};
@@ -14,12 +14,7 @@ pub fn run(paths: &[PathBuf], check: bool) -> u8 {
         Ok(found) => found.iter().filter(|file| !is_yaml(file)).map(|file| lay_out(file, check)).collect(),
         Err(error) => vec![Err(error)],
     };
-    paths
-        .iter()
-        .flat_map(each)
-        .map(|exit| exit.unwrap_or_else(|error| (complain(&error), BAD_INPUT).1))
-        .max()
-        .unwrap_or(0)
+    paths.iter().flat_map(each).map(|exit| exit.unwrap_or_else(super::refuse)).max().unwrap_or(0)
 }
 
 fn lay_out(file: &Path, check: bool) -> Exit {

@@ -19,7 +19,12 @@ use session::{Engine, Session};
 type Exit = Result<u8, String>;
 
 pub fn main() -> u8 {
-    run(Cli::parse().command).unwrap_or_else(|error| (complain(&error), BAD_INPUT).1)
+    run(Cli::parse().command).unwrap_or_else(refuse)
+}
+
+fn refuse(error: String) -> u8 {
+    complain(&error);
+    BAD_INPUT
 }
 
 /// With this, the first Ctrl-C ends the work in a report, and the second ends the process.

@@ -11,7 +11,8 @@ static LIBRARY: Dir = include_dir!("$CARGO_MANIFEST_DIR/models");
 
 /// With what it imports written out, so that it stands alone.
 fn from_library(path: &str) -> Option<String> {
-    let (mut text, mut parts) = (String::new(), String::new());
+    let mut text = String::new();
+    let mut parts = String::new();
     for line in LIBRARY.get_file(path)?.contents_utf8()?.lines() {
         match line.strip_prefix("import ") {
             Some(part) => parts += &format!("\n{}", from_library(part.trim_matches('"'))?),

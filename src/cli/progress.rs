@@ -28,12 +28,16 @@ pub fn showing<T>(control: &Control, work: impl FnOnce() -> T) -> T {
     let (working, done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let (line, started) = (std::io::stderr().is_terminal().then(ProgressBar::new_spinner), Instant::now());
+            let line = std::io::stderr().is_terminal().then(ProgressBar::new_spinner);
+            let started = Instant::now();
             let pause = Duration::from_millis(if line.is_some() { 200 } else { 60_000 });
             while done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let text = describe(control.progress(), started.elapsed());
                 match &line {
-                    Some(line) => (line.set_message(text), line.tick()).1,
+                    Some(line) => {
+                        line.set_message(text);
+                        line.tick();
+                    }
                     None => super::output::complain(&(text + "\n")),
                 }
             }

@@ -45,7 +45,8 @@ impl Session {
 
     pub fn run_all(&self) -> Exit {
         // The other processes of a cluster only take part in its searches.
-        let (leads, nothing) = (self.cluster.as_ref().is_none_or(actproof::Cluster::leads), Output::default());
+        let leads = self.cluster.as_ref().is_none_or(actproof::Cluster::leads);
+        let nothing = Output::default();
         let mut printer = Printer::new(
             if leads { &self.input.output } else { &nothing },
             &self.input.files,

@@ -1,21 +1,22 @@
 //! One `check` on several processes.
 
-mod sockets;
+mod hosts;
+mod meet;
+mod socket;
 mod transport;
+
+pub use meet::Secret;
 
 use crate::explore::{Message, Part, Peers};
 use crate::limits::Control;
-use crate::load::{Diagnostics, Loaded};
-use crate::source::{self, Diagnostic, Sources, Span};
-use sockets::Address;
+use crate::load::Loaded;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::{TcpListener, ToSocketAddrs};
-use std::path::Path;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 use transport::{GRACE, Transport};
 
-/// This process's place among those that share a search. Process 0 gets the verdicts.
+/// This process's place among those that share a search. Process 0 gets the verdicts. Its threads end with its last clone.
 #[derive(Clone, Debug)]
 pub struct Cluster(Arc<Transport<Message>>);
 
@@ -43,59 +44,22 @@ impl Cluster {
     /// The most processes. A state keeps 16 bits of its parent, and they must say which process has it.
     pub const MAX_PROCESSES: usize = 512;
 
-    /// Reads a hosts file: `host:port` on each line, and comments after `#`.
-    pub fn hosts(path: impl AsRef<Path>) -> Result<Vec<Address>, Diagnostics> {
-        let (mut sources, mut addresses, mut list) = (Sources::default(), Vec::new(), Vec::new());
-        let file = sources.add(path.as_ref().display().to_string(), &source::read(path.as_ref(), None)?);
-        let mut start = 0;
-        for line in sources.text(file).split_inclusive('\n') {
-            let (host, span) = (
-                line.split('#').next().unwrap_or_default().trim(),
-                Span { file, start, end: start + line.trim_end().len() as u32 },
-            );
-            start += line.len() as u32;
-            let error = |message: String| {
-                Diagnostic::error(span, message).help("give each process its own `host:port`, as in `node1:2101`")
-            };
-            match Some(host)
-                .filter(|host| !host.is_empty())
-                .map(|host| host.to_socket_addrs().map(|mut found| found.next()))
-            {
-                None => {}
-                Some(Ok(Some(address))) if addresses.contains(&address) => {
-                    list.push(error("this address is given twice".into()))
-                }
-                Some(Ok(Some(address))) if address.port() != 0 && !address.ip().is_unspecified() => {
-                    addresses.push(address)
-                }
-                Some(Ok(_)) => list.push(error("the other processes cannot call this address".into())),
-                Some(Err(why)) => list.push(error(format!("this is no address: {why}"))),
-            }
-        }
-        if list.is_empty() && !(1..=Self::MAX_PROCESSES).contains(&addresses.len()) {
-            list.push(Diagnostic::error(
-                Span { file, start: 0, end: 0 },
-                format!("a hosts file has from 1 to {} addresses", Self::MAX_PROCESSES),
-            ));
-        }
-        if list.is_empty() { Ok(addresses) } else { Err(Diagnostics { list, sources: Arc::new(sources) }) }
-    }
-
     /// Waits, for up to `wait`, until all the processes have arrived. The listener is at this one's address.
     /// If one of them later goes, all work under this `control` ends in `unknown`.
     pub fn join(
         listener: TcpListener,
-        addresses: &[Address],
+        addresses: &[SocketAddr],
         process: usize,
+        secret: &Secret,
         wait: Duration,
         control: &Control,
     ) -> Result<Cluster, String> {
-        let own = addresses
-            .get(process)
-            .filter(|_| addresses.len() <= Self::MAX_PROCESSES)
-            .ok_or("there is no such process")?;
+        let own = addresses.get(process).filter(|_| (2..=Self::MAX_PROCESSES).contains(&addresses.len())).ok_or(
+            format!("a cluster has from 2 to {} processes, and this must be one of them", Self::MAX_PROCESSES),
+        )?;
         control.share_machine(addresses.iter().filter(|other| other.ip() == own.ip()).count() - 1);
-        Transport::join(listener, addresses, process, wait, control).map(|peers| Cluster(Arc::new(peers)))
+        let connections = meet::connect(listener, addresses, process, secret, wait, control)?;
+        Transport::new(connections, process, control).map(|peers| Cluster(Arc::new(peers)))
     }
 
     /// Whether this is process 0.

@@ -16,7 +16,8 @@ pub fn put(bytes: &mut Vec<u8>, mut token: u64) {
 /// Takes a number off the front. Past the end there are zeros.
 #[inline]
 pub fn take(bytes: &mut &[u8]) -> u64 {
-    let (mut token, mut shift) = (0, 0);
+    let mut token = 0;
+    let mut shift = 0;
     while let Some((&byte, rest)) = bytes.split_first() {
         *bytes = rest;
         token |= u64::from(byte & 0x7f) << shift;
@@ -53,7 +54,8 @@ pub fn value(ty: &Type, bytes: &[u8]) -> Value {
 }
 
 pub fn of<'t, 'v>(values: impl IntoIterator<Item = (&'t Type, &'v Value)>) -> Vec<u8> {
-    let (mut heap, mut bytes) = (Heap::default(), Vec::new());
+    let mut heap = Heap::default();
+    let mut bytes = Vec::new();
     for (ty, value) in values {
         let word = heap.load(value);
         heap.write(ty, word, &mut bytes);

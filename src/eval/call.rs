@@ -80,9 +80,13 @@ impl Callee {
         }
         let saved = (m.frame, m.old_base, m.measures.len());
         m.stack.resize(frame + self.routine.slots, 0);
-        (m.frame, m.old_base, m.depth) = (frame, m.base, m.depth + 1);
+        m.frame = frame;
+        m.old_base = m.base;
+        m.depth = m.depth + 1;
         let result = if m.depth < 8 { self.run(m) } else { crate::source::with_stack(|| self.run(m)) };
-        (m.frame, m.old_base, m.depth) = (saved.0, saved.1, m.depth - 1);
+        m.frame = saved.0;
+        m.old_base = saved.1;
+        m.depth = m.depth - 1;
         m.measures.truncate(saved.2);
         m.stack.truncate(frame);
         result
@@ -146,9 +150,11 @@ impl Compiler<'_> {
         let Some(receiver) = receiver.first().filter(|receiver| !receiver.is_this()) else {
             return Code::new(move |m| push_all(m, &args).and_then(|frame| call(m, function, frame)));
         };
-        let (actor, receiver) = (receiver.actor(), self.expr(receiver));
+        let actor = receiver.actor();
+        let receiver = self.expr(receiver);
         Code::new(move |m| {
-            let (index, frame) = (receiver.run(m)?, push_all(m, &args)?);
+            let index = receiver.run(m)?;
+            let frame = push_all(m, &args)?;
             let saved = (m.this, m.base);
             (m.this, m.base) = ((actor as u32, index as u32), base_of(m, actor, index));
             let result = call(m, function, frame);

@@ -75,7 +75,8 @@ fn power(base: usize, exponent: usize) -> u128 {
 pub fn subsets(m: &mut Machine, span: Span, set: Word) -> Run {
     m.reserve(span, power(2, low(set)).saturating_mul(low(set) as u128 / 4 + 1))?;
     // Each subset, then those that extend it: that is their order as sorted sequences.
-    let (from, mut chosen) = (m.stack.len(), Vec::new());
+    let from = m.stack.len();
+    let mut chosen = Vec::new();
     let mut next = 0;
     m.stack.push(0);
     loop {
@@ -123,7 +124,8 @@ pub fn all_values(m: &mut Machine, ty: &Type, span: Span) -> Run {
     match ty {
         Type::Set(element) => return all_values(m, element, span).and_then(|all| subsets(m, span, all)),
         Type::Map(entry) => {
-            let (keys, range) = (all_values(m, &entry.0, span)?, all_values(m, &entry.1, span)?);
+            let keys = all_values(m, &entry.0, span)?;
+            let range = all_values(m, &entry.1, span)?;
             m.reserve(span, power(low(range) + 1, low(keys)).saturating_mul(low(keys) as u128))?;
             let key_sets = subsets(m, span, keys)?;
             for keys in m.heap.items(key_sets).to_vec() {

@@ -155,7 +155,8 @@ impl Compiler<'_> {
             ExprKind::This => Code::new(|m| Ok(m.this.1.into())),
             &ExprKind::State(field) if e.args[0].is_this() => Code::Field(field, span),
             &ExprKind::State(field) => {
-                let (instance, actor) = (self.expr(&e.args[0]), e.args[0].actor());
+                let instance = self.expr(&e.args[0]);
+                let actor = e.args[0].actor();
                 Code::new(move |m| {
                     let index = instance.run(m)?;
                     read_field(m, base_of(m, actor, index) + field, span)
@@ -167,7 +168,8 @@ impl Compiler<'_> {
                 Code::new(move |m| super::collections::all_values(m, &element, span))
             }
             ExprKind::Old => {
-                let (inner, in_contract) = (self.expr(&e.args[0]), self.in_contract);
+                let inner = self.expr(&e.args[0]);
+                let in_contract = self.in_contract;
                 Code::new(move |m| {
                     let saved = (m.base, m.era);
                     (m.base, m.era) = if in_contract { (m.old_base, m.era) } else { (m.base, 1) };
@@ -187,7 +189,8 @@ impl Compiler<'_> {
             }
             ExprKind::Collection if e.args.is_empty() => Code::Word(0),
             ExprKind::Collection => {
-                let (parts, ty) = (self.exprs(&e.args), e.ty.clone());
+                let parts = self.exprs(&e.args);
+                let ty = e.ty.clone();
                 Code::new(move |m| {
                     let start = push_all(m, &parts)?;
                     super::collections::collect(m, &ty, start, None)
@@ -195,7 +198,8 @@ impl Compiler<'_> {
             }
             ExprKind::Op(op) => self.op(*op, e),
             ExprKind::Checked => {
-                let (inner, ty) = (self.expr(&e.args[0]), e.ty.clone());
+                let inner = self.expr(&e.args[0]);
+                let ty = e.ty.clone();
                 Code::new(move |m| {
                     let value = inner.run(m)?;
                     match m.heap.out_of_range(&ty, value) {
@@ -206,7 +210,8 @@ impl Compiler<'_> {
             }
             ExprKind::If => {
                 let [condition, then, otherwise] = [0, 1, 2].map(|at| self.expr(&e.args[at]));
-                let (then, otherwise) = (self.arm(&e.args[0], 0, then), self.arm(&e.args[0], 1, otherwise));
+                let then = self.arm(&e.args[0], 0, then);
+                let otherwise = self.arm(&e.args[0], 1, otherwise);
                 Code::new(move |m| if condition.holds(m)? { then.run(m) } else { otherwise.run(m) })
             }
             ExprKind::Match(patterns) => {
@@ -215,7 +220,8 @@ impl Compiler<'_> {
                 self.choice(&e.args[0], arms)
             }
             ExprKind::Is(pattern) => {
-                let (subject, matcher) = (self.expr(&e.args[0]), self.pattern(pattern, &e.args[0].ty));
+                let subject = self.expr(&e.args[0]);
+                let matcher = self.pattern(pattern, &e.args[0].ty);
                 Code::new(move |m| subject.run(m).map(|value| matcher.matches(m, value).into()))
             }
             ExprKind::Fold(kind, patterns) => self.fold(*kind, patterns, e),
@@ -244,7 +250,8 @@ impl Compiler<'_> {
 
     /// A `match`, as an expression or a statement.
     pub fn choice(&mut self, subject: &Expr, arms: Vec<(&Pattern, &Expr, Code)>) -> Code {
-        let (ty, span) = (subject.ty.clone(), subject.span);
+        let ty = subject.ty.clone();
+        let span = subject.span;
         let arms: Vec<_> = arms
             .into_iter()
             .enumerate()
@@ -266,7 +273,9 @@ impl Compiler<'_> {
 
     fn inbox(&mut self, e: &Expr) -> Code {
         let mut end = |instance: &Expr| (instance.actor() as u32, self.expr(instance));
-        let (receiver, sender, span) = (end(&e.args[0]), e.args.get(1).map(end), e.span);
+        let receiver = end(&e.args[0]);
+        let sender = e.args.get(1).map(end);
+        let span = e.span;
         let address = move |m: &mut Machine, (actor, code): &(u32, Code)| {
             let index = code.run(m)? as u32;
             let born = m.snapshots[m.era].census.get(*actor as usize).is_none_or(|&count| index < count);
@@ -275,7 +284,8 @@ impl Compiler<'_> {
         Code::new(move |m| {
             let to = address(m, &receiver)?;
             let from = sender.as_ref().map(|sender| address(m, sender)).transpose()?;
-            let (mail, start) = (&m.snapshots[m.era].mail, m.heap.words.len());
+            let mail = &m.snapshots[m.era].mail;
+            let start = m.heap.words.len();
             let inbox = mail[mail.partition_point(|letter| letter.0 < to)..].iter().take_while(|letter| letter.0 == to);
             m.heap.words.extend(inbox.filter(|letter| from.is_none_or(|from| letter.1 == from)).map(|letter| letter.2));
             Ok(word(start, m.heap.words.len() - start))

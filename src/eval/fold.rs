@@ -27,7 +27,8 @@ impl Domain {
         const NONE: Items = Items::Between(0, -1);
         Ok(match self {
             Domain::Range { low, high, inclusive } => {
-                let (low, high) = (low.run(m)?, high.run(m)?);
+                let low = low.run(m)?;
+                let high = high.run(m)?;
                 high.checked_sub(Word::from(!inclusive)).map_or(NONE, |high| Items::Between(low, high))
             }
             Domain::Scalars(ty) => scalar_values(m, ty).unwrap_or(NONE),
@@ -98,7 +99,8 @@ impl Walk {
         binders: &Binders,
         visit: &mut impl FnMut(&mut Machine) -> Run<bool>,
     ) -> Run<bool> {
-        let ((matcher, domain), inner) = (&binders[0], &binders[1..]);
+        let (matcher, domain) = &binders[0];
+        let inner = &binders[1..];
         let items = domain.items(m)?;
         let heap = m.heap.words.len();
         for at in items.positions() {
@@ -165,10 +167,14 @@ impl Compiler<'_> {
         let (domains, filter, heads) = e.fold_parts(patterns.len());
         let binders: Vec<_> =
             patterns.iter().zip(domains).map(|(pattern, domain)| self.binder(pattern, domain)).collect();
-        let (filter, mut heads, span, ty) = (self.expr(filter), self.exprs(heads), e.span, e.ty.clone());
+        let filter = self.expr(filter);
+        let mut heads = self.exprs(heads);
+        let span = e.span;
+        let ty = e.ty.clone();
         match kind {
             FoldKind::Forall | FoldKind::Exists => {
-                let (body, decides) = (heads.remove(0), kind == FoldKind::Exists);
+                let body = heads.remove(0);
+                let decides = kind == FoldKind::Exists;
                 Code::new(move |m| {
                     Ok((walk(m, span, true, &binders, |m| Ok(body.holds(m)? == decides))? == decides).into())
                 })

@@ -18,11 +18,13 @@ impl Compiler<'_> {
         match (self.expr(&e.args[0]), self.expr(&e.args[1])) {
             (a, Code::Word(b)) => Code::new(move |m| a.run(m).and_then(|a| f(m, a, b))),
             (a, Code::Local(b)) => Code::new(move |m| {
-                let (a, b) = (a.run(m)?, *m.local(b));
+                let a = a.run(m)?;
+                let b = *m.local(b);
                 f(m, a, b)
             }),
             (a, b) => Code::new(move |m| {
-                let (a, b) = (a.run(m)?, b.run(m)?);
+                let a = a.run(m)?;
+                let b = b.run(m)?;
                 f(m, a, b)
             }),
         }
@@ -55,8 +57,10 @@ impl Compiler<'_> {
             Op::Not if e.args[0].is_op(Op::Eq) => self.ordering(&e.args[0], |order, _, _| order.is_ne().into()),
             Op::Not => self.unary(e, |_, a| Ok(a ^ 1)),
             Op::And | Op::Or | Op::Implies => {
-                let (a, b) = (self.expr(&e.args[0]), self.expr(&e.args[1]));
-                let (goes_on, otherwise) = (op != Op::Or, Word::from(op != Op::And));
+                let a = self.expr(&e.args[0]);
+                let b = self.expr(&e.args[1]);
+                let goes_on = op != Op::Or;
+                let otherwise = Word::from(op != Op::And);
                 Code::new(move |m| if a.holds(m)? == goes_on { b.run(m) } else { Ok(otherwise) })
             }
             Op::Eq => self.ordering(e, |order, _, _| order.is_eq().into()),
@@ -89,7 +93,8 @@ impl Compiler<'_> {
     }
 
     fn collection_op(&mut self, op: Op, e: &Expr) -> Code {
-        let (span, ty) = (e.span, e.args[0].ty.clone());
+        let span = e.span;
+        let ty = e.args[0].ty.clone();
         let other = e.args.get(1).map_or(&Type::Never, |arg| &arg.ty);
         let own_element = e.args[0].element().clone();
         let element = joined(&own_element, other.element().unwrap_or(&Type::Never));
@@ -113,7 +118,8 @@ impl Compiler<'_> {
             }
             Op::Add => self.binary(e, move |m, a, b| Ok(collections::union(m, &element, a, b))),
             Op::Sub | Op::Intersect => {
-                let (is_map, keep) = (matches!(ty, Type::Map(_)), op == Op::Intersect);
+                let is_map = matches!(ty, Type::Map(_));
+                let keep = op == Op::Intersect;
                 self.binary(e, move |m, a, b| Ok(collections::filter(m, &element, (a, is_map), b, keep)))
             }
             Op::Subsets => self.unary(e, move |m, a| collections::subsets(m, span, a)),
@@ -137,7 +143,8 @@ impl Compiler<'_> {
             Op::ToSet | Op::Values => {
                 let element = e.element().clone();
                 self.unary(e, move |m, a| {
-                    let (from, copy) = (start(a) + if op == Op::Values { low(a) } else { 0 }, m.heap.words.len());
+                    let from = start(a) + if op == Op::Values { low(a) } else { 0 };
+                    let copy = m.heap.words.len();
                     m.heap.words.extend_from_within(from..from + low(a));
                     Ok(m.heap.finish_set(&element, copy))
                 })
@@ -157,10 +164,12 @@ impl Compiler<'_> {
                 Ok(found.map_or(0, |at| word(start(a) + at, 1)))
             }),
             Op::Slice => {
-                let (seq, from, to) =
-                    (self.expr(&e.args[0]), self.expr(&e.args[1]), e.args.get(2).map(|to| self.expr(to)));
+                let seq = self.expr(&e.args[0]);
+                let from = self.expr(&e.args[1]);
+                let to = e.args.get(2).map(|to| self.expr(to));
                 Code::new(move |m| {
-                    let (seq, from) = (seq.run(m)?, from.run(m)?);
+                    let seq = seq.run(m)?;
+                    let from = from.run(m)?;
                     let to = to.as_ref().map_or(Ok(low(seq) as Word), |to| to.run(m))?;
                     if from < 0 || from > to || to > low(seq) as Word {
                         return m.fault(span, format!("the slice {from}..{to} is outside 0..{}", low(seq)));
@@ -180,7 +189,8 @@ impl Compiler<'_> {
                 Ok(m.heap.items(seq).iter().any(|&other| m.heap.compare(&ty, item, other).is_eq()).into())
             });
         }
-        let (item, domain) = (self.expr(&e.args[0]), self.domain(&e.args[1]));
+        let item = self.expr(&e.args[0]);
+        let domain = self.domain(&e.args[1]);
         Code::new(move |m| {
             let item = item.run(m)?;
             Ok(domain.items(m)?.contains(m, &ty, item).into())

@@ -112,7 +112,8 @@ impl<'m> Evaluator<'m> {
 
     /// Starts a frame, with each inbox in the order in which it is walked.
     pub(super) fn begin(&mut self, slots: usize) {
-        let (m, model) = (&mut self.machine, self.model);
+        let m = &mut self.machine;
+        let model = self.model;
         if !std::mem::replace(&mut self.mail_sorted, true) {
             for snapshot in &mut m.snapshots {
                 snapshot.mail.sort_by(|a, b| {
@@ -139,7 +140,8 @@ impl<'m> Evaluator<'m> {
     ) -> Answer<T> {
         self.begin(query.slots);
         let m = &mut self.machine;
-        let (frame, heap) = (m.frame, m.heap.words.len());
+        let frame = m.frame;
+        let heap = m.heap.words.len();
         given.iter().for_each(|&(slot, value)| *m.local(slot) = value);
         let run = query.code.run(m).map(|value| read(&m.heap, value));
         m.stack.truncate(frame);

@@ -122,7 +122,8 @@ impl<'m> Interpreter<'m> {
         stimulus: Stimulus,
         report: impl FnMut(Branch),
     ) -> Result<Offer, GaveUp> {
-        let (m, model) = (&mut self.machine, self.program.model);
+        let m = &mut self.machine;
+        let model = self.program.model;
         let fields = &model.actor_of(instance).fields;
         m.reset();
         census.clone_into(&mut m.snapshots[0].census);
@@ -131,7 +132,9 @@ impl<'m> Interpreter<'m> {
         }
         m.stack.extend_from_within(..);
         let address = (model.instances[instance] as u32, model.index_of(instance) as u32);
-        (m.this, m.base, m.old_base) = (address, fields.len(), 0);
+        m.this = address;
+        m.base = fields.len();
+        m.old_base = 0;
         Turn { program: &self.program, address, fields: fields.len(), branches: 0, report }.answer(m, stimulus)
     }
 }
@@ -212,7 +215,8 @@ impl Program<'_> {
 
 impl<F: FnMut(Branch)> Turn<'_, '_, F> {
     fn answer(&mut self, m: &mut Machine, stimulus: Stimulus) -> Result<Offer, GaveUp> {
-        let (program, actor) = (self.program, self.address.0 as usize);
+        let program = self.program;
+        let actor = self.address.0 as usize;
         let behavior = m.stack[BEHAVIOR];
         let applicable =
             program.model.actors[actor].rules.clone().filter(|&rule| program.rules[rule].applies(behavior));
@@ -260,7 +264,8 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
 
     /// What this line does with the message, if it is the one that decides.
     fn offer(&mut self, m: &mut Machine, id: usize, sender: usize, message: Word) -> Result<Option<Offer>, GaveUp> {
-        let (model, rule) = (self.program.model, &self.program.rules[id]);
+        let model = self.program.model;
+        let rule = &self.program.rules[id];
         let Trigger::Message { reaction, from, .. } = &model.rules[id].trigger else { return Ok(None) };
         self.enter(m, id);
         if from.is_some_and(|(_, actor)| actor != model.instances[sender]) || !rule.message.matches(m, message) {
@@ -316,7 +321,9 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
         rule: Option<usize>,
         step: impl Fn(&mut Machine) -> Run<()>,
     ) -> Result<(), GaveUp> {
-        let (heap, stack, frame) = (m.heap.words.len(), m.stack.len(), m.frame);
+        let heap = m.heap.words.len();
+        let stack = m.stack.len();
+        let frame = m.frame;
         // A guard is no part of the step.
         m.effects.arms.clear();
         loop {
@@ -333,7 +340,10 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
             for field in 0..self.fields {
                 m.stack[self.fields + field] = m.stack[field];
             }
-            (m.this, m.base, m.old_base, m.frame) = (self.address, self.fields, 0, frame);
+            m.this = self.address;
+            m.base = self.fields;
+            m.old_base = 0;
+            m.frame = frame;
             if !m.next_branch() {
                 return Ok(());
             }
@@ -352,7 +362,8 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
         if let Ok(Some(ending)) = ending.as_ref() {
             let (before, rest) = m.stack.split_at(self.fields);
             let (after, frame) = rest.split_at(self.fields);
-            let (ending, frame) = (ending.clone(), bound.then_some(frame));
+            let ending = ending.clone();
+            let frame = bound.then_some(frame);
             (self.report)(Branch { rule, ending, effects: &m.effects, before, after, heap: &m.heap, frame });
         }
         m.effects.clear();

@@ -119,7 +119,9 @@ impl Compiler<'_> {
         let span = stmt.span;
         match &stmt.kind {
             StmtKind::Let(pattern, value) => {
-                let (matcher, ty, value) = (self.pattern(pattern, &value.ty), value.ty.clone(), self.expr(value));
+                let matcher = self.pattern(pattern, &value.ty);
+                let ty = value.ty.clone();
+                let value = self.expr(value);
                 Code::new(move |m| match value.run(m)? {
                     value if matcher.matches(m, value) => Ok(0),
                     value => {
@@ -129,8 +131,9 @@ impl Compiler<'_> {
             }
             StmtKind::Assign(place, value) => self.assign(place, value),
             StmtKind::If(condition, then, otherwise) => {
-                let (then, otherwise, condition) =
-                    (self.branch(condition, 0, then), self.branch(condition, 1, otherwise), self.expr(condition));
+                let then = self.branch(condition, 0, then);
+                let otherwise = self.branch(condition, 1, otherwise);
+                let condition = self.expr(condition);
                 Code::new(move |m| if condition.holds(m)? { then.run(m) } else { otherwise.run(m) })
             }
             StmtKind::Match(subject, arms) => {
@@ -154,8 +157,10 @@ impl Compiler<'_> {
                 })
             }
             StmtKind::While { condition, invariants, decreases, body } => {
-                let (collector, body) = (self.collector(body), self.branch(condition, 0, body));
-                let (condition, invariants) = (self.expr(condition), self.clauses(invariants, "invariant"));
+                let collector = self.collector(body);
+                let body = self.branch(condition, 0, body);
+                let condition = self.expr(condition);
+                let invariants = self.clauses(invariants, "invariant");
                 let measure = decreases.as_ref().map(|e| self.measure(e));
                 Code::new(move |m| {
                     let mut region = Collector::begin(m);
@@ -183,7 +188,8 @@ impl Compiler<'_> {
                 })
             }
             StmtKind::Assert(condition, text) => {
-                let (condition, text) = (self.expr(condition), text.clone().unwrap_or("this `assert` is false".into()));
+                let condition = self.expr(condition);
+                let text = text.clone().unwrap_or("this `assert` is false".into());
                 Code::new(
                     move |m| if condition.holds(m)? { Ok(0) } else { m.fail(Builtin::Assertion, span, text.as_str()) },
                 )
@@ -194,7 +200,8 @@ impl Compiler<'_> {
             }
             StmtKind::Call(call) => self.expr(call),
             StmtKind::Become(behavior) | StmtKind::Rebind(behavior) => {
-                let (behavior, becomes) = (self.expr(behavior), matches!(stmt.kind, StmtKind::Become(_)));
+                let behavior = self.expr(behavior);
+                let becomes = matches!(stmt.kind, StmtKind::Become(_));
                 Code::new(move |m| {
                     if becomes || !m.effects.became {
                         *Root::Field(BEHAVIOR).cell(m) = behavior.run(m)?;
@@ -213,7 +220,9 @@ impl Compiler<'_> {
                 })
             }
             &StmtKind::Spawn { slot, ref actor, ref args } => {
-                let (args, id, size) = (self.stored(args), actor.id, actor.count());
+                let args = self.stored(args);
+                let id = actor.id;
+                let size = actor.count();
                 Code::new(move |m| {
                     let bytes = args(m)?;
                     let earlier = m.effects.spawns.iter().filter(|(address, _)| address.0 as usize == id).count();
@@ -248,10 +257,13 @@ impl Compiler<'_> {
 
     /// The target is a set: the type checker wraps a single reference in one.
     fn send(&mut self, message: &Expr, target: &Expr) -> Code {
-        let (actor, span) = (target.element().sort().map_or(0, |sort| sort.id as u32), target.span);
-        let (message, target) = (self.stored(std::slice::from_ref(message)), self.domain(target));
+        let actor = target.element().sort().map_or(0, |sort| sort.id as u32);
+        let span = target.span;
+        let message = self.stored(std::slice::from_ref(message));
+        let target = self.domain(target);
         Code::new(move |m| {
-            let (bytes, receivers) = (message(m)?, target.items(m)?);
+            let bytes = message(m)?;
+            let receivers = target.items(m)?;
             m.reserve(span, m.effects.sends.len() as u128)?;
             for at in receivers.positions() {
                 m.effects.sends.push((m.this, (actor, receivers.get(m, at) as u32), bytes.clone()));
@@ -261,7 +273,10 @@ impl Compiler<'_> {
     }
 
     fn assign(&mut self, place: &Expr, value: &Expr) -> Code {
-        let (root, value, mut path, mut inner) = (Root::of(place), self.expr(value), Vec::new(), place);
+        let root = Root::of(place);
+        let value = self.expr(value);
+        let mut path = Vec::new();
+        let mut inner = place;
         while !std::ptr::eq(inner, place.root()) {
             let whole = &inner.args[0];
             path.push(match (&inner.kind, &whole.ty) {
@@ -279,7 +294,8 @@ impl Compiler<'_> {
             });
         }
         Code::new(move |m| {
-            let (part, whole) = (value.run(m)?, *root.cell(m));
+            let part = value.run(m)?;
+            let whole = *root.cell(m);
             *root.cell(m) = update(m, whole, &path, part)?;
             Ok(0)
         })

@@ -6,9 +6,11 @@ use rustc_hash::FxHashMap;
 /// Some states on every cycle of these edges: the sources of a depth-first search's back edges.
 /// The edges of one source lie side by side.
 pub fn breakers(edges: Vec<(StateId, StateId)>) -> Vec<StateId> {
-    let (mut unvisited, mut on_path) = (FxHashMap::default(), fixedbitset::FixedBitSet::new());
+    let mut unvisited = FxHashMap::default();
+    let mut on_path = fixedbitset::FixedBitSet::new();
     unvisited.extend(edges.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own)));
-    let (mut found, mut path) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut path = Vec::new();
     for &(root, _) in &edges {
         let mut next = Some(root);
         loop {

@@ -70,7 +70,9 @@ impl Search<'_, '_> {
         mut exports: Vec<Vec<Vec<u64>>>,
     ) -> Result<(Harvest, Vec<Vec<u64>>), GaveUp> {
         own.tally.sightings.values_mut().for_each(|sighting| sighting.process = peers.part().process as u16);
-        let (digest, mut all, mut imports) = (self.space.system.digest(), Harvest::default(), Vec::new());
+        let digest = self.space.system.digest();
+        let mut all = Harvest::default();
+        let mut imports = Vec::new();
         let round = |to: usize| {
             Message::Round(digest, own.clone(), exports.iter_mut().map(|task| std::mem::take(&mut task[to])).collect())
         };

@@ -65,8 +65,11 @@ struct Piece {
 
 fn piece(space: &Space, store: &Store, worker: &mut Worker, ids: &[StateId]) -> Result<Piece, GaveUp> {
     let atoms = space.roles.iter().positions(|role| *role == Role::Atom).collect_vec();
-    let (mut piece, mut key, mut letter) = (Piece::default(), Vec::new(), FixedBitSet::with_capacity(atoms.len()));
-    let (mut targets, mut sought) = (Vec::new(), Vec::new());
+    let mut piece = Piece::default();
+    let mut key = Vec::new();
+    let mut letter = FixedBitSet::with_capacity(atoms.len());
+    let mut targets = Vec::new();
+    let mut sought = Vec::new();
     for &id in ids {
         store.read(id, &mut key);
         if !space.expand_all(worker, &key)? {
@@ -97,8 +100,10 @@ impl Search<'_, '_> {
     /// The states found so far, with every step between them, whether the search took it or not.
     pub fn graph(&mut self) -> Result<Graph, GaveUp> {
         self.store.unify();
-        let (mut graph, mut ids, mut batch, workers) =
-            (Graph::with_nodes(self.store.id_limit() + 1), self.store.ids(), Vec::new(), ThreadLocal::new());
+        let mut graph = Graph::with_nodes(self.store.id_limit() + 1);
+        let mut ids = self.store.ids();
+        let mut batch = Vec::new();
+        let workers = ThreadLocal::new();
         graph.initial = self.initial.iter().map(|&id| node_of(id)).chain(self.has_cut_start.then_some(SINK)).collect();
         loop {
             batch.extend(ids.by_ref().take((1usize << 15).saturating_sub(batch.len())));
@@ -106,15 +111,17 @@ impl Search<'_, '_> {
                 return Ok(graph);
             }
             self.space.system.budget().check()?;
-            let (space, store) = (&self.space, &self.store);
+            let space = &self.space;
+            let store = &self.store;
             let task =
                 |ids| piece(space, store, &mut workers.get_or(|| RefCell::new(space.worker(true))).borrow_mut(), ids);
             let pieces: Vec<Piece> = batch.par_chunks(512).map(task).collect::<Result<_, _>>()?;
-            let (mut misses, mut gaps) = (Vec::new(), Vec::new());
+            let mut misses = Vec::new();
+            let mut gaps = Vec::new();
             batch.clear();
             for mut piece in pieces {
-                let (letters, mut start) =
-                    (piece.letters.into_iter().map(|letter| graph.letters.insert_full(letter).0).collect_vec(), 0);
+                let letters = piece.letters.into_iter().map(|letter| graph.letters.insert_full(letter).0).collect_vec();
+                let mut start = 0;
                 for (node, letter, end) in piece.nodes {
                     graph.set(node, letters[letter], &piece.edges[std::mem::replace(&mut start, end)..end]);
                 }
@@ -139,7 +146,8 @@ pub struct Concrete<'a, 'm, 'w> {
 
 impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
     pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph) -> Self {
-        let (worker, states) = (search.space.worker(true), search.space.reducer.uses_symmetry().then(Default::default));
+        let worker = search.space.worker(true);
+        let states = search.space.reducer.uses_symmetry().then(Default::default);
         Concrete { search, graph, worker, states, edges: FxHashMap::default() }
     }
 
@@ -176,7 +184,8 @@ impl Cover for Concrete<'_, '_, '_> {
     fn steps(&mut self, concrete: Node) -> Result<&[Edge], GaveUp> {
         if self.states.is_some() && !self.edges.contains_key(&concrete) {
             self.search.expand_fully(&self.fields(concrete), &mut self.worker)?;
-            let (system, worker) = (&self.search.space.system, &self.worker);
+            let system = &self.search.space.system;
+            let worker = &self.worker;
             let mut found = edges(system, worker, concrete).collect_vec();
             for at in leaving(worker) {
                 if let Some((states, image)) = self.states.as_mut().zip(self.search.store.find(worker.stored(at))) {

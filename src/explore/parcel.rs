@@ -62,7 +62,8 @@ pub fn members(mut set: u64) -> impl Iterator<Item = usize> {
 impl Parcel {
     #[inline(always)]
     pub fn push(&mut self, hash: u64, hint: u16, tag: u32, key: &[u64]) {
-        let (shard, meta) = (shard_of(hash), u64::from(hint) << 32 | u64::from(tag));
+        let shard = shard_of(hash);
+        let meta = u64::from(hint) << 32 | u64::from(tag);
         let bucket = &mut self.buckets[shard];
         match *key {
             [a] => bucket.extend([hash, meta, a]),
@@ -76,7 +77,8 @@ impl Parcel {
     /// Takes out the states that belong to other processes, and adds them, without their hashes, to a list for each.
     pub fn export(&mut self, part: Part, words: usize, exports: &mut [Vec<u64>]) {
         for shard in members(self.used) {
-            let (bucket, mut kept) = (&mut self.buckets[shard], 0);
+            let bucket = &mut self.buckets[shard];
+            let mut kept = 0;
             for at in (0..bucket.len()).step_by(words + 2) {
                 let owner = part.owner(bucket[at]);
                 if owner == part.process {

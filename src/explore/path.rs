@@ -48,7 +48,8 @@ impl Search<'_, '_> {
         Sighting { process, .. }: Sighting,
     ) -> Result<Option<Vec<Vec<u64>>>, GaveUp> {
         self.fill(&mut Vec::new(), &mut Vec::new())?;
-        let (mut path, mut worker) = (Vec::new(), self.space.worker(false));
+        let mut path = Vec::new();
+        let mut worker = self.space.worker(false);
         let mut next = Some((usize::from(process), Question::State(end)));
         while let Some((process, question)) = next {
             let budget = if process == self.store.part.process {

@@ -62,13 +62,12 @@ impl Formats {
 
     /// Every list must [`Records::catch_up`] after this.
     pub fn adopt(&mut self, layout: &Layout) {
-        let (old, format) = (
-            std::mem::replace(&mut self.layout, layout.clone()),
-            std::mem::replace(&mut self.now, Format::new(layout)),
-        );
+        let old = std::mem::replace(&mut self.layout, layout.clone());
+        let format = std::mem::replace(&mut self.now, Format::new(layout));
         self.past.push(Era { layout: old, format, moves: Vec::new(), unset: Vec::new() });
         for era in &mut self.past {
-            (era.moves, era.unset) = (layout.moves_from(&era.layout), vec![u64::MAX; layout.words]);
+            era.moves = layout.moves_from(&era.layout);
+            era.unset = vec![u64::MAX; layout.words];
             era.moves.iter().for_each(|(_, to)| to.set(&mut era.unset, 0u32));
         }
     }
@@ -136,7 +135,8 @@ impl Records {
         if self.len.is_multiple_of(BLOCK) {
             self.blocks.push(vec![0; if self.len == 0 { 0 } else { BLOCK * stride + PADDING }]);
         }
-        let (block, at) = (&mut self.blocks[self.len / BLOCK], self.len % BLOCK * stride);
+        let block = &mut self.blocks[self.len / BLOCK];
+        let at = self.len % BLOCK * stride;
         if block.len() < at + stride + PADDING {
             block.resize((2 * (at + stride)).min(BLOCK * stride) + PADDING, 0);
         }
@@ -160,7 +160,9 @@ impl Records {
     /// Brings the blocks from `first` on into today's format.
     pub fn rewrite(&mut self, formats: &Formats, first: usize) {
         let eras = self.eras.split_off(first.min(self.eras.len()));
-        let (blocks, len, mut key) = (self.blocks.split_off(first), self.len, vec![0; formats.now.words]);
+        let blocks = self.blocks.split_off(first);
+        let len = self.len;
+        let mut key = vec![0; formats.now.words];
         self.len = first * BLOCK;
         for (at, block) in blocks.into_iter().enumerate() {
             let old = Records {

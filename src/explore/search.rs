@@ -174,7 +174,9 @@ impl<'m, 'w> Search<'m, 'w> {
 
     /// Stores the initial states. On a cluster, each process finds them all, and keeps its own.
     pub fn start(&mut self) -> Result<(), GaveUp> {
-        let (mut worker, mut parcel, mut failed) = (self.space.worker(false), Parcel::default(), Ok(()));
+        let mut worker = self.space.worker(false);
+        let mut parcel = Parcel::default();
+        let mut failed = Ok(());
         let walked = initial_states(self.space.system.model(), &self.budget.clone(), |start| {
             failed = self.start_from(start, &mut worker, &mut parcel);
             if failed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -247,9 +249,11 @@ impl<'m, 'w> Search<'m, 'w> {
     /// Expands one batch. Returns whether that finished a level.
     pub fn advance(&mut self) -> Result<bool, GaveUp> {
         let room = (self.max_states - self.stored()).clamp(1, BATCH_STATES as u64) as usize;
-        let (end, frontier) = ((self.done + room).min(self.frontier.len()), std::mem::take(&mut self.frontier));
+        let end = (self.done + room).min(self.frontier.len());
+        let frontier = std::mem::take(&mut self.frontier);
         let expanded = self.expand(&frontier[self.done..end]);
-        (self.frontier, self.done) = (frontier, end);
+        self.frontier = frontier;
+        self.done = end;
         self.budget.control().advance(self.stored(), self.depth.into());
         expanded?;
         if self.anyone(self.done < self.frontier.len())? {

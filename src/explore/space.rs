@@ -198,7 +198,8 @@ impl<'m> Space<'m> {
     pub fn reduce(&self, worker: &mut Worker, key: &[u64], may_put_off: bool) -> bool {
         let Worker { moves, fates, normal, scratch, put_off, deleted, .. } = worker;
         moves.assert_current(self.system.layout());
-        (*put_off, *deleted) = (0, 0);
+        *put_off = 0;
+        *deleted = 0;
         normal.clear();
         if may_put_off
             && let Some(ample) = self.reducer.ample(&self.system, key, moves, |at| fates[at] == Fate::Taken, scratch)
@@ -208,7 +209,8 @@ impl<'m> Space<'m> {
                 .zip(&moves.list)
                 .filter(|(fate, made)| **fate == Fate::Taken && !made.is_loop && ample >> made.instance & 1 == 0)
             {
-                (*fate, *put_off) = (Fate::PutOff, *put_off + 1);
+                *fate = Fate::PutOff;
+                *put_off = *put_off + 1;
             }
         }
         if !self.reducer.normalizes() {

@@ -61,7 +61,8 @@ impl Shard {
     /// A key's index, or else the free slot for it.
     #[inline(always)]
     fn probe(&self, formats: &Formats, format: Table, table: &[u32], hash: u64, key: &[u64]) -> Result<usize, usize> {
-        let (mut at, check) = (format.home(hash), format.check_bits(hash));
+        let mut at = format.home(hash);
+        let check = format.check_bits(hash);
         loop {
             let slot = table[at];
             if slot == 0 {
@@ -97,7 +98,10 @@ impl Shard {
         for (bucket, parcel) in records.zip(first_parcel..) {
             let before = self.records.len;
             for record in bucket {
-                let (hash, hint, tag, key) = (record[0], record[1] >> 32, record[1] as u32, &record[2..]);
+                let hash = record[0];
+                let hint = record[1] >> 32;
+                let tag = record[1] as u32;
+                let key = &record[2..];
                 match self.probe(formats, format, table, hash, key) {
                     Ok(index) => {
                         if let Some(waiting) = (index + self.tags.len()).checked_sub(self.records.len) {
@@ -182,14 +186,15 @@ impl Store {
 
     /// The states here that a hint fits, oldest first.
     pub fn hinted(&self, hint: u16) -> impl Iterator<Item = StateId> + use<> {
-        let (first, bits) = (usize::from(hint) >> self.part.bits(), u16::BITS - self.part.bits());
+        let first = usize::from(hint) >> self.part.bits();
+        let bits = u16::BITS - self.part.bits();
         (first..self.shards[first % SHARDS].records.len << SHARD_BITS).step_by(1 << bits).map(|id| id as StateId)
     }
 
     /// Looks up keys that lie end to end, in stages, so that their cache misses overlap.
     pub fn find_all(&self, keys: &[u64], mut found: impl FnMut(Option<StateId>)) {
-        let (format, tables) =
-            (self.format, bytemuck::cast_slice::<u8, u32>(self.tables.as_deref().unwrap_or_default()));
+        let format = self.format;
+        let tables = bytemuck::cast_slice::<u8, u32>(self.tables.as_deref().unwrap_or_default());
         for batch in keys.chunks(self.formats.now.words * 256) {
             let hashes: Vec<u64> =
                 batch.chunks_exact(self.formats.now.words).map(|key| self.hasher.hash(key)).collect();
@@ -225,7 +230,8 @@ impl Store {
 
     /// Adds the states that are new, in order. A state that arrives again before it is handed out gets the `merge` of its tags.
     pub fn insert(&mut self, parcels: &[&Parcel], merge: fn(u32, u32) -> u32, budget: &Budget) -> Result<(), GaveUp> {
-        let (used, words) = (parcels.iter().fold(0, |used, parcel| used | parcel.used), self.formats.now.words);
+        let used = parcels.iter().fold(0, |used, parcel| used | parcel.used);
+        let words = self.formats.now.words;
         if used == 0 {
             return Ok(());
         }
@@ -234,8 +240,8 @@ impl Store {
             .map(|shard| self.shards[shard].records.len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))
             .max();
         self.reserve(needed.unwrap_or(0), budget)?;
-        let (format, tables) =
-            (self.format, bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default()));
+        let format = self.format;
+        let tables = bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default());
         let first_parcel = self.parcels;
         self.parcels += parcels.len() as u32;
         let insert = |at: usize, shard: &mut Shard, table: &mut [u32]| {
@@ -263,7 +269,8 @@ impl Store {
     /// and find in the cache the table rows and the records that they share.
     pub fn take_new(&mut self, into: &mut Vec<(StateId, u32)>) {
         into.reserve_exact(members(self.waiting).map(|at| self.shards[at].tags.len()).sum());
-        let (mut handed, mut left) = ([0; SHARDS], std::mem::take(&mut self.waiting));
+        let mut handed = [0; SHARDS];
+        let mut left = std::mem::take(&mut self.waiting);
         for parcel in 0..std::mem::take(&mut self.parcels) {
             for at in members(left) {
                 let shard = &mut self.shards[at];
@@ -272,8 +279,8 @@ impl Store {
                     continue;
                 };
                 shard.arrivals.pop_front();
-                let (tags, first) =
-                    (&shard.tags[handed[at]..][..count as usize], shard.records.len - shard.tags.len() + handed[at]);
+                let tags = &shard.tags[handed[at]..][..count as usize];
+                let first = shard.records.len - shard.tags.len() + handed[at];
                 into.extend(tags.iter().zip(first..).map(|(&tag, index)| ((index << SHARD_BITS | at) as StateId, tag)));
                 handed[at] += count as usize;
                 if shard.arrivals.is_empty() {
@@ -304,15 +311,17 @@ impl Store {
         #[cfg(target_os = "linux")]
         let _only_advice = tables.advise(memmap2::Advice::HugePage);
         self.format = Table::new(slots);
-        let (format, hasher) = (self.format, &self.hasher);
+        let format = self.format;
+        let hasher = &self.hasher;
         let rebuild = |(shard, table): (&Shard, &mut [u32])| {
-            let (mut key, mut hashes) = (vec![0; self.formats.now.words], Vec::new());
+            let mut key = vec![0; self.formats.now.words];
+            let mut hashes = Vec::new();
             for first in (0..shard.records.len).step_by(256) {
                 hashes.clear();
-                hashes.extend(
-                    (first..shard.records.len.min(first + 256))
-                        .map(|index| (shard.records.read(&self.formats, index, &mut key), hasher.hash(&key)).1),
-                );
+                hashes.extend((first..shard.records.len.min(first + 256)).map(|index| {
+                    shard.records.read(&self.formats, index, &mut key);
+                    hasher.hash(&key)
+                }));
                 std::hint::black_box(hashes.iter().fold(0, |sum, &hash| sum ^ table[format.home(hash)]));
                 for (&hash, number) in hashes.iter().zip(first as u32 + 1..) {
                     let mut at = format.home(hash);

@@ -193,7 +193,8 @@ impl Visitor<'_, '_> {
     /// Returns false, having done nothing, if the tables must be filled first.
     #[inline]
     pub fn visit(&mut self, id: StateId, key: &[u64], tag: u32, next: &mut Parcel) -> Result<bool, GaveUp> {
-        let (space, agenda) = (self.space, self.agenda);
+        let space = self.space;
+        let agenda = self.agenda;
         let may_put_off = tag & tag::AGAIN == 0 && self.depth % FULL_LEVELS != FULL_LEVELS - 1;
         if !space.expand(self.worker, key, tag)? || !space.reduce(self.worker, key, may_put_off) {
             return Ok(false);
@@ -225,8 +226,11 @@ impl Visitor<'_, '_> {
         if tag & tag::SAME_VIEW == 0 {
             self.test(&agenda.in_states, &[key], here)?;
         }
-        let (worker, hasher, hint) = (&*self.worker, &self.store.hasher, self.store.part.hint(id));
-        let (sum, mut all_taken) = (if key.len() > 2 { hasher.sum(key) } else { 0 }, true);
+        let worker = &*self.worker;
+        let hasher = &self.store.hasher;
+        let hint = self.store.part.hint(id);
+        let sum = if key.len() > 2 { hasher.sum(key) } else { 0 };
+        let mut all_taken = true;
         for (at, (made, fate)) in
             worker.moves.list.iter().zip(&worker.fates).enumerate().filter(|(_, (made, _))| !made.is_loop)
         {

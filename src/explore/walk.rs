@@ -112,7 +112,8 @@ impl<'m> Walker<'m> {
 
     /// Starts on fresh tables.
     pub fn forget(&mut self) {
-        let (system, mut ran_before) = (&self.space.system, vec![false; self.space.system.model().sites.len()]);
+        let system = &self.space.system;
+        let mut ran_before = vec![false; self.space.system.model().sites.len()];
         self.mark_sites(&mut ran_before);
         *self =
             Walker { ran_before, ..Walker::new(system.model(), self.formulas, !system.is_inline(), &system.budget()) };
@@ -135,7 +136,8 @@ impl<'m> Walker<'m> {
             Guide::Chance { seed, .. } => (Rng::with_seed(seed), [].iter()),
             Guide::Script(cues, _) => (Rng::with_seed(0), cues.iter()),
         };
-        let (appetite, mut instances) = (Appetite::new(&mut rng), Vec::from_iter(self.space.system.actors()));
+        let appetite = Appetite::new(&mut rng);
+        let mut instances = Vec::from_iter(self.space.system.actors());
         let mut seen = u64::MAX;
         for length in 0.. {
             if self.space.system.budget().is_spent() {
@@ -211,7 +213,8 @@ impl<'m> Walker<'m> {
     /// Finds the moves of one instance or of all: the worker's, or those `aside`.
     fn expand(&mut self, instance: Option<usize>, aside: bool) -> Result<(), GaveUp> {
         loop {
-            let (system, moves) = (&self.space.system, if aside { &mut self.others } else { &mut self.worker.moves });
+            let system = &self.space.system;
+            let moves = if aside { &mut self.others } else { &mut self.worker.moves };
             moves.clear(system.layout());
             match instance.filter(|_| !system.is_inline()) {
                 Some(instance) => system.expand_instance(&self.key, instance, moves),
@@ -233,7 +236,8 @@ impl<'m> Walker<'m> {
         if self.options.len() < self.worker.fates.len() || !self.agenda.on_steps.is_empty() {
             self.agenda.test_steps(&self.space, &mut self.worker, tally, &self.key, place)?;
         }
-        let (system, moves) = (&self.space.system, &self.worker.moves.list);
+        let system = &self.space.system;
+        let moves = &self.worker.moves.list;
         let meaning = |made: &Move| {
             (made.instance, made.kind, made.letter.map(|letter| system.letter_bytes(made.instance(), letter)))
         };
@@ -282,7 +286,8 @@ impl<'m> Walker<'m> {
 
     /// One for each option.
     fn cues(&self) -> Vec<Cue> {
-        let (system, mut cues) = (&self.space.system, Vec::<Cue>::new());
+        let system = &self.space.system;
+        let mut cues = Vec::<Cue>::new();
         for made in self.options.iter().map(|&at| &self.worker.moves.list[at]) {
             let step = system.step_of(made);
             let sender = system.letter_of(made).map(|letter| letter.sender());

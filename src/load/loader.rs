@@ -48,7 +48,8 @@ fn set_network(declarations: &mut Vec<Decl>, network: Option<Decl>) {
 
 impl Loader {
     pub fn read(path: &Path) -> Result<Loader, Diagnostics> {
-        let (mut loader, text) = (Loader::default(), source::read(path, None)?);
+        let mut loader = Loader::default();
+        let text = source::read(path, None)?;
         loader.add(path, &text);
         Ok(loader)
     }
@@ -146,7 +147,11 @@ impl Loader {
                 .map_or_else(|| source::read(path, Some(at)).map(Arc::from), Ok)
             {
                 Ok(text) => self.add(path, &text),
-                Err(error) => self.errors.push(error),
+                Err(error) => {
+                    // An editor watches for it to appear.
+                    self.imported.push(identity(path));
+                    self.errors.push(error);
+                }
             }
         }
     }
@@ -159,7 +164,8 @@ impl Loader {
 
     fn apply(&mut self, settings: &Settings) {
         for (name, value) in &settings.params {
-            let (span, (file, _)) = (self.setting("-p", name).1, self.setting(&format!("-p {name}"), value));
+            let span = self.setting("-p", name).1;
+            let (file, _) = self.setting(&format!("-p {name}"), value);
             let value = Text::whole(self.sources.text(file), file).expression(&mut self.errors);
             self.overrides.extend(value.map(|value| (ast::Name { text: name.clone(), span }, value)));
         }
@@ -192,7 +198,8 @@ impl Loader {
 
         let sources = Arc::new(self.sources);
         let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
-        let (name, expect) = (path.display().to_string(), [&self.top.expect[..], &run.expect].concat());
+        let name = path.display().to_string();
+        let expect = [&self.top.expect[..], &run.expect].concat();
         let network = (settings.network.is_some() || run.network.is_some()).then(|| typed.network.to_string());
         let model = Loaded {
             name,

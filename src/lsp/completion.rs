@@ -1,6 +1,6 @@
 //! Completion. A made-up name is put at the cursor, and the type checker says what it would have taken there.
 
-use super::index::{Index, Kind};
+use super::index::{Index, SymbolKind};
 use super::workspace::Workspace;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -20,13 +20,14 @@ const BLANKS: [(&str, &str); 7] = [
 pub struct Choice {
     pub label: String,
     /// `None` for a keyword, a local name or something built in.
-    pub declared: Option<(Kind, String, Option<String>)>,
+    pub declared: Option<(SymbolKind, String, Option<String>)>,
 }
 
 impl Workspace {
     pub fn choices(&self, path: &Path, text: &str, offset: usize) -> Vec<Choice> {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let (before, after) = (text[..offset].trim_end_matches(is_word), text[offset..].trim_start_matches(is_word));
+        let before = text[..offset].trim_end_matches(is_word);
+        let after = text[offset..].trim_start_matches(is_word);
         let line = before.rsplit('\n').next().unwrap_or_default();
         let unclosed = ")".repeat(line.matches('(').count().saturating_sub(line.matches(')').count()));
         let closers = if after.lines().next().is_some_and(|rest| rest.contains(')')) { "" } else { &unclosed };
@@ -35,10 +36,13 @@ impl Workspace {
             Index::new(self.load(path, &format!("{before}{blank}{inner}{closers}{outer}{after}"), true), blank)
         };
         let indexes: Vec<Index> = BLANKS.into_par_iter().map(with).collect();
-        let (index, is_member) = (&indexes[0], before.ends_with('.') && !before.ends_with(".."));
+        let index = &indexes[0];
+        let is_member = before.ends_with('.') && !before.ends_with("..");
         let mut names = indexes.iter().flat_map(|index| &index.choices).map(String::as_str).collect_vec();
         if names.is_empty() {
-            let is_fit = |kind| kind != Kind::Rule && (!is_member || matches!(kind, Kind::Field | Kind::Function));
+            let is_fit = |kind| {
+                kind != SymbolKind::Rule && (!is_member || matches!(kind, SymbolKind::Field | SymbolKind::Function))
+            };
             names.extend(index.symbols().filter(|symbol| is_fit(symbol.kind)).map(|symbol| symbol.name.text.as_str()));
         }
         let symbols = index.symbols().map(|symbol| (symbol.name.text.as_str(), symbol)).into_group_map();

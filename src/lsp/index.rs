@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum SymbolKind {
     Actor,
     Behavior,
     Constant,
@@ -26,7 +26,7 @@ pub enum Kind {
 
 /// An entry of the outline.
 pub struct Symbol {
-    pub kind: Kind,
+    pub kind: SymbolKind,
     pub name: Name,
     pub whole: Span,
     doc: Option<String>,
@@ -36,7 +36,7 @@ pub struct Symbol {
 }
 
 impl Symbol {
-    fn part(kind: Kind, name: &Name, end: Span, sources: &Sources) -> Symbol {
+    fn part(kind: SymbolKind, name: &Name, end: Span, sources: &Sources) -> Symbol {
         let before = &sources.text(name.span.file)[..name.span.start as usize];
         let mut lines = before.rsplit('\n').map(str::trim);
         let above = lines.next().filter(|start| start.is_empty()).into_iter().flat_map(|_| {
@@ -48,34 +48,39 @@ impl Symbol {
 
     fn of(decl: &Decl, sources: &Sources) -> Option<Symbol> {
         let fields = |params: &[Param]| {
-            params.iter().map(|param| Symbol::part(Kind::Field, &param.name, param.ty.span, sources)).collect_vec()
+            params
+                .iter()
+                .map(|param| Symbol::part(SymbolKind::Field, &param.name, param.ty.span, sources))
+                .collect_vec()
         };
         let inner = |members: &[Decl]| members.iter().filter_map(|member| Symbol::of(member, sources)).collect_vec();
         let variant = |Variant { name, fields: own }: &Variant| Symbol {
             members: fields(own),
-            ..Symbol::part(Kind::Variant, name, name.span, sources)
+            ..Symbol::part(SymbolKind::Variant, name, name.span, sources)
         };
         let unnamed = |text: String, span| Some(Name { text, span });
         let (kind, name, members) = match &decl.kind {
-            DeclKind::Constant(_) => (Kind::Constant, None, Vec::new()),
-            DeclKind::Alias(..) | DeclKind::Opaque(..) => (Kind::Type, None, Vec::new()),
-            DeclKind::Enum(_, variants) => (Kind::Enum, None, variants.iter().map(variant).collect()),
-            DeclKind::Struct(record) => (Kind::Struct, None, fields(&record.fields)),
-            DeclKind::Message { variant, .. } => (Kind::Message, None, fields(&variant.fields)),
-            DeclKind::Function(_) => (Kind::Function, None, Vec::new()),
-            DeclKind::Actor(actor) => (Kind::Actor, None, inner(&actor.members)),
-            DeclKind::Behavior(behavior) => (Kind::Behavior, None, inner(&behavior.members)),
-            DeclKind::Property(..) => (Kind::Property, None, Vec::new()),
-            DeclKind::Variable(_) => (Kind::Field, None, Vec::new()),
-            DeclKind::Action(_) => (Kind::Rule, None, Vec::new()),
+            DeclKind::Constant(_) => (SymbolKind::Constant, None, Vec::new()),
+            DeclKind::Alias(..) | DeclKind::Opaque(..) => (SymbolKind::Type, None, Vec::new()),
+            DeclKind::Enum(_, variants) => (SymbolKind::Enum, None, variants.iter().map(variant).collect()),
+            DeclKind::Struct(record) => (SymbolKind::Struct, None, fields(&record.fields)),
+            DeclKind::Message { variant, .. } => (SymbolKind::Message, None, fields(&variant.fields)),
+            DeclKind::Function(_) => (SymbolKind::Function, None, Vec::new()),
+            DeclKind::Actor(actor) => (SymbolKind::Actor, None, inner(&actor.members)),
+            DeclKind::Behavior(behavior) => (SymbolKind::Behavior, None, inner(&behavior.members)),
+            DeclKind::Property(..) => (SymbolKind::Property, None, Vec::new()),
+            DeclKind::Variable(_) => (SymbolKind::Field, None, Vec::new()),
+            DeclKind::Action(_) => (SymbolKind::Rule, None, Vec::new()),
             DeclKind::Handler(handler) => {
                 let verb = ["on", "ignore", "defer"][handler.reaction as usize];
                 let patterns = handler.patterns.iter().map(|pattern| sources.quote(pattern.span)).join(", ");
-                (Kind::Rule, unnamed(format!("{verb} {patterns}"), handler.patterns[0].span), Vec::new())
+                (SymbolKind::Rule, unnamed(format!("{verb} {patterns}"), handler.patterns[0].span), Vec::new())
             }
-            DeclKind::Hook(hook, _) => {
-                (Kind::Rule, unnamed(["init", "on crash", "on restart"][*hook as usize].into(), decl.span), Vec::new())
-            }
+            DeclKind::Hook(hook, _) => (
+                SymbolKind::Rule,
+                unnamed(["init", "on crash", "on restart"][*hook as usize].into(), decl.span),
+                Vec::new(),
+            ),
             _ => return None,
         };
         let keyword = match &decl.kind {
@@ -110,17 +115,20 @@ impl Index {
         let Mentions { list, choices, .. } = Mentions::of(&loader.declarations, &loader.overrides, blank);
         let outline = loader.declarations.iter().filter_map(|decl| Symbol::of(decl, &loader.sources)).collect_vec();
         let types = list.iter().filter_map(|found| Some((found.definition, found.ty.as_ref()?.to_string()))).collect();
-        let (mut pairs, mut by_name) = (Vec::new(), FxHashMap::default());
+        let mut pairs = Vec::new();
+        let mut by_name = FxHashMap::default();
         for top in &outline {
             // The actions of one name are one action.
             let mut actions = FxHashMap::default();
             for Symbol { kind, name, .. } in top.with_members() {
                 let first =
-                    if *kind == Kind::Rule { *actions.entry(&name.text).or_insert(name.span) } else { name.span };
+                    if *kind == SymbolKind::Rule { *actions.entry(&name.text).or_insert(name.span) } else { name.span };
                 pairs.extend((!name.text.contains(' ') && name.text != "init").then_some((name.span, first)));
                 let owner = if name.span == top.name.span { String::new() } else { format!("{}.", top.name.text) };
-                by_name
-                    .extend(matches!(kind, Kind::Property | Kind::Constant).then(|| (owner + &name.text, name.span)));
+                by_name.extend(
+                    matches!(kind, SymbolKind::Property | SymbolKind::Constant)
+                        .then(|| (owner + &name.text, name.span)),
+                );
             }
         }
         for run in loader.runs.iter().chain([&loader.top]) {
@@ -162,10 +170,10 @@ impl Index {
             &self.sources.text(definition.file)[symbol.map_or(definition, |symbol| symbol.whole).start as usize..];
         let line = rest.lines().next().unwrap_or_default().split("//").next().unwrap_or_default();
         let head = match (symbol.map(|symbol| (symbol.kind, symbol.keyword)), self.types.get(&definition)) {
-            (Some((Kind::Constant, _)), Some(ty)) if !line.contains(':') => format!("{}  // {ty}", line.trim()),
-            (Some((Kind::Field, keyword)), Some(ty)) => format!("{}{name}: {ty}", keyword.unwrap_or_default()),
+            (Some((SymbolKind::Constant, _)), Some(ty)) if !line.contains(':') => format!("{}  // {ty}", line.trim()),
+            (Some((SymbolKind::Field, keyword)), Some(ty)) => format!("{}{name}: {ty}", keyword.unwrap_or_default()),
             (None, Some(ty)) => format!("{name}: {ty}"),
-            (Some((Kind::Variant, _)), _) | (None, None) => {
+            (Some((SymbolKind::Variant, _)), _) | (None, None) => {
                 let fields = symbol
                     .iter()
                     .flat_map(|symbol| &symbol.members)
@@ -182,7 +190,8 @@ impl Index {
 /// The part of a span that is the defined name, if the rest is only brackets, quotes or what qualifies it.
 fn narrowed(sources: &Sources, span: Span, definition: Span) -> Option<Span> {
     let text = |span: Span| sources.text(span.file).get(span.start as usize..span.end as usize);
-    let (name, whole) = (text(definition).filter(|name| !name.is_empty())?, text(span)?);
+    let name = text(definition).filter(|name| !name.is_empty())?;
+    let whole = text(span)?;
     let bare = whole.trim_matches(|c: char| c.is_whitespace() || "()\"'".contains(c));
     let is_plain = bare.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
     let part = bare.split('.').find(|part| *part == name).filter(|_| is_plain)?;

@@ -2,7 +2,9 @@
 
 mod completion;
 mod index;
+mod lines;
 mod server;
+mod session;
 mod workspace;
 
-pub use server::language_server;
+pub use session::language_server;

@@ -1,56 +1,31 @@
-//! The Language Server Protocol, on standard input and output.
+//! The answers to an editor's requests and notices.
 
-use super::index::{Kind, Symbol};
+use super::completion::Choice;
+use super::index::{Symbol, SymbolKind};
+use super::lines::Lines;
 use super::workspace::{Place, Workspace};
 use crate::load::identity;
-use crate::source::{self, Span};
+use crate::source;
+use gen_lsp_types::{self as lsp, DiagnosticSeverity, Range, TextDocumentSyncKind, TextEdit};
 use itertools::Itertools;
-use lsp_server::{Connection, ErrorCode, Message, Notification, Response};
+use lsp_server::{ErrorCode, Notification};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::time::SystemTime;
 use url::Url;
 
-/// Serves an editor over standard input and output, until it says `exit`. Says whether it had asked to shut down first.
-pub fn language_server() -> std::io::Result<bool> {
-    let (connection, _threads) = Connection::stdio();
-    let capabilities = json!({
-        "textDocumentSync": 1, "hoverProvider": true, "definitionProvider": true, "referencesProvider": true,
-        "renameProvider": {"prepareProvider": true}, "completionProvider": {"triggerCharacters": ["."]},
-        "documentSymbolProvider": true, "documentFormattingProvider": true,
-    });
-    let start = connection.initialize(capabilities).map_err(std::io::Error::other)?;
-    let folders = start["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
-    let roots = folders.chain([&start["rootUri"]]).filter_map(|uri| file_path(uri.as_str()?)).unique().collect();
-    let mut server = Server { workspace: Workspace { roots, ..Workspace::default() }, sent: FxHashMap::default() };
-    let (send, mut is_stale) =
-        (|message: Message| connection.sender.send(message).map_err(std::io::Error::other), false);
-    for message in &connection.receiver {
-        match message {
-            Message::Request(request) if connection.handle_shutdown(&request).map_err(std::io::Error::other)? => {
-                return Ok(true);
-            }
-            Message::Request(request) => send(
-                match server.answer(&request.method, &request.params) {
-                    Ok(answer) => Response::new_ok(request.id, answer),
-                    Err((code, message)) => Response::new_err(request.id, code as i32, message),
-                }
-                .into(),
-            )?,
-            Message::Notification(notice) if notice.method == "exit" => break,
-            Message::Notification(notice) => {
-                server.note(&notice).map(|cleared| send(cleared.into())).transpose()?;
-                is_stale = true;
-            }
-            Message::Response(_) => {}
-        }
-        // While keys still come in, only the last text is worth checking.
-        if connection.receiver.is_empty() && std::mem::take(&mut is_stale) {
-            server.diagnostics().into_iter().try_for_each(|notice| send(notice.into()))?;
-        }
-    }
-    Ok(false)
+pub fn capabilities() -> Value {
+    json!({
+        "textDocumentSync": TextDocumentSyncKind::Full,
+        "hoverProvider": true,
+        "definitionProvider": true,
+        "referencesProvider": true,
+        "renameProvider": {"prepareProvider": true},
+        "completionProvider": {"triggerCharacters": ["."]},
+        "documentSymbolProvider": true,
+        "documentFormattingProvider": true,
+    })
 }
 
 fn file_path(uri: &str) -> Option<PathBuf> {
@@ -63,86 +38,73 @@ fn document(params: &Value) -> (PathBuf, &str) {
     (file_path(uri).unwrap_or(uri.into()), uri)
 }
 
-/// A text, with its places as the protocol counts them: by line and UTF-16 unit.
-struct Lines {
-    text: Arc<str>,
-    starts: Vec<usize>,
-    /// Whether the editor counts a byte-order mark before it.
-    has_mark: bool,
+fn outline(lines: &Lines, symbol: &Symbol) -> Value {
+    json!({
+        "name": symbol.name.text,
+        "kind": icons(symbol.kind).0,
+        "range": lines.span(symbol.whole),
+        "selectionRange": lines.span(symbol.name.span),
+        "children": symbol.members.iter().map(|member| outline(lines, member)).collect_vec(),
+    })
 }
 
-impl Lines {
-    fn new(text: Arc<str>, has_mark: bool) -> Lines {
-        Lines {
-            has_mark,
-            starts: [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
-            text,
-        }
-    }
-
-    fn position(&self, offset: u32) -> Value {
-        let line = self.starts.partition_point(|&start| start <= offset as usize) - 1;
-        let before = self.text.get(self.starts[line]..offset as usize).unwrap_or_default();
-        json!({"line": line, "character": before.encode_utf16().count() + usize::from(line == 0 && self.has_mark)})
-    }
-
-    fn range(&self, start: u32, end: u32) -> Value {
-        json!({"start": self.position(start), "end": self.position(end)})
-    }
-
-    fn span(&self, span: Span) -> Value {
-        self.range(span.start, span.end)
-    }
-
-    fn offset(&self, position: &Value) -> usize {
-        let [line, mut units] = ["line", "character"].map(|key| position[key].as_u64().unwrap_or(0) as usize);
-        units = units.saturating_sub(usize::from(line == 0 && self.has_mark));
-        let start = self.starts.get(line).copied().unwrap_or(self.text.len());
-        let before = self.text[start..]
-            .chars()
-            .take_while(|&c| c != '\n' && units.checked_sub(c.len_utf16()).map(|left| units = left).is_some());
-        start + before.map(char::len_utf8).sum::<usize>()
-    }
-
-    fn symbol(&self, symbol: &Symbol) -> Value {
-        json!({
-            "name": symbol.name.text, "kind": numbers(symbol.kind).0, "range": self.span(symbol.whole),
-            "selectionRange": self.span(symbol.name.span), "children": symbol.members.iter().map(|member| self.symbol(member)).collect_vec(),
-        })
-    }
-}
-
-/// The protocol's `SymbolKind` and `CompletionItemKind`.
-fn numbers(kind: Kind) -> (u8, u8) {
+/// In the outline, and among completions.
+fn icons(kind: SymbolKind) -> (lsp::SymbolKind, lsp::CompletionItemKind) {
+    use lsp::{CompletionItemKind as Item, SymbolKind as Entry};
     match kind {
-        Kind::Actor => (5, 7),
-        Kind::Behavior => (3, 9),
-        Kind::Constant => (14, 21),
-        Kind::Enum => (10, 13),
-        Kind::Field => (8, 5),
-        Kind::Function => (12, 3),
-        Kind::Message => (24, 23),
-        Kind::Property => (7, 10),
-        Kind::Rule => (6, 2),
-        Kind::Struct => (23, 22),
-        Kind::Type => (26, 25),
-        Kind::Variant => (22, 20),
+        SymbolKind::Actor => (Entry::Class, Item::Class),
+        SymbolKind::Behavior => (Entry::Namespace, Item::Module),
+        SymbolKind::Constant => (Entry::Constant, Item::Constant),
+        SymbolKind::Enum => (Entry::Enum, Item::Enum),
+        SymbolKind::Field => (Entry::Field, Item::Field),
+        SymbolKind::Function => (Entry::Function, Item::Function),
+        SymbolKind::Message => (Entry::Event, Item::Event),
+        SymbolKind::Property => (Entry::Property, Item::Property),
+        SymbolKind::Rule => (Entry::Method, Item::Method),
+        SymbolKind::Struct => (Entry::Struct, Item::Struct),
+        SymbolKind::Type => (Entry::TypeParameter, Item::TypeParameter),
+        SymbolKind::Variant => (Entry::EnumMember, Item::EnumMember),
     }
+}
+
+/// When a file was last changed, and its size, if it exists.
+type Stamp = Option<(SystemTime, u64)>;
+
+fn stamp(file: &Path) -> Stamp {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
 }
 
 fn published(uri: &str, diagnostics: Vec<Value>) -> Notification {
     Notification::new("textDocument/publishDiagnostics".into(), json!({"uri": uri, "diagnostics": diagnostics}))
 }
 
-struct Server {
+pub struct Server {
     workspace: Workspace,
     /// Each open file's URI and text, as the editor has them.
     sent: FxHashMap<PathBuf, (String, String)>,
+    /// The other files that the last diagnostics rest on.
+    watched: Vec<(PathBuf, Stamp)>,
 }
 
 impl Server {
+    /// From the params of `initialize`.
+    pub fn new(start: &Value) -> Server {
+        let folders = start["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
+        let roots = folders.chain([&start["rootUri"]]).filter_map(|uri| file_path(uri.as_str()?)).unique().collect();
+        Server {
+            workspace: Workspace { roots, ..Workspace::default() },
+            sent: FxHashMap::default(),
+            watched: Vec::new(),
+        }
+    }
+
+    pub fn has_changed_on_disk(&self) -> bool {
+        self.watched.iter().any(|(file, known)| stamp(file) != *known)
+    }
+
     /// Follows a change to the open files. Gives the notice that clears a closed one's errors.
-    fn note(&mut self, Notification { method, params }: &Notification) -> Option<Notification> {
+    pub fn note(&mut self, Notification { method, params }: &Notification) -> Option<Notification> {
         let (file, uri) = document(params);
         let text = match method.as_str() {
             "textDocument/didOpen" => &params["textDocument"]["text"],
@@ -174,8 +136,9 @@ impl Server {
         Lines::new(self.workspace.text(file), self.sent.get(file).is_some_and(|sent| sent.1.starts_with('\u{feff}')))
     }
 
-    fn diagnostics(&self) -> Vec<Notification> {
-        let of = |(file, found): (&Path, crate::Diagnostics)| {
+    pub fn diagnostics(&mut self) -> Vec<Notification> {
+        self.watched = self.workspace.imports().into_iter().map(|file| (file.clone(), stamp(&file))).collect();
+        let of = |(file, found): (&Path, crate::load::Diagnostics)| {
             let lines = self.lines(file);
             let each = found.list.iter().filter_map(|diagnostic| {
                 let elsewhere = diagnostic.span.filter(|span| span.file != Default::default());
@@ -184,7 +147,8 @@ impl Server {
                 (diagnostic.is_error || elsewhere.is_none()).then(|| {
                     json!({
                         "range": lines.span(diagnostic.span.filter(|_| elsewhere.is_none()).unwrap_or_default()),
-                        "severity": if diagnostic.is_error { 1 } else { 2 }, "source": "actproof",
+                        "severity": if diagnostic.is_error { DiagnosticSeverity::Error } else { DiagnosticSeverity::Warning },
+                        "source": "actproof",
                         "message": format!("{place}{}{help}", diagnostic.message),
                     })
                 })
@@ -195,7 +159,7 @@ impl Server {
     }
 
     /// The URI and the ranges for each file. The places of a file lie together.
-    fn by_file(&self, places: &[Place]) -> Vec<(String, Vec<Value>)> {
+    fn by_file(&self, places: &[Place]) -> Vec<(String, Vec<Range>)> {
         let of = |own: &[Place]| {
             let lines = self.lines(&own[0].file);
             (self.uri(&own[0].file), own.iter().map(|place| lines.range(place.start, place.end)).collect())
@@ -210,33 +174,36 @@ impl Server {
             .collect()
     }
 
-    fn answer(&self, method: &str, params: &Value) -> Result<Value, (ErrorCode, String)> {
-        let (workspace, file) = (&self.workspace, document(params).0);
+    fn completions(&self, file: &Path, text: &str, offset: usize) -> Value {
+        let item = |Choice { label, declared }| match declared {
+            Some((kind, detail, doc)) => {
+                json!({"label": label, "kind": icons(kind).1, "detail": detail, "documentation": doc})
+            }
+            None => json!({"label": label}),
+        };
+        self.workspace.choices(file, text, offset).into_iter().map(item).collect()
+    }
+
+    pub fn answer(&self, method: &str, params: &Value) -> Result<Value, (ErrorCode, String)> {
+        let workspace = &self.workspace;
+        let file = document(params).0;
         let lines = self.lines(&file);
-        let offset = lines.offset(&params["position"]);
+        let offset = lines.offset(serde_json::from_value(params["position"].clone()).unwrap_or_default());
         Ok(match method.trim_start_matches("textDocument/") {
             "formatting" => {
                 let old = self.sent.get(&file).map_or(&*lines.text, |sent| &sent.1);
-                let formatted = crate::format("", old).ok().filter(|new| new != old && !crate::yaml::is_yaml(&file));
-                let whole =
-                    json!({"start": {"line": 0, "character": 0}, "end": lines.position(lines.text.len() as u32)});
-                formatted.into_iter().map(|new| json!({"range": whole, "newText": new})).collect()
+                let formatted =
+                    crate::load::format("", old).ok().filter(|new| new != old && !crate::yaml::is_yaml(&file));
+                json!(Vec::from_iter(formatted.map(|new_text| TextEdit { range: lines.whole(), new_text })))
             }
-            "documentSymbol" => {
-                let outline = workspace.index(&file).outline;
-                outline
-                    .iter()
-                    .filter(|symbol| symbol.whole.file == Default::default())
-                    .map(|symbol| lines.symbol(symbol))
-                    .collect()
-            }
-            "completion" => {
-                let items = workspace.choices(&file, &lines.text, offset).into_iter().map(|choice| match choice.declared {
-                    Some((kind, detail, doc)) => json!({"label": choice.label, "kind": numbers(kind).1, "detail": detail, "documentation": doc}),
-                    None => json!({"label": choice.label}),
-                });
-                items.collect()
-            }
+            "documentSymbol" => workspace
+                .index(&file)
+                .outline
+                .iter()
+                .filter(|symbol| symbol.whole.file == Default::default())
+                .map(|symbol| outline(&lines, symbol))
+                .collect(),
+            "completion" => self.completions(&file, &lines.text, offset),
             method @ ("hover" | "definition" | "references" | "prepareRename" | "rename") => {
                 let index = workspace.index(&file);
                 let Some((span, declared)) = index.name_at(offset as u32) else { return Ok(Value::Null) };
@@ -248,7 +215,7 @@ impl Server {
                         json!({"contents": {"kind": "markdown", "value": text}, "range": lines.span(span)})
                     }
                     "definition" => self.locations(&[definition]),
-                    "prepareRename" => lines.span(span),
+                    "prepareRename" => json!(lines.span(span)),
                     "references" => {
                         let mut places = workspace.mentions(&definition).0;
                         places.retain(|place| *place != definition || params["context"]["includeDeclaration"] == true);
@@ -258,8 +225,8 @@ impl Server {
                         let name = params["newName"].as_str().unwrap_or_default();
                         let places =
                             workspace.rename(&definition, name).map_err(|why| (ErrorCode::RequestFailed, why))?;
-                        let edits = |ranges: Vec<Value>| {
-                            ranges.into_iter().map(|range| json!({"range": range, "newText": name})).collect()
+                        let edits = |ranges: Vec<Range>| {
+                            ranges.into_iter().map(|range| json!(TextEdit { range, new_text: name.into() })).collect()
                         };
                         let changes = self.by_file(&places).into_iter().map(|(uri, ranges)| (uri, edits(ranges)));
                         json!({"changes": changes.collect::<serde_json::Map<_, _>>()})

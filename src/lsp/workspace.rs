@@ -1,9 +1,10 @@
 //! The open files, and the questions that reach across files.
 
 use super::index::Index;
-use crate::load::{Loader, identity};
+use crate::api::{Run, models_in};
+use crate::load::{Diagnostics, Loader, Settings, identity};
 use crate::source::{self, Sources, Span};
-use crate::{Diagnostics, Run, Settings};
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
@@ -39,7 +40,8 @@ impl Workspace {
 
     pub fn load(&self, file: &Path, text: &str, salvages: bool) -> Loader {
         let mut loader = Loader::default();
-        (loader.unsaved, loader.salvages) = (self.open.clone(), salvages);
+        loader.unsaved = self.open.clone();
+        loader.salvages = salvages;
         loader.add(file, text);
         loader
     }
@@ -53,6 +55,12 @@ impl Workspace {
         let loader = self.load(file, &self.text(file), false);
         let runs = Run::all(&loader, file, &Settings::default());
         (runs.map(|runs| runs[0].model.warnings()), loader.imported)
+    }
+
+    /// The files that open ones import or try to, and that are not open themselves.
+    pub fn imports(&self) -> Vec<PathBuf> {
+        let imported = self.open.iter().flat_map(|(file, text)| self.load(file, text, true).imported);
+        imported.filter(|file| !self.open.contains_key(file)).unique().collect()
     }
 
     /// For each open file. One that is no model by itself is judged as part of another that imports it.
@@ -74,13 +82,14 @@ impl Workspace {
 
     /// The models and specs that are open or under a root, and have this word in them.
     fn files_with(&self, word: &str) -> Vec<PathBuf> {
-        let saved = self.roots.iter().flat_map(|root| crate::models_in(root).flatten()).map(|file| identity(&file));
+        let saved = self.roots.iter().flat_map(|root| models_in(root).flatten()).map(|file| identity(&file));
         self.open.keys().cloned().chain(saved).unique().filter(|file| self.text(file).contains(word)).collect()
     }
 
     /// Every place that names what is declared at `definition`, and the files through which they were found.
     pub fn mentions(&self, definition: &Place) -> (Vec<Place>, Vec<PathBuf>) {
-        let (text, mut places) = (self.text(&definition.file), Vec::new());
+        let text = self.text(&definition.file);
+        let mut places = Vec::new();
         let mut files = self.files_with(&text[definition.start as usize..definition.end as usize]);
         files.retain(|file| {
             let loader = self.load(file, &self.text(file), true);
@@ -101,9 +110,12 @@ impl Workspace {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return Err("a name has only ASCII letters, digits and `_`".into());
         }
-        let ((places, files), mut after) = (self.mentions(definition), self.clone());
+        let (places, files) = self.mentions(definition);
+        let mut after = self.clone();
         for (file, own) in &places.iter().chunk_by(|place| &place.file) {
-            let (old, mut new, mut done) = (self.text(file), String::new(), 0);
+            let old = self.text(file);
+            let mut new = String::new();
+            let mut done = 0;
             for place in own {
                 new.extend([&old[std::mem::replace(&mut done, place.end as usize)..place.start as usize], name]);
             }
@@ -112,7 +124,8 @@ impl Workspace {
         let errors =
             |workspace: &Workspace, file: &Path| workspace.check(file).0.err().map_or(Vec::new(), |errors| errors.list);
         for file in &files {
-            let (old, new) = (errors(self, file), errors(&after, file));
+            let old = errors(self, file);
+            let new = errors(&after, file);
             if let Some(error) =
                 new.iter().find(|error| new.len() > old.len() && old.iter().all(|known| known.message != error.message))
             {

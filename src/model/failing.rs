@@ -51,7 +51,8 @@ impl<'m> Failing<'m> {
         for round in 0.. {
             let before = faults.fields.clone();
             for &(field, value) in &stores {
-                let (values, known) = (faults.stored(value), faults.fields[&field]);
+                let values = faults.stored(value);
+                let known = faults.fields[&field];
                 let widest = hull(faults.of_type(&model.actors[field.0].fields[field.1].ty), known);
                 faults.fields.insert(
                     field,
@@ -83,7 +84,8 @@ impl<'m> Failing<'m> {
     /// The values that an expression can have, if it does not fault.
     fn stored(&self, e: &Expr) -> Interval {
         // Any part of a field that is left out reads as 0, whatever its range.
-        let (exact, typed) = (self.exact(e), hull(self.of_type(&e.ty), (0, 0)));
+        let exact = self.exact(e);
+        let typed = hull(self.of_type(&e.ty), (0, 0));
         (exact.0.clamp(typed.0, typed.1), exact.1.clamp(typed.0, typed.1))
     }
 
@@ -91,7 +93,8 @@ impl<'m> Failing<'m> {
     fn exact(&self, e: &Expr) -> Interval {
         let arg = |at: usize| self.stored(&e.args[at]);
         let corners = |f: fn(i128, i128) -> i128| {
-            let (a, b) = (arg(0), arg(1));
+            let a = arg(0);
+            let b = arg(1);
             [f(a.0, b.1), f(a.1, b.0), f(a.1, b.1)]
                 .into_iter()
                 .fold((f(a.0, b.0), f(a.0, b.0)), |so_far, value| hull(so_far, (value, value)))

@@ -74,7 +74,9 @@ impl Source {
 
 /// The one instance or channel that an expression depends on, with no other free variable.
 pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
-    let (mut sources, mut bound, mut used) = (Vec::new(), Vec::new(), Vec::new());
+    let mut sources = Vec::new();
+    let mut bound = Vec::new();
+    let mut used = Vec::new();
     e.walk(&mut |part| {
         bound.extend(part.bindings().iter().map(|binding| Who::Var(binding.0)));
         let subject = |at: usize| Subject::of(&part.args[at]);

@@ -145,7 +145,8 @@ impl<'m> Observer<'m> {
 
     /// Works out every probe's view of one id, and returns its marks.
     fn look(&mut self, system: &System, field: usize, what: Field, id: u32) -> Result<u64, GaveUp> {
-        let (model, (watchers, groups)) = (system.model(), &mut self.watchers[field]);
+        let model = system.model();
+        let (watchers, groups) = &mut self.watchers[field];
         self.evaluator.clear();
         load(system, &mut self.evaluator, Era::Now, what, id);
         let ends = match what {
@@ -262,7 +263,8 @@ impl<'m> Tester<'m> {
         if system.is_inline() {
             return self.evaluate(system, probe, id, keys);
         }
-        let (mut word, mut used) = (0, 0);
+        let mut word = 0;
+        let mut used = 0;
         self.views.clear();
         for key in keys {
             for watch in &probe.watches {
@@ -271,12 +273,13 @@ impl<'m> Tester<'m> {
                     self.views.push(std::mem::take(&mut word));
                     used = 0;
                 }
-                (word, used) =
-                    (word << bits | u64::from(watch.views[system.id(key, watch.field) as usize]), used + bits);
+                word = word << bits | u64::from(watch.views[system.id(key, watch.field) as usize]);
+                used = used + bits;
             }
         }
         self.views.push(word);
-        let (cache, stride) = (&mut self.caches[id], self.views.len() + 1);
+        let cache = &mut self.caches[id];
+        let stride = self.views.len() + 1;
         let crowded = cache.misses > cache.slots && cache.entries.len() < MAX_CACHE_WORDS;
         if cache.version != probe.version || cache.slots == 0 || crowded {
             let slots = if crowded { 4 * cache.slots } else { cache.slots.max(16) };

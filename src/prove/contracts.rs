@@ -30,7 +30,8 @@ impl Prover<'_> {
     /// Verifies each pure function that has a contract, once. Says which may then be used by their contracts alone.
     pub(super) fn trusted_functions(&mut self) -> Vec<bool> {
         let model = &self.model.typed;
-        let (under, functions) = (|id| code_under(model, id), contracted(model));
+        let under = |id| code_under(model, id);
+        let functions = contracted(model);
         // A function with no loop and no recursion is better known by its body.
         let is_opaque = |id: usize| {
             recurses(model, id)

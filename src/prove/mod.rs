@@ -216,8 +216,8 @@ impl<'a> Prover<'a> {
             return Err(Diagnostic::error(span, "the model has no initial state")
                 .help("look at `initially`, at each `where`, and at any `any` over an empty set"));
         }
-        let (steps, invariants) =
-            (smt::steps(model, self.open), model.properties_of(PropertyKind::Invariant).collect_vec());
+        let steps = smt::steps(model, self.open);
+        let invariants = model.properties_of(PropertyKind::Invariant).collect_vec();
         self.settle(
             &mut encodings,
             invariants.iter().map(|&id| (Step::Init, Goal::Property(id))).collect(),
@@ -268,8 +268,8 @@ impl<'a> Prover<'a> {
         {
             self.queries += 1;
             let Some(folder) = &self.options.emit_smt else { continue };
-            let (name, path) =
-                (self.name(*goal), folder.join(format!("{:04}-{}.smt2", self.queries, self.name(*goal))));
+            let name = self.name(*goal);
+            let path = folder.join(format!("{:04}-{}.smt2", self.queries, self.name(*goal)));
             let text = format!(
                 "; `{name}`, for {}. It holds if this is unsat.\n{}",
                 step.describe(&self.model.typed).0,
@@ -279,7 +279,9 @@ impl<'a> Prover<'a> {
                 self.cannot_write = Some(Diagnostic::error(None, format!("cannot write {}: {error}", path.display())));
             }
         }
-        let (solver, budget, deadline) = (self.solver, self.budget, self.deadline);
+        let solver = self.solver;
+        let budget = self.budget;
+        let deadline = self.deadline;
         let ask = |(_, query): &(Job, Query)| {
             let started = Instant::now();
             let answers = query.scripts.par_iter().map(|script| {
@@ -307,7 +309,8 @@ impl<'a> Prover<'a> {
         limit: Duration,
         thorough: bool,
     ) -> Vec<(Job, Failure)> {
-        let (mut queries, mut left) = (Vec::new(), Vec::new());
+        let mut queries = Vec::new();
+        let mut left = Vec::new();
         for &job in jobs {
             if self.budget.is_spent() {
                 left.push((job, Failure::Untried));
@@ -364,7 +367,8 @@ impl<'a> Prover<'a> {
         // One failure settles a goal, so its other jobs need not wait for the solver.
         while !left.is_empty() {
             left.retain(|(job, _)| !self.failed.contains_key(&job.1));
-            let (mut goals, mut batch) = (Vec::new(), Vec::new());
+            let mut goals = Vec::new();
+            let mut batch = Vec::new();
             for (job, failure) in std::mem::take(&mut left) {
                 let share = goals.iter().filter(|&&goal| goal == job.1).count();
                 goals.push(job.1);

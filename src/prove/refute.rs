@@ -82,7 +82,8 @@ impl Prover<'_> {
     }
 
     fn refute_law(&self, model: &Loaded, law: &Formula, arguments: &[Value]) -> Option<Note> {
-        let (mut instance, mut evaluator) = (law.clone(), Evaluator::new(&model.typed, self.budget.clone()));
+        let mut instance = law.clone();
+        let mut evaluator = Evaluator::new(&model.typed, self.budget.clone());
         for (domain, value) in
             instance.expr.args.iter_mut().zip(arguments).filter(|(domain, _)| matches!(domain.kind, ExprKind::All))
         {

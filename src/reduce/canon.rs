@@ -58,7 +58,8 @@ impl Canon {
     pub fn new(model: &Model, symmetry: &Symmetry, is_exact: bool) -> Canon {
         let mut sorts = Vec::new();
         let free = model.sorts.iter().map(|sort| {
-            let (free, first) = (symmetry.free(sort), sorts.len() as Name);
+            let free = symmetry.free(sort);
+            let first = sorts.len() as Name;
             let free = if sorts.len() + free.len() > Name::MAX.into() { 0..0 } else { free };
             sorts.extend(free.clone().map(|_| sort.id));
             (free, first)
@@ -104,8 +105,8 @@ impl Canon {
         for field in (0..model.instances.len()).chain(system.channels().iter().map(|channel| channel.field)) {
             for id in self.mentions[field].len() as u32..system.id_count(field) as u32 {
                 // Records of typed values: the first says whose the field is. A bag's records have no order.
-                let (mut records, owner) =
-                    (Vec::new(), system.channel_in(field).map_or(field, |channel| channel.receiver));
+                let mut records = Vec::new();
+                let owner = system.channel_in(field).map_or(field, |channel| channel.receiver);
                 match system.channel_in(field) {
                     Some(channel) => records.extend(channel.runs(id).iter().map(|run| {
                         let message =
@@ -168,11 +169,16 @@ impl Canon {
     /// What one of the state's fields becomes under `scratch.images`. `None` if the tables lack it.
     #[inline]
     fn rename(&self, system: &System, scratch: &mut Scratch, at: usize) -> Option<(usize, u32)> {
-        let (field, id, roles) = (scratch.fields[at].0, scratch.fields[at].1, self.roles(&scratch.fields[at].2));
-        let (bits, mut packed, mut moved) = (usize::BITS - self.sorts.len().leading_zeros(), 0u64, 0);
+        let field = scratch.fields[at].0;
+        let id = scratch.fields[at].1;
+        let roles = self.roles(&scratch.fields[at].2);
+        let bits = usize::BITS - self.sorts.len().leading_zeros();
+        let mut packed = 0u64;
+        let mut moved = 0;
         for &(name, _) in roles {
             let image = scratch.images[usize::from(name)];
-            (packed, moved) = (packed << bits | u64::from(image), moved | image ^ name);
+            packed = packed << bits | u64::from(image);
+            moved = moved | image ^ name;
         }
         if moved == 0 {
             return Some((field, id));
@@ -239,7 +245,8 @@ impl Canon {
 
     /// Sorts the names by the last colours, and gives the first run of equal ones whose order matters.
     fn first_choice(&self, system: &System, key: &[u64], scratch: &mut Scratch) -> Option<Range<usize>> {
-        let (names, start) = (self.sorts.len(), scratch.colours.len() - self.sorts.len());
+        let names = self.sorts.len();
+        let start = scratch.colours.len() - self.sorts.len();
         let class = |scratch: &Scratch, at: usize| {
             Some(usize::from(scratch.order[at])).map(|name| (self.sorts[name], scratch.colours[start + name]))
         };
@@ -269,7 +276,8 @@ impl Canon {
             }
         }
         let Some(tied) = choice else { return self.leaf(system, key, scratch, gaps) };
-        let (tied, start) = (scratch.order[tied].to_vec(), scratch.colours.len() - self.sorts.len());
+        let tied = scratch.order[tied].to_vec();
+        let start = scratch.colours.len() - self.sorts.len();
         for (at, &name) in tied.iter().enumerate() {
             let is_enough =
                 scratch.leaves >= MAX_LEAVES && !self.is_exact || scratch.leaves > 0 && system.budget().is_spent();

@@ -51,7 +51,8 @@ impl<'m> Cone<'m> {
     }
 
     fn actor(&mut self, id: usize) {
-        let (model, actor) = (self.model, &self.model.actors[id]);
+        let model = self.model;
+        let actor = &self.model.actors[id];
         let rules = &model.rules[actor.rules.clone()];
         let code: Vec<Node> = rules.iter().flat_map(|rule| rule.nodes()).collect();
         let has_contract = rules.iter().any(|rule| !rule.body.requires.is_empty() || !rule.body.ensures.is_empty());

@@ -24,7 +24,8 @@ impl Controls {
     pub fn new(system: &System, symmetry: &Symmetry) -> Controls {
         let model = system.model();
         let orbit = |instance| {
-            let (actor, free) = (model.actor_of(instance), symmetry.free(&model.actor_of(instance).sort));
+            let actor = model.actor_of(instance);
+            let free = symmetry.free(&model.actor_of(instance).sort);
             if free.contains(&model.index_of(instance)) {
                 actor.first_instance() + free.start..actor.first_instance() + free.end
             } else {

@@ -48,7 +48,8 @@ pub enum Validity {
 
 impl Dead {
     pub fn new(system: &System, generators: Vec<Renaming>) -> Dead {
-        let (reactions, tags) = (vec![Vec::new(); system.actors().end], vec![Vec::new(); system.actors().end]);
+        let reactions = vec![Vec::new(); system.actors().end];
+        let tags = vec![Vec::new(); system.actors().end];
         Dead {
             reactions,
             tags,
@@ -86,8 +87,8 @@ impl Dead {
         let inert: Vec<bool> = offers.par_iter().with_min_len(64).map(is_inert).collect::<Result<_, _>>()?;
         self.work += offers.len() as u64;
         for (&offer @ (instance, local, letter), is_inert) in offers.iter().zip(inert) {
-            let (is_trusted, reactions) =
-                (self.is_trusted(controls, offer), &mut self.reactions[instance][local as usize]);
+            let is_trusted = self.is_trusted(controls, offer);
+            let reactions = &mut self.reactions[instance][local as usize];
             reactions.known.grow_and_insert(letter.index());
             reactions.inert.extend(is_inert.then_some(letter.index()));
             reactions.deleted.extend((is_inert && is_trusted).then_some(letter.index()));
@@ -108,7 +109,8 @@ impl Dead {
     ) -> u32 {
         let mut count = 0;
         for (id, channel) in system.channels().iter().enumerate() {
-            let (mut queue, local) = (system.id(key, channel.field), system.id(key, channel.receiver));
+            let mut queue = system.id(key, channel.field);
+            let local = system.id(key, channel.receiver);
             if queue == 0
                 || parent.is_some_and(|parent| {
                     system.id(parent, channel.field) == queue && system.id(parent, channel.receiver) == local
@@ -123,7 +125,8 @@ impl Dead {
                 channel.runs(queue).iter().position(|run| reactions.deleted.contains(run.letter.id.index()))
             {
                 let Some(rest) = channel.rest(ChannelId::new(id), queue, run, misses) else { break };
-                (queue, count) = (rest, count + 1);
+                queue = rest;
+                count = count + 1;
             }
             system.layout().places[channel.field].set(key, queue);
         }
@@ -145,10 +148,11 @@ impl Dead {
         steps.sort_unstable();
         steps.dedup();
         loop {
-            let (mut offers, mut refuted) = (self.renamed_offers(system, controls), Vec::new());
+            let mut offers = self.renamed_offers(system, controls);
+            let mut refuted = Vec::new();
             for &(instance, from, to) in &steps {
-                let (before, after) =
-                    (&self.reactions[instance][from as usize], &self.reactions[instance][to as usize]);
+                let before = &self.reactions[instance][from as usize];
+                let after = &self.reactions[instance][to as usize];
                 for letter in before.deleted.difference(&after.deleted) {
                     match after.known.contains(letter) {
                         true => refuted.push((controls.of(instance, from), self.tags[instance][letter])),

@@ -51,8 +51,11 @@ pub fn commutes(model: &Model, faults: &Failing, pattern: &Pattern, body: &[Stmt
         Pattern::Bind(_) if !nodes.iter().filter_map(|node| node.expr()).any(is_element) => return true,
         _ => {}
     }
-    let (mut updates, mut inner, mut allowed_reads, mut returns, mut sends) =
-        (FxHashMap::default(), Vec::new(), Vec::<&Expr>::new(), Vec::new(), false);
+    let mut updates = FxHashMap::default();
+    let mut inner = Vec::new();
+    let mut allowed_reads = Vec::<&Expr>::new();
+    let mut returns = Vec::new();
+    let mut sends = false;
     for stmt in nodes.iter().filter_map(|node| node.stmt()) {
         match stmt {
             StmtKind::Let(pattern, value) => {

@@ -93,7 +93,8 @@ pub struct Layers<'a> {
 
 impl Reducer {
     pub fn new(system: &System, observer: &Observer, layers: Layers) -> Reducer {
-        let (model, symmetry) = (system.model(), layers.symmetry);
+        let model = system.model();
+        let symmetry = layers.symmetry;
         let generators =
             || model.sorts.iter().flat_map(|sort| Renaming::generators(model, sort, symmetry.free(sort))).collect();
         Reducer {

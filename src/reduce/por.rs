@@ -82,7 +82,8 @@ impl Por {
             );
         let watched_inboxes =
             set_of(read.flat_map(|receiver| system.actors().filter(move |&instance| receiver.covers(model, instance))));
-        let (mortal, revivable) = (may(FaultKind::Crash), may(FaultKind::Crash) & may(FaultKind::Restart));
+        let mortal = may(FaultKind::Crash);
+        let revivable = may(FaultKind::Crash) & may(FaultKind::Restart);
         Por {
             futures: Vec::new(),
             visible,
@@ -120,7 +121,8 @@ impl Por {
                     .filter(|&receiver| receiver != instance || has_mailbox)
                     .flat_map(|receiver| controls.orbits[receiver].clone()),
             );
-            let (from, to) = (controls.of(instance, step.from), controls.of(instance, step.to));
+            let from = controls.of(instance, step.from);
+            let to = controls.of(instance, step.to);
             if from != to && !self.futures[to].sources.contains(&from) {
                 self.futures[to].sources.push(from);
             }
@@ -132,7 +134,8 @@ impl Por {
         let mut pending = vec![control];
         while let Some(future) = pending.pop().map(|control| &mut self.futures[control]) {
             if sends_to & !future.sends_to != 0 || spawns && !future.spawns {
-                (future.sends_to, future.spawns) = (future.sends_to | sends_to, future.spawns | spawns);
+                future.sends_to = future.sends_to | sends_to;
+                future.spawns = future.spawns | spawns;
                 self.is_stale |= *future.is_relied_on.get_mut();
                 pending.extend(&future.sources);
             }

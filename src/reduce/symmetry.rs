@@ -101,7 +101,8 @@ impl Analysis<'_> {
     }
 
     fn node(&mut self, node: Node) {
-        let (model, span) = (self.model, node.span());
+        let model = self.model;
+        let span = node.span();
         let e = match node {
             Node::Expr(e) => e,
             Node::Stmt(stmt) => {

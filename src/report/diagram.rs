@@ -30,7 +30,8 @@ pub struct Diagram {
 impl Diagram {
     /// The run from step `first` on.
     pub fn of(model: &Loaded, run: &Run, first: usize) -> Diagram {
-        let (mut diagram, states) = (Diagram { flights: Vec::new(), in_flight: Vec::new() }, run.states());
+        let mut diagram = Diagram { flights: Vec::new(), in_flight: Vec::new() };
+        let states = run.states();
         let Some(start) = states.get(first) else { return diagram };
         let at_start = start.mail.iter().map(|mail| diagram.launch(model, mail)).collect();
         diagram.in_flight.push(at_start);
@@ -43,7 +44,8 @@ impl Diagram {
     }
 
     fn launch(&mut self, model: &Loaded, mail: &Mail) -> usize {
-        let (message, sent) = (describe::message_text(model, &mail.message), self.in_flight.len());
+        let message = describe::message_text(model, &mail.message);
+        let sent = self.in_flight.len();
         self.flights.push(Flight {
             message,
             from: mail.sender,
@@ -56,7 +58,9 @@ impl Diagram {
     }
 
     fn follow(&mut self, model: &Loaded, before: &State, step: &Transition, under_way: Vec<usize>) -> Vec<usize> {
-        let (typed, row, after) = (&model.typed, self.in_flight.len(), step.state().unwrap_or(before));
+        let typed = &model.typed;
+        let row = self.in_flight.len();
+        let after = step.state().unwrap_or(before);
         let is_in_set = |mail: &Mail| mail.delivery(typed) == Delivery::Keeps;
         let mut used = None;
         if let Some(mail) = &step.label.mail {

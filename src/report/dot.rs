@@ -74,7 +74,9 @@ pub fn graph(model: &Loaded, drawing: Drawing, options: &Options) -> Result<Stri
 }
 
 fn state_graph(model: &Loaded, plan: &Plan, mut replayer: Replayer, most: u64) -> Result<Vec<String>, GaveUp> {
-    let (mut states, mut lines, mut steps) = (IndexSet::<State>::new(), Vec::new(), Vec::new());
+    let mut states = IndexSet::<State>::new();
+    let mut lines = Vec::new();
+    let mut steps = Vec::new();
     let has_room = |states: &IndexSet<State>| {
         if states.len() as u64 <= most {
             Ok(())
@@ -90,7 +92,8 @@ fn state_graph(model: &Loaded, plan: &Plan, mut replayer: Replayer, most: u64) -
         }
         has_room(&states).map(|()| None::<()>)
     })?;
-    let (initial, mut next) = (states.len(), 0);
+    let initial = states.len();
+    let mut next = 0;
     while let Some(state) = states.get_index(next).cloned() {
         let mut label = (0..state.locals.len())
             .filter_map(|instance| {
@@ -153,7 +156,8 @@ fn behavior_graph(model: &Loaded) -> Vec<String> {
         lines.push(format!("subgraph cluster_{id} {{ label={}", quoted([&actor.sort.name])));
         let names =
             actor.fields[BEHAVIOR].ty.variants().iter().map(|variant| &variant.name[..]).take(actor.behaviors.len());
-        let (count, mut found) = (actor.behaviors.len().max(1), Vec::new());
+        let count = actor.behaviors.len().max(1);
+        let mut found = Vec::new();
         for (tag, name) in names.pad_using(1, |_| "running").enumerate() {
             let is_waiting = actor.behaviors.get(tag).is_some_and(|behavior| behavior.waiting);
             lines.push(format!(
@@ -173,10 +177,8 @@ fn behavior_graph(model: &Loaded) -> Vec<String> {
             let is_loop = ends.peek().is_none()
                 && rule.reaction().is_none_or(|reaction| reaction == Reaction::Handle)
                 && (rule.behavior.is_some() || count == 1);
-            let (ends, label) = (
-                ends.collect_vec(),
-                if rule.reaction().is_some() { format!("on {}", rule.name) } else { rule.name.clone() },
-            );
+            let ends = ends.collect_vec();
+            let label = if rule.reaction().is_some() { format!("on {}", rule.name) } else { rule.name.clone() };
             let is_init = matches!(rule.trigger, Trigger::Hook(Hook::Init | Hook::Restart));
             for from in rule
                 .behavior
@@ -235,7 +237,8 @@ fn message_graph(model: &Loaded) -> Vec<String> {
         }
     }
     let nodes = typed.actors.iter().enumerate().map(|(id, actor)| {
-        let (name, many) = (&actor.sort.name, actor.sort.written_size.is_some());
+        let name = &actor.sort.name;
+        let many = actor.sort.written_size.is_some();
         let style = if actor.is_monitor() {
             ", style=dashed"
         } else if many {

@@ -34,14 +34,16 @@ fn trace(trace: &Trace) -> Json {
     let Some((model, run)) = trace.origin.as_deref() else {
         return json!({ "notes": trace.explanation, "lanes": [], "rows": [], "flights": [] });
     };
-    let (first, states) = (run.steps.len().saturating_sub(MAX_STEPS), run.states());
+    let first = run.steps.len().saturating_sub(MAX_STEPS);
+    let states = run.states();
     let Diagram { flights, in_flight } = Diagram::of(model, run, first);
     let rows = in_flight.into_iter().zip(first..).map(|(in_flight, row)| {
         let changed = (0..states[row].locals.len()).filter(|&instance| row == first || states[row].locals[instance] != states[row - 1].locals[instance]);
         let values = changed.filter(|&instance| !states[row].locals[instance].is_empty()).map(|instance| json!([instance, describe::variables(model, states[row], instance)]));
         let mut shown = json!({ "number": row, "values": values.collect_vec(), "inFlight": in_flight, "kind": "start", "sites": [] });
         if row > first {
-            let (step, transition) = (&trace.steps[row - 1], run.steps[row - 1].as_ref());
+            let step = &trace.steps[row - 1];
+            let transition = run.steps[row - 1].as_ref();
                         let changes = step.changes.iter().map(|(name, value)| format!("{name} = {value}"));
             let lost = step.lost.iter().map(|send| format!("lost: {send}"));
             let emits = step.emits.iter().map(|message| format!("emits {message}"));
@@ -78,8 +80,9 @@ fn files(model: &Loaded) -> Vec<Json> {
         .sorted_by_key(|(span, ..)| (span.start, std::cmp::Reverse(span.end)))
         .collect_vec();
     let file = |(name, whole): (&str, Span)| {
-        let (text, mut open, mut pieces) =
-            (model.sources.text(whole.file), Vec::<&(Span, usize, bool)>::new(), Vec::new());
+        let text = model.sources.text(whole.file);
+        let mut open = Vec::<&(Span, usize, bool)>::new();
+        let mut pieces = Vec::new();
         let mut own = sites.iter().filter(|(span, ..)| span.file == whole.file).peekable();
         let cuts = own.clone().flat_map(|(span, ..)| [span.start, span.end]).chain([0, whole.end]).sorted().dedup();
         for (start, end) in cuts.tuple_windows() {

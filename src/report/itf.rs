@@ -47,7 +47,8 @@ fn variables(model: &Loaded, state: &State) -> Map<String, Json> {
             describe::values(model, state, instance).map(|(name, ty, value)| (name.into(), encoded(&value, ty))),
         )
     };
-    let (typed, mut variables) = (&model.typed, Map::new());
+    let typed = &model.typed;
+    let mut variables = Map::new();
     for actor in &typed.actors {
         let existing = actor.instances().filter(|&instance| !state.locals[instance].is_empty());
         match actor.sort.kind {
@@ -74,11 +75,13 @@ fn variables(model: &Loaded, state: &State) -> Map<String, Json> {
 impl Trace {
     /// The trace as ITF: every state, with typed values. A lasso's last state repeats the one that `loop` names.
     pub fn itf(&self) -> String {
-        let (mut states, mut names, mut source) = (Vec::new(), Vec::new(), "");
+        let mut states = Vec::new();
+        let mut names = Vec::new();
+        let mut source = "";
         if let Some((model, run)) = self.origin.as_deref() {
             for (index, state) in run.states().into_iter().enumerate() {
-                let (step, mut variables) =
-                    (index.checked_sub(1).map(|before| &self.steps[before]), variables(model, state));
+                let step = index.checked_sub(1).map(|before| &self.steps[before]);
+                let mut variables = variables(model, state);
                 variables.insert(ACTION.into(), step.map_or("init", |step| &step.name).into());
                 names = variables.keys().cloned().collect();
                 variables.shift_insert(

@@ -17,7 +17,8 @@ impl Trace {
     pub fn mermaid(&self) -> String {
         let mut lines = vec!["sequenceDiagram".to_owned()];
         let Some((model, run)) = self.origin.as_deref() else { return "sequenceDiagram\n".into() };
-        let (diagram, last) = (Diagram::of(model, run, 0), run.last());
+        let diagram = Diagram::of(model, run, 0);
+        let last = run.last();
         let is_shown = |&instance: &usize| {
             !model.typed.actor_of(instance).is_monitor() && last.is_some_and(|last| !last.locals[instance].is_empty())
         };

@@ -150,7 +150,8 @@ impl Report {
             let repeated = std::mem::replace(&mut previous, property.reason.as_ref()) == property.reason.as_ref();
             let is_said = repeated && property.reason.is_some() && property.trace.is_none();
             let remark = if is_said { property.description.clone().unwrap_or_default() } else { property.remark() };
-            let (style, verdict) = (colour(property.verdict), property.verdict.to_string());
+            let style = colour(property.verdict);
+            let verdict = property.verdict.to_string();
             let remark = match property.expected {
                 Some(_) if property.is_as_expected() => format!("as expected  {remark}").trim_end().into(),
                 Some(expected) => {
@@ -193,7 +194,8 @@ impl PropertyReport {
 }
 
 fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt::Result {
-    let (states, transitions) = (counted(search.states, "state"), counted(search.transitions, "transition"));
+    let states = counted(search.states, "state");
+    let transitions = counted(search.transitions, "transition");
     writeln!(
         out,
         "\n{states}, {transitions}, depth {}, {seconds:.2} s{}",
@@ -269,10 +271,8 @@ fn write_note(out: &mut String, note: &Note) -> fmt::Result {
 }
 
 fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fmt::Result {
-    let (style, verb) = (
-        colour(property.verdict),
-        if property.verdict == Verdict::Holds { "reached".into() } else { property.verdict.to_string() },
-    );
+    let style = colour(property.verdict);
+    let verb = if property.verdict == Verdict::Holds { "reached".into() } else { property.verdict.to_string() };
     let caveat = if trace.shortest
         || trace.loop_start.is_some()
         || !matches!(property.verdict, Verdict::Holds | Verdict::Violated)

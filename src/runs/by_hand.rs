@@ -140,7 +140,8 @@ impl<'m> ByHand<'m> {
     pub fn evaluate(&self, expression: &str) -> Result<String, Diagnostics> {
         let (model, formulas) = self.model.formulas(&[expression])?;
         let formula = &formulas[0];
-        let (mut evaluator, mut value) = (Evaluator::new(&model.typed, Default::default()), Vec::new());
+        let mut evaluator = Evaluator::new(&model.typed, Default::default());
+        let mut value = Vec::new();
         let query = evaluator.compile(formula);
         self.state().load(&model.typed, &mut evaluator, Era::Now);
         match evaluator.write(&query, &[], 0, &mut value).map_err(|gave_up| refusal(&model, gave_up))? {

@@ -117,10 +117,14 @@ fn is_message(model: &Loaded, text: &str, message: &[u8]) -> bool {
 /// `MESSAGE [from SENDER] [to RECEIVER]`
 fn is_mail(model: &Loaded, text: &str, mail: &Mail) -> bool {
     let mut rest = text;
-    let ends = [(" to ", mail.receiver), (" from ", mail.sender)].map(|(word, instance)| {
-        rest.rsplit_once(word).is_none_or(|(before, name)| (rest = before, is_instance(model, name, instance)).1)
-    });
-    ends == [true; 2] && is_message(model, rest, &mail.message)
+    for (word, instance) in [(" to ", mail.receiver), (" from ", mail.sender)] {
+        let Some((before, name)) = rest.rsplit_once(word) else { continue };
+        if !is_instance(model, name, instance) {
+            return false;
+        }
+        rest = before;
+    }
+    is_message(model, rest, &mail.message)
 }
 
 /// An instance, or just its family.
@@ -168,7 +172,8 @@ impl Claim {
 
     /// Whether this is who does what.
     pub fn names(&self, model: &Loaded, label: &Label) -> bool {
-        let (step, mail) = (describe::labelled(model, label), label.mail.as_ref());
+        let step = describe::labelled(model, label);
+        let mail = label.mail.as_ref();
         let rule = label.rule.map(|rule| &model.typed.rules[rule]);
         let has_argument = |(name, json): (&String, &Json)| match (mail, rule) {
             (Some(mail), _) => {
@@ -189,7 +194,8 @@ impl Claim {
 
     /// How the step's effects differ from those claimed.
     pub fn differences(&self, model: &Loaded, before: &State, transition: &Transition) -> Vec<String> {
-        let (after, own) = (transition.state().unwrap_or(before), transition.label.instance);
+        let after = transition.state().unwrap_or(before);
+        let own = transition.label.instance;
         let changes = self.changes.iter().filter_map(|(name, json)| {
             let (owner, variable) = match name.rsplit_once('.') {
                 Some((owner, variable)) => (
@@ -265,7 +271,8 @@ impl Claim {
             _ => "receives",
         };
         let from = self.from.as_ref().map_or(String::new(), |from| format!(" from {from}"));
-        let (actor, what) = (self.actor.as_deref().unwrap_or("someone"), what.as_deref().unwrap_or("something"));
+        let actor = self.actor.as_deref().unwrap_or("someone");
+        let what = what.as_deref().unwrap_or("something");
         if verb == "loses" {
             format!("the network loses {what}{from} to {actor}")
         } else {

@@ -213,7 +213,8 @@ fn traces(text: &str) -> Result<Vec<Entry<Claims>>, Fault> {
 
 fn log(text: &str) -> Result<Vec<(usize, Claim)>, Fault> {
     const FORM: &str = r#"a log has one step on each line, as in {"actor": "Node[0]", "name": "start"}"#;
-    let (mut steps, mut start) = (Vec::new(), 0);
+    let mut steps = Vec::new();
+    let mut start = 0;
     for (line, number) in text.split_inclusive('\n').zip(1..) {
         if !line.trim().is_empty() {
             let claim: Claim = serde_json::from_str(line).map_err(|error| Fault::of(&error, line, start, FORM))?;

@@ -66,7 +66,8 @@ impl<'a> Follower<'a> {
         if cost < *least {
             *least = cost;
             if node.lines as usize > self.explained() {
-                (self.best, self.near_miss) = (self.nodes.len(), None);
+                self.best = self.nodes.len();
+                self.near_miss = None;
             }
             self.open.push(Reverse((i64::from(node.gap) - i64::from(node.lines), self.nodes.len() as u32)));
             self.nodes.push(node);
@@ -89,16 +90,18 @@ impl<'a> Follower<'a> {
             }
             if self.nodes.len() as u64 > max_states { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        let (mut moves, mut actors) = (Moves::new(&self.system, Wanted::ALL), rustc_hash::FxHashMap::default());
+        let mut moves = Moves::new(&self.system, Wanted::ALL);
+        let mut actors = rustc_hash::FxHashMap::default();
         while let Some(Reverse((_, id))) = self.open.pop().filter(|_| self.explained() < self.claims.len()) {
             if self.system.budget().is_spent() {
                 return Err(GaveUp::Stopped);
             } else if self.nodes.len() as u64 > max_states {
                 return Err(GaveUp::too_many_states(max_states));
             }
-            let (node, key) = (self.nodes[id as usize], self.key(id as usize));
-            let (key, claim) =
-                (self.system.expand_filling(&key, &mut moves, System::expand)?, self.claims[node.lines as usize]);
+            let node = self.nodes[id as usize];
+            let key = self.key(id as usize);
+            let key = self.system.expand_filling(&key, &mut moves, System::expand)?;
+            let claim = self.claims[node.lines as usize];
             let actors: &Vec<bool> = actors.entry(&claim.actor).or_insert_with(|| claim.actors(self.model));
             for (at, made) in moves.list.iter().enumerate() {
                 let next = Node { parent: id, by: at as u32, ..node };

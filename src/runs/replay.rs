@@ -187,10 +187,8 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
                             format!("step {} would be: {}", run.steps.len() + 1, claim.headline()),
                             None,
                         ));
-                        let (stranger, step) = (
-                            stranger(model, claim),
-                            format!("step {} of {}", run.steps.len() + 1, entry.trace.steps.len()),
-                        );
+                        let stranger = stranger(model, claim);
+                        let step = format!("step {} of {}", run.steps.len() + 1, entry.trace.steps.len());
                         // A new name is no fix.
                         let why = if stranger.is_some() {
                             failed = Verdict::Unknown;
@@ -230,7 +228,7 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
                     && (!is_bare || now.trace.iter().all(|trace| trace.steps.is_empty()))
                     || now.verdict == Verdict::Unknown && (is_ctl || is_law || now.is_unreplayed) =>
             {
-                *row = crate::PropertyReport { expected: None, ..now.clone() }
+                *row = crate::outcome::PropertyReport { expected: None, ..now.clone() }
             }
             _ => {}
         }
@@ -267,7 +265,10 @@ impl Retracer<'_> {
 
     /// The initial states that differ least from the saved one. Variables that have come or gone do not count.
     fn starts(&mut self) -> Result<Vec<State>, GaveUp> {
-        let (model, saved, mut nearest, mut least) = (self.model, &self.entry.trace, Vec::new(), usize::MAX);
+        let model = self.model;
+        let saved = &self.entry.trace;
+        let mut nearest = Vec::new();
+        let mut least = usize::MAX;
         self.replayer.find_start(|_, start| {
             let Target::State(state) = start else { return Ok(None) };
             let variables = describe::all_variables(model, &state);
@@ -283,7 +284,8 @@ impl Retracer<'_> {
                         .eq(saved.in_flight.iter().cloned()),
                 );
             if distance < least {
-                (nearest, least) = (Vec::new(), distance);
+                nearest = Vec::new();
+                least = distance;
             }
             nearest.extend((distance == least).then_some(state));
             Ok((distance == 0 && variables.keys().all(|name| saved.initial.contains_key(name))).then_some(()))
@@ -293,7 +295,9 @@ impl Retracer<'_> {
 
     /// The likeliest comes last.
     fn choices(&mut self, claim: &Claim, state: &State) -> Result<Vec<Choice>, GaveUp> {
-        let (model, transitions, actors) = (self.model, self.replayer.transitions(state)?, claim.actors(self.model));
+        let model = self.model;
+        let transitions = self.replayer.transitions(state)?;
+        let actors = claim.actors(self.model);
         if claim.kind == Some(StepKind::Rest) {
             return Ok(Vec::from_iter((!transitions.iter().any(|step| step.stirs())).then_some((None, Vec::new()))));
         }
@@ -310,7 +314,8 @@ impl Retracer<'_> {
 
     /// How the run, as far as it goes, shows what the trace showed.
     fn shows(&mut self, run: &mut Run, before: Option<&State>) -> Result<Option<Vec<Note>>, GaveUp> {
-        let (saved, is_whole) = (&self.entry.trace, run.steps.len() == self.entry.trace.steps.len());
+        let saved = &self.entry.trace;
+        let is_whole = run.steps.len() == self.entry.trace.steps.len();
         let Some(state) = run.last().cloned() else { return Ok(None) };
         let target =
             run.steps.last().and_then(Option::as_ref).map_or(Target::State(state.clone()), |step| step.target.clone());
@@ -347,16 +352,18 @@ impl Retracer<'_> {
     }
 
     fn retrace(&mut self) -> Result<Retraced, GaveUp> {
-        let (saved, mut seen) = (&self.entry.trace, FxHashSet::default());
+        let saved = &self.entry.trace;
+        let mut seen = FxHashSet::default();
         let mut best = Retraced { run: Run::starting(None), shows: None, notes: Vec::new() };
         for start in self.starts()? {
             // For each step of the run, and one more: the choices still to try. Also the first difference on the way.
-            let (mut run, mut pending, mut difference) =
-                (Run::starting(Some(start)), Vec::<Vec<Choice>>::new(), None::<(usize, String)>);
+            let mut run = Run::starting(Some(start));
+            let mut pending = Vec::<Vec<Choice>>::new();
+            let mut difference = None::<(usize, String)>;
             loop {
                 let at = run.steps.len();
-                let (before, state) =
-                    (at.checked_sub(1).and_then(|at| run.state_after(at)).cloned(), run.last().cloned());
+                let before = at.checked_sub(1).and_then(|at| run.state_after(at)).cloned();
+                let state = run.last().cloned();
                 let entered =
                     saved.loop_start.filter(|&start| start <= at).and_then(|start| run.state_after(start).cloned());
                 let is_dead_end =
@@ -386,8 +393,9 @@ impl Retracer<'_> {
 
     /// What can happen in place of a step.
     fn instead(&mut self, claim: &Claim, state: &State) -> Option<Note> {
-        let (model, transitions, actors) =
-            (self.model, self.replayer.transitions(state).ok()?, claim.actors(self.model));
+        let model = self.model;
+        let transitions = self.replayer.transitions(state).ok()?;
+        let actors = claim.actors(self.model);
         let own = transitions
             .iter()
             .filter(|step| if claim.kind == Some(StepKind::Rest) { step.stirs() } else { actors[step.label.instance] })

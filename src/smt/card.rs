@@ -27,7 +27,8 @@ impl World<'_> {
             .map(|(at, &var)| (var, t.placeholder(at, t.sort(var))))
             .collect_vec();
         let (own, outer) = renamed.split_at(vars.len());
-        let (body, outer) = (t.substitute(body, &renamed), outer.iter().map(|pair| pair.1).collect_vec());
+        let body = t.substitute(body, &renamed);
+        let outer = outer.iter().map(|pair| pair.1).collect_vec();
         let own = own.iter().map(|pair| pair.1).collect_vec();
         let name = t.name(Origin::Keyed { of, body, vars: own.clone() }, t.hint(of));
         let card = Card { size: t.apply(name, &outer, Sort::Int), params: outer, vars: own, body };
@@ -79,7 +80,9 @@ impl World<'_> {
 
     /// Facts about pairs of the sizes among these terms. Unless `thorough`, one side has no variables.
     pub fn pair_facts(&self, terms: &[Term], thorough: bool) -> Vec<Term> {
-        let (t, cards, mut facts) = (&self.t, self.cards.borrow().clone(), Vec::new());
+        let t = &self.t;
+        let cards = self.cards.borrow().clone();
+        let mut facts = Vec::new();
         // A card, its params, and whether those are variables.
         let mut sides: Vec<(&Card, Vec<Term>, bool)> = Vec::new();
         for card in &cards {
@@ -93,8 +96,10 @@ impl World<'_> {
         }
         // When a set is empty, or full. Each of these makes up an element, which slows every other fact down.
         for (card, params, is_open) in sides.iter().filter(|side| thorough || !side.2) {
-            let (params, x) = (if *is_open { self.copies(params) } else { params.clone() }, self.copies(&card.vars));
-            let (size, has) = (t.node(t.parts(card.size).0, &params, Sort::Int), self.member(card, &params, &x));
+            let params = if *is_open { self.copies(params) } else { params.clone() };
+            let x = self.copies(&card.vars);
+            let size = t.node(t.parts(card.size).0, &params, Sort::Int);
+            let has = self.member(card, &params, &x);
             let tied = |condition, member| {
                 t.and([t.implies(condition, t.exists(&x, member)), t.forall(&x, member, condition)])
             };
@@ -112,7 +117,9 @@ impl World<'_> {
                 .iter()
                 .filter(|b| sorts(a.0) == sorts(b.0) && (thorough || !a.2 || !b.2))
             {
-                let (x, mut bound, mut triggers) = (self.copies(&a.0.vars), Vec::new(), Vec::new());
+                let x = self.copies(&a.0.vars);
+                let mut bound = Vec::new();
+                let mut triggers = Vec::new();
                 let [(size_a, in_a), (size_b, in_b)] = [a, b].map(|(card, params, is_open)| {
                     let params = if *is_open { self.copies(params) } else { params.clone() };
                     let size = t.node(t.parts(card.size).0, &params, Sort::Int);

@@ -124,7 +124,8 @@ impl<'w, 'm> Exec<'w, 'm> {
 
     /// A field of an instance in the state being read.
     pub fn field(&self, (actor, instance): End, field: usize) -> Sym {
-        let (t, declared) = (&self.w.t, &self.w.model.actors[actor]);
+        let t = &self.w.t;
+        let declared = &self.w.model.actors[actor];
         let hint = format!("{}.{}", declared.sort.name, declared.fields[field].name);
         let first =
             self.w.unknown(t.name(Origin::Field { actor, field }, hint), &[instance], &declared.fields[field].ty);
@@ -186,7 +187,9 @@ impl<'w, 'm> Exec<'w, 'm> {
 
     /// Runs a function, or only uses its contract.
     pub fn invoke(&mut self, id: usize, args: Vec<Sym>, span: Span, by_contract: bool) -> Encoded<Sym> {
-        let (w, function, path) = (self.w, &self.w.model.functions[id], self.path);
+        let w = self.w;
+        let function = &self.w.model.functions[id];
+        let path = self.path;
         let depth = self.calls.iter().filter(|call| call.function == id).count();
         if !w.is_small() && self.calls.iter().any(|call| call.function == id && !call.is_running) {
             return Err(Unsupported(span, "a function that its own contract calls"));
@@ -261,7 +264,9 @@ impl<'w, 'm> Exec<'w, 'm> {
 
     /// Runs each block where its condition holds. The conditions exclude each other.
     fn branch<'b>(&mut self, cases: impl IntoIterator<Item = (Term, &'b [Stmt])>) -> Encoded<()> {
-        let (t, outer, mut left) = (&self.w.t, self.path, Vec::new());
+        let t = &self.w.t;
+        let outer = self.path;
+        let mut left = Vec::new();
         for (condition, block) in cases {
             let start = t.and([outer, condition]);
             self.path = start;
@@ -277,7 +282,9 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     fn stmt(&mut self, stmt: &Stmt) -> Encoded<()> {
-        let (w, t, span) = (self.w, &self.w.t, stmt.span);
+        let w = self.w;
+        let t = &self.w.t;
+        let span = stmt.span;
         match &stmt.kind {
             StmtKind::Let(pattern, value) => self
                 .expr(value)
@@ -309,7 +316,8 @@ impl<'w, 'm> Exec<'w, 'm> {
             }
             StmtKind::Call(call) => _ = self.expr(call)?,
             StmtKind::Send(message, target) => {
-                let (message, receivers) = (self.expr(message)?, self.expr(target)?);
+                let message = self.expr(message)?;
+                let receivers = self.expr(target)?;
                 for receiver in if target.args.len() == 1 && matches!(target.kind, ExprKind::Collection) {
                     t.pieces(&receivers)
                 } else {
@@ -335,7 +343,8 @@ impl<'w, 'm> Exec<'w, 'm> {
                 .expr(message)
                 .map(|message| self.effects.push((self.this, span, Effect::Emit(self.path, message))))?,
             StmtKind::Spawn { slot, actor, args } => {
-                let (args, count) = (self.exprs(args)?, self.state.census[actor.id]);
+                let args = self.exprs(args)?;
+                let count = self.state.census[actor.id];
                 let born = if w.is_small() { count } else { self.fresh("new", &Type::Ref(actor.clone())).term() };
                 self.stop(
                     Stop::Blocks,
@@ -368,7 +377,8 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     fn assign_part(&mut self, place: &Expr, value: Sym) -> Encoded<()> {
-        let (t, whole) = (&self.w.t, self.expr(&place.args[0])?);
+        let t = &self.w.t;
+        let whole = self.expr(&place.args[0])?;
         let updated = match (&place.kind, &whole) {
             (&ExprKind::Part(at), _) => t.variant(
                 0,
@@ -406,7 +416,8 @@ impl<'w, 'm> Exec<'w, 'm> {
             let (StmtKind::Assign(changes, _) | StmtKind::Become(changes) | StmtKind::Rebind(changes)) = stmt else {
                 continue;
             };
-            let (root, value) = (changes.root(), self.fresh("loop", &changes.root().ty));
+            let root = changes.root();
+            let value = self.fresh("loop", &changes.root().ty);
             let is_valid = self.is_valid(&value, &root.ty, Validity::Typed)?;
             self.stop(Stop::Blocks, t.not(is_valid), root.span);
 
@@ -429,7 +440,9 @@ impl<'w, 'm> Exec<'w, 'm> {
         body: &[Stmt],
         span: Span,
     ) -> Encoded<()> {
-        let (w, t, effects) = (self.w, &self.w.t, self.effects.len());
+        let w = self.w;
+        let t = &self.w.t;
+        let effects = self.effects.len();
         self.clauses(invariants)?;
         if !w.is_small() {
             self.forget(body)?;
@@ -444,7 +457,8 @@ impl<'w, 'm> Exec<'w, 'm> {
         let guess = sides.map(|(_, low)| {
             Expr::op(Op::Sub, vec![condition.args[1 - low].clone(), condition.args[low].clone()], Type::Int, span)
         });
-        let (measure, mut done) = (decreases.or(guess.as_ref()), Vec::new());
+        let measure = decreases.or(guess.as_ref());
+        let mut done = Vec::new();
         for _ in 0..if w.is_small() { MAX_ROUNDS } else { 1 } {
             let again = self.test(condition)?;
             done.push(t.and([self.path, t.not(again)]));
@@ -472,7 +486,8 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     fn for_loop(&mut self, pattern: &Pattern, domain: &Expr, body: &[Stmt], span: Span) -> Encoded<()> {
-        let (t, elements) = (&self.w.t, self.domain(domain)?);
+        let t = &self.w.t;
+        let elements = self.domain(domain)?;
         let pieces = self.distinct(&elements, domain)?;
         if self.is_in_order(domain) && pieces.iter().all(|piece| piece.vars.is_empty()) {
             return pieces.iter().try_for_each(|piece| {
@@ -503,10 +518,8 @@ impl<'w, 'm> Exec<'w, 'm> {
         let mut is_exact = true;
         let mut endings = Endings::NONE;
         for piece in &pieces {
-            let (effects, piece) = (
-                self.effects.len(),
-                Piece { guard: t.and([piece.guard, self.matches(pattern, &piece.element)?]), ..piece.clone() },
-            );
+            let effects = self.effects.len();
+            let piece = Piece { guard: t.and([piece.guard, self.matches(pattern, &piece.element)?]), ..piece.clone() };
             let ((), turn) = self.within(&piece, |exec| exec.forget(body).and_then(|()| exec.block(body)))?;
             endings = endings.or(t, turn.for_some(t, &piece));
             for (_, _, effect) in &mut self.effects[effects..] {

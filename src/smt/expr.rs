@@ -51,7 +51,9 @@ impl Exec<'_, '_> {
     }
 
     pub fn expr(&mut self, e: &Expr) -> Encoded<Sym> {
-        let (w, t, span) = (self.w, &self.w.t, e.span);
+        let w = self.w;
+        let t = &self.w.t;
+        let span = e.span;
         self.check_size(span)?;
         Ok(match &e.kind {
             ExprKind::Literal(value) => w.literal(value, &e.ty),
@@ -132,7 +134,8 @@ impl Exec<'_, '_> {
 
     /// An instance that is read, and so must exist.
     pub fn end(&mut self, e: &Expr) -> Encoded<End> {
-        let (instance, sort) = (self.test(e)?, &self.w.model.sorts[e.actor()]);
+        let instance = self.test(e)?;
+        let sort = &self.w.model.sorts[e.actor()];
         if sort.kind == SortKind::Spawned {
             self.require(self.w.is_present(&self.state, sort, instance), e.span);
         }
@@ -162,7 +165,8 @@ impl Exec<'_, '_> {
 
     pub fn is_valid(&mut self, value: &Sym, ty: &Type, validity: Validity) -> Encoded<Term> {
         let ranges_only = validity == Validity::InRange;
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         Ok(match ty {
             Type::Range(bounds) => match bounds.written.as_ref() {
                 Some(range) => self.constant(range).map(|range| t.contains(&range, value))?,
@@ -202,7 +206,8 @@ impl Exec<'_, '_> {
 
     /// An expression from a declaration, such as a size or a range.
     pub fn constant(&mut self, e: &Expr) -> Encoded<Sym> {
-        let (frame, stops) = (std::mem::take(&mut self.frame), self.stops.len());
+        let frame = std::mem::take(&mut self.frame);
+        let stops = self.stops.len();
         let value = self.expr(e);
         self.stops.truncate(stops);
         self.frame = frame;
@@ -210,7 +215,8 @@ impl Exec<'_, '_> {
     }
 
     fn all_values(&mut self, ty: &Type, span: Span) -> Encoded<Sym> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         let pieces = match (w.enumerated(ty), w.shapes(ty)) {
             (Some(values), _) => values.into_iter().map(|value| Piece::only(TRUE, Sym::Scalar(value))).collect(),
             (None, Some(shapes)) => shapes,
@@ -226,7 +232,8 @@ impl Exec<'_, '_> {
 
     /// Some element of a domain. With none, the branch ends.
     pub fn choose(&mut self, domain: &Expr) -> Encoded<Sym> {
-        let (t, chosen) = (&self.w.t, self.fresh("any", domain.element()));
+        let t = &self.w.t;
+        let chosen = self.fresh("any", domain.element());
         let is_member = match domain.kind {
             ExprKind::All => TRUE,
             ExprKind::Op(Op::Subsets) => {
@@ -248,7 +255,10 @@ impl Exec<'_, '_> {
         let t = &self.w.t;
         Ok(match pattern {
             Pattern::Wild => TRUE,
-            Pattern::Bind(slot) => (self.frame.insert(*slot, value.clone()), TRUE).1,
+            Pattern::Bind(slot) => {
+                self.frame.insert(*slot, value.clone());
+                TRUE
+            }
             Pattern::Equal(constant) => t.equal(value, &self.expr(constant)?),
             Pattern::Or(choices) => {
                 t.or(choices.iter().map(|choice| self.matches(choice, value)).collect::<Encoded<Vec<_>>>()?)
@@ -270,7 +280,10 @@ impl Exec<'_, '_> {
         subject: &Expr,
         arms: impl Iterator<Item = (&'e Pattern, &'e Expr)>,
     ) -> Encoded<Vec<Term>> {
-        let (t, value, mut left, mut taken) = (&self.w.t, self.expr(subject)?, TRUE, Vec::new());
+        let t = &self.w.t;
+        let value = self.expr(subject)?;
+        let mut left = TRUE;
+        let mut taken = Vec::new();
         for (pattern, guard) in arms {
             let matches = self.matches(pattern, &value)?;
             let fits = t.and([matches, self.when(t.and([left, matches]), |exec| exec.test(guard))?]);
@@ -315,7 +328,9 @@ impl Exec<'_, '_> {
     }
 
     fn op(&mut self, op: Op, e: &Expr) -> Encoded<Sym> {
-        let (w, t, span) = (self.w, &self.w.t, e.span);
+        let w = self.w;
+        let t = &self.w.t;
+        let span = e.span;
         let is_number = |e: &Expr, number| e.fixed_value(w.open).and_then(|value| value.as_int()) == Some(number);
         let term = match op {
             Op::And | Op::Or | Op::Implies => {
@@ -347,8 +362,14 @@ impl Exec<'_, '_> {
     }
 
     fn apply(&mut self, op: Op, args: &[Sym], e: &Expr) -> Encoded<Sym> {
-        let (w, t, span, a, b) = (self.w, &self.w.t, e.span, &args[0], &args[args.len() - 1]);
-        let (x, y, ty) = (a.term(), b.term(), e.args[0].ty.join(&e.args[args.len() - 1].ty).unwrap_or(Type::Int));
+        let w = self.w;
+        let t = &self.w.t;
+        let span = e.span;
+        let a = &args[0];
+        let b = &args[args.len() - 1];
+        let x = a.term();
+        let y = b.term();
+        let ty = e.args[0].ty.join(&e.args[args.len() - 1].ty).unwrap_or(Type::Int);
         let sort = e.ty.sort().map(|sort| &**sort);
         Ok(Sym::Scalar(match (op, sort) {
             (Op::Not, _) => t.not(x),
@@ -383,11 +404,16 @@ impl Exec<'_, '_> {
     }
 
     fn apply_to_collection(&mut self, op: Op, args: &[Sym], e: &Expr) -> Encoded<Sym> {
-        let (t, span, a, b) = (&self.w.t, e.span, &args[0], &args[args.len() - 1]);
+        let t = &self.w.t;
+        let span = e.span;
+        let a = &args[0];
+        let b = &args[args.len() - 1];
         let is_map = matches!(e.args[0].ty, Type::Map(_)) || matches!(e.ty, Type::Map(_));
         let found = match (op, a, b) {
             (Op::Range | Op::RangeInclusive, ..) => {
-                let (low, end, var) = (a.term(), t.plus(b.term(), (op == Op::RangeInclusive).into()), t.var(Sort::Int));
+                let low = a.term();
+                let end = t.plus(b.term(), (op == Op::RangeInclusive).into());
+                let var = t.var(Sort::Int);
                 let piece =
                     |vars, at| Piece { vars, guard: t.and([t.le(low, at), t.lt(at, end)]), element: Sym::Scalar(at) };
                 return Ok(Sym::Set(
@@ -409,7 +435,8 @@ impl Exec<'_, '_> {
             (Op::Keys | Op::Values, ..) => return Ok(t.column(a, (op == Op::Values).into())),
             (Op::IsPrefix, Sym::Seq(a), Sym::Seq(b)) => return Ok(Sym::Scalar(t.is_prefix(a, b))),
             (Op::Slice, Sym::Seq(seq), _) => {
-                let (from, to) = (args[1].term(), args.get(2).map_or(seq.len, Sym::term));
+                let from = args[1].term();
+                let to = args.get(2).map_or(seq.len, Sym::term);
                 self.require(t.and([t.le(t.int(0), from), t.le(from, to), t.le(to, seq.len)]), span);
                 let len = t.arith("-", to, from);
                 return Ok(
@@ -431,7 +458,8 @@ impl Exec<'_, '_> {
                 (t.eq(a.term(), t.int(1)), a.payload(1).and_then(|payload| payload.first().cloned()))
             }
             (Op::Least | Op::Greatest, ..) => {
-                let (best, exists) = (self.fresh("best", &e.ty), t.any(a, |_| TRUE));
+                let best = self.fresh("best", &e.ty);
+                let exists = t.any(a, |_| TRUE);
                 let beaten = |piece: Piece| {
                     let beats = if op == Op::Least {
                         self.less(&piece.element, &best, &e.ty, span)
@@ -451,7 +479,10 @@ impl Exec<'_, '_> {
                 t.either(exists, value.map(|value| t.variant(1, vec![value])), Some(t.variant(0, Vec::new())))
             }
             (Op::UnwrapOr, (exists, value)) => t.either(exists, value, Some(b.clone())),
-            (_, (exists, value)) => (self.require(exists, span), value).1,
+            (_, (exists, value)) => {
+                self.require(exists, span);
+                value
+            }
         }
         .unwrap_or_else(|| self.fresh("absent", &e.ty)))
     }

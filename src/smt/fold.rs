@@ -20,7 +20,9 @@ struct Case {
 impl Exec<'_, '_> {
     /// A domain's elements, each in one piece only, so that they can be counted. Order is kept where it is known.
     pub fn distinct(&mut self, domain: &Sym, e: &Expr) -> Encoded<Vec<Piece>> {
-        let (w, t, pieces) = (self.w, &self.w.t, self.w.t.pieces(domain));
+        let w = self.w;
+        let t = &self.w.t;
+        let pieces = self.w.t.pieces(domain);
         let is_plain = matches!(e.ty, Type::Seq(_))
             || matches!(e.kind, ExprKind::All | ExprKind::Op(Op::Range | Op::RangeInclusive));
         let members = |shapes: Vec<Piece>| {
@@ -43,7 +45,8 @@ impl Exec<'_, '_> {
     }
 
     pub fn size(&mut self, domain: &Sym, e: &Expr) -> Encoded<Term> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         match (domain, e.element().sort()) {
             (Sym::Seq(seq), _) => return Ok(seq.len),
             (_, Some(sort)) if matches!(e.kind, ExprKind::All) => {
@@ -72,15 +75,18 @@ impl Exec<'_, '_> {
 
     /// Runs `work` for one piece, as a function of its variables. The caller decides what its early endings mean.
     pub fn within<T>(&mut self, piece: &Piece, work: impl FnOnce(&mut Self) -> Encoded<T>) -> Encoded<(T, Endings)> {
-        let (t, scope, context, path) =
-            (&self.w.t, self.scope.len(), self.context, std::mem::replace(&mut self.path, TRUE));
+        let t = &self.w.t;
+        let scope = self.scope.len();
+        let context = self.context;
+        let path = std::mem::replace(&mut self.path, TRUE);
         self.context = t.and([self.so_far(), path, piece.guard]);
         let outer = std::mem::take(&mut self.stops);
         self.scope.extend(&piece.vars);
         let done = work(self);
         let inner = std::mem::replace(&mut self.stops, outer);
         self.scope.truncate(scope);
-        (self.path, self.context) = (path, context);
+        self.path = path;
+        self.context = context;
         Ok((done?, Endings::of(t, &inner)))
     }
 
@@ -94,7 +100,8 @@ impl Exec<'_, '_> {
                 endings: Endings::NONE,
             }]);
         };
-        let (domain, mut cases) = (self.domain(&e.args[at])?, Vec::new());
+        let domain = self.domain(&e.args[at])?;
+        let mut cases = Vec::new();
         for outer in if counts { self.distinct(&domain, &e.args[at])? } else { t.pieces(&domain) } {
             let outer = Piece { guard: t.and([outer.guard, self.matches(pattern, &outer.element)?]), ..outer };
             if outer.guard == FALSE {
@@ -121,7 +128,8 @@ impl Exec<'_, '_> {
 
     /// The pieces of a fold's heads. How its elements end early counts unless some piece `decides`, since the walk stops there.
     fn pieces(&mut self, patterns: &[Pattern], e: &Expr, counts: bool, decides: Option<bool>) -> Encoded<Vec<Piece>> {
-        let (t, cases) = (&self.w.t, self.cases(patterns, e, 0, counts)?);
+        let t = &self.w.t;
+        let cases = self.cases(patterns, e, 0, counts)?;
         let of_case = |case: &Case| case.endings.map(|ends| t.exists(&case.piece.vars, ends));
         let endings = cases.iter().map(of_case).fold(Endings::NONE, |all, own| all.or(t, own));
         let pieces = cases.into_iter().map(|case| case.piece).filter(|piece| piece.guard != FALSE).collect_vec();
@@ -147,12 +155,14 @@ impl Exec<'_, '_> {
             count.args[1].clone(),
             Expr::var(slot, count.args[0].element().clone(), count.span),
         ];
-        let (t, counted) = (&self.w.t, self.fold(FoldKind::Set, patterns, &Expr { args, ..count.clone() })?);
+        let t = &self.w.t;
+        let counted = self.fold(FoldKind::Set, patterns, &Expr { args, ..count.clone() })?;
         Ok(t.all(&counted, |a| t.all(&counted, |b| t.equal(a, b))))
     }
 
     pub fn fold(&mut self, kind: FoldKind, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         // Sizes, sums, maxima and contracts are all about finite collections.
         if let Some(domain) = e.args[..patterns.len()].iter().find(|domain| domain.is_infinite())
             && !matches!(kind, FoldKind::Forall | FoldKind::Exists)
@@ -199,7 +209,9 @@ impl Exec<'_, '_> {
 
     /// Of a sum with unknown terms, only its sign is known.
     fn sum(&mut self, piece: &Piece) -> Term {
-        let (w, t, term) = (self.w, &self.w.t, piece.element.part(0).term());
+        let w = self.w;
+        let t = &self.w.t;
+        let term = piece.element.part(0).term();
         if piece.vars.is_empty() {
             return t.ite(piece.guard, term, t.int(0));
         }
@@ -221,7 +233,8 @@ impl Exec<'_, '_> {
         let exec = std::cell::RefCell::new((self, Ok(())));
         let test = |message: &Sym| {
             let (exec, outcome) = &mut *exec.borrow_mut();
-            let (stops, definitions) = (exec.stops.len(), exec.definitions.len());
+            let stops = exec.stops.len();
+            let definitions = exec.definitions.len();
             // The facts about a count hold on every path, so its test must mean the same on all.
             let path = std::mem::replace(&mut exec.path, TRUE);
             let passes =
@@ -234,7 +247,10 @@ impl Exec<'_, '_> {
             } else {
                 passes
             };
-            passes.unwrap_or_else(|unsupported| (*outcome = Err(unsupported), FALSE).1)
+            passes.unwrap_or_else(|unsupported| {
+                *outcome = Err(unsupported);
+                FALSE
+            })
         };
         let count = w.count_mail(&state, from, to, &test)?;
         exec.into_inner().1.map(|()| Sym::Scalar(count))
@@ -257,7 +273,8 @@ impl Exec<'_, '_> {
     }
 
     fn list(&mut self, patterns: &[Pattern], e: &Expr) -> Encoded<Sym> {
-        let (t, (domains, filter, heads)) = (&self.w.t, e.fold_parts(patterns.len()));
+        let t = &self.w.t;
+        let (domains, filter, heads) = e.fold_parts(patterns.len());
         let unsupported = Err(Unsupported(e.span, "a Seq comprehension that filters, or walks a set, of unknown size"));
         if !domains.iter().all(|domain| self.is_in_order(domain)) {
             return unsupported;

@@ -142,7 +142,8 @@ impl<'a> Translator<'a> {
             (operator, [a, b]) => {
                 let signs =
                     [("=", "==", "!="), ("<=", "<=", ">"), (">=", ">=", "<"), ("<", "<", ">="), (">", ">", "<=")];
-                let ((_, yes, no), mut sum) = (signs.into_iter().find(|sign| sign.0 == operator)?, Linear::new());
+                let (_, yes, no) = signs.into_iter().find(|sign| sign.0 == operator)?;
+                let mut sum = Linear::new();
                 self.add(a, 1, &mut sum).and(self.add(b, -1, &mut sum))?;
                 // Between integers, `x < y + 1` is `x <= y`.
                 let (sign, shift) = match (if value { yes } else { no }, sum.get("")) {

@@ -84,8 +84,9 @@ impl World<'_> {
     }
 
     fn first_channel(&self, is_blank: bool, from: End, to: End) -> Sym {
-        let (t, message, tags) =
-            (&self.t, &self.model.message, self.tags(from.0, to.0).filter(|_| !is_blank).collect_vec());
+        let t = &self.t;
+        let message = &self.model.message;
+        let tags = self.tags(from.0, to.0).filter(|_| !is_blank).collect_vec();
         let hint = format!("{}.to.{}", self.model.sorts[from.0].name, self.model.sorts[to.0].name);
         let name = t.name(Origin::Channel { sender: from.0, receiver: to.0 }, hint);
         let ends = [from.1, to.1];
@@ -115,7 +116,8 @@ impl World<'_> {
 
     /// The part of a send that goes between these ends.
     fn sent(&self, piece: &Piece, from: Option<Term>, to: Term) -> Piece {
-        let (t, piece) = (&self.t, self.t.open(piece, &[]));
+        let t = &self.t;
+        let piece = self.t.open(piece, &[]);
         let ends = t.and([
             t.eq(piece.element.part(1).term(), to),
             from.map_or(TRUE, |from| t.eq(piece.element.part(0).term(), from)),
@@ -126,7 +128,8 @@ impl World<'_> {
 
     /// The messages from one instance to another: a set in `Mode::Sets`, and otherwise a Seq.
     pub fn channel(&self, state: &State, from: End, to: End) -> Encoded<Sym> {
-        let (t, mut channel) = (&self.t, self.first_channel(state.is_blank, from, to));
+        let t = &self.t;
+        let mut channel = self.first_channel(state.is_blank, from, to);
         for change in &state.changes {
             channel = match (change, &channel) {
                 (Change::Send { actors, piece, span, .. }, _) if *actors == (from.0, to.0) => {
@@ -192,8 +195,10 @@ impl World<'_> {
 
     /// How many of those messages pass a test: an unknown number at first, which each change then moves.
     pub fn count_mail(&self, state: &State, from: Option<End>, to: End, test: &dyn Fn(&Sym) -> Term) -> Encoded<Term> {
-        let (t, inbox) = (&self.t, self.inbox(state, from, to)?);
-        let (pieces, any_message) = (t.filter(&inbox, test), t.var(Sort::Int));
+        let t = &self.t;
+        let inbox = self.inbox(state, from, to)?;
+        let pieces = t.filter(&inbox, test);
+        let any_message = t.var(Sort::Int);
         let test_of_any =
             test(&self.unknown(t.name(Origin::AnyMessage, "message"), &[any_message], &self.model.message));
         match &inbox {
@@ -203,10 +208,8 @@ impl World<'_> {
             }
             _ => {}
         }
-        let (ends, first) = (
-            from.iter().chain([&to]).collect_vec(),
-            State { writes: Vec::new(), changes: Vec::new(), ..state.clone() },
-        );
+        let ends = from.iter().chain([&to]).collect_vec();
+        let first = State { writes: Vec::new(), changes: Vec::new(), ..state.clone() };
         let hint = format!("mail.{}", ends.iter().map(|end| &self.model.sorts[end.0].name).join("."));
         let name = t.name(Origin::Mail { sender: from.map(|from| from.0), receiver: to.0 }, hint);
         let (open, values): (Vec<Term>, Vec<_>) =
@@ -258,7 +261,8 @@ impl World<'_> {
 
     /// A symbol for a count, so that only the queries which use it get the fact about it.
     fn named_count(&self, count: Term, fact: Term) -> Term {
-        let (t, vars) = (&self.t, self.t.free(count));
+        let t = &self.t;
+        let vars = self.t.free(count);
         let named = t.apply(t.unique("mail"), &vars, Sort::Int);
         self.describe(named, || vec![self.triggered(&vars, t.eq(named, count), &[named]), fact])
     }

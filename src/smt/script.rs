@@ -8,7 +8,8 @@ use std::fmt::Write;
 impl Terms {
     /// Every term under the roots, after those under it, with how often it is used.
     pub fn under(&self, roots: impl IntoIterator<Item = Term>) -> IndexMap<Term, usize> {
-        let (mut uses, mut pending) = (IndexMap::new(), Vec::from_iter(roots));
+        let mut uses = IndexMap::new();
+        let mut pending = Vec::from_iter(roots);
         while let Some(term) = pending.pop() {
             let count = uses.entry(term).or_insert(0);
             *count += 1;
@@ -30,7 +31,8 @@ impl Terms {
 
     /// A stand-alone query. `sorts` has the names of the model's sorts. All names are the model's own, and so are ASCII words.
     pub fn script(&self, sorts: &[String], assertions: &[Term], values: &[Term]) -> String {
-        let (uses, symbols) = (self.under(assertions.iter().chain(values).copied()), self.symbols.borrow());
+        let uses = self.under(assertions.iter().chain(values).copied());
+        let symbols = self.symbols.borrow();
         let sort =
             |sort: Sort| if let Sort::Named(id) = sort { format!("|{}'s|", sorts[id]) } else { format!("{sort:?}") };
         let declared =

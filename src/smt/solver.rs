@@ -67,15 +67,18 @@ impl Solver {
             Ok(child) => child,
             Err(error) => return Err(format!("the solver did not start: {error}")),
         };
-        let (input, output, script, (sender, receiver)) =
-            (child.stdin.take(), child.stdout.take(), script.to_owned(), mpsc::channel());
+        let input = child.stdin.take();
+        let output = child.stdout.take();
+        let script = script.to_owned();
+        let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || input.map(|mut input| input.write_all(script.as_bytes())));
         std::thread::spawn(move || {
             let mut text = String::new();
             output.map(|output| output.take(MAX_OUTPUT).read_to_string(&mut text));
             sender.send(text)
         });
-        let (started, mut text) = (Instant::now(), None::<String>);
+        let started = Instant::now();
+        let mut text = None::<String>;
         let answer = loop {
             if text.is_none() {
                 text = receiver.recv_timeout(Duration::from_millis(20)).ok();

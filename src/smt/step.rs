@@ -118,12 +118,15 @@ impl Exec<'_, '_> {
     pub fn enter(&mut self, instance: End) {
         self.fields =
             (0..self.w.model.actors[instance.0].fields.len()).map(|field| self.field(instance, field)).collect();
-        (self.this, self.old_fields, self.became) = (instance, self.fields.clone(), FALSE);
+        self.this = instance;
+        self.old_fields = self.fields.clone();
+        self.became = FALSE;
     }
 
     /// Writes the fields of `self` that differ from `before` back to the state.
     pub fn leave(&mut self, guard: Term, before: &[Sym]) {
-        let (t, (actor, instance)) = (&self.w.t, self.this);
+        let t = &self.w.t;
+        let (actor, instance) = self.this;
         let fields = std::mem::take(&mut self.fields)
             .into_iter()
             .enumerate()
@@ -181,14 +184,15 @@ impl Exec<'_, '_> {
 
     /// Some message on a route, in a channel: the ends, the message and its position.
     fn pick(&mut self, (sender, receiver, tag): (usize, usize, usize)) -> Encoded<(End, End, Sym, Term)> {
-        let (w, t, ty) = (self.w, &self.w.t, &self.w.model.message);
-        let (from, to) = (self.some_instance("sender", sender), self.some_instance("self", receiver));
+        let w = self.w;
+        let t = &self.w.t;
+        let ty = &self.w.model.message;
+        let from = self.some_instance("sender", sender);
+        let to = self.some_instance("self", receiver);
         self.sender = Some(from.1);
-        let (message, channel, position) = (
-            w.build(ty, tag, w.unknown_payload(t.unique("taken"), &[], ty, tag)),
-            w.channel(&self.state, from, to)?,
-            t.apply(t.unique("position"), &[], Sort::Int),
-        );
+        let message = w.build(ty, tag, w.unknown_payload(t.unique("taken"), &[], ty, tag));
+        let channel = w.channel(&self.state, from, to)?;
+        let position = t.apply(t.unique("position"), &[], Sort::Int);
         let is_there = match &channel {
             Sym::Seq(queue) => t.and([
                 t.below(position, queue.len),
@@ -202,7 +206,8 @@ impl Exec<'_, '_> {
     }
 
     fn remove(&mut self, guard: Term, (from, to, message, position): (End, End, Sym, Term)) {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         let left = t.and([
             t.apply(t.unique("another"), &[], Sort::Bool),
             if w.model.network.link(from.0, to.0).is_set() { w.is_reliable(&message) } else { TRUE },
@@ -211,8 +216,11 @@ impl Exec<'_, '_> {
     }
 
     fn deliver(&mut self, route: (usize, usize, usize), chosen: Option<usize>) -> Encoded<()> {
-        let (w, t, model) = (self.w, &self.w.t, self.w.model);
-        let ((from, to, message, mut position), rules) = (self.pick(route)?, model.actors[route.1].rules.clone());
+        let w = self.w;
+        let t = &self.w.t;
+        let model = self.w.model;
+        let (from, to, message, mut position) = self.pick(route)?;
+        let rules = model.actors[route.1].rules.clone();
         let link = model.network.link(from.0, to.0);
         if let (Sym::Seq(queue), true) = (w.channel(&self.state, from, to)?, link.keeps_order()) {
             let deferring = model.rules[rules.clone()].iter().filter_map(|rule| match &rule.trigger {
@@ -251,7 +259,8 @@ impl Exec<'_, '_> {
 
     /// How many of an actor's instances are down, and how many crashes its declarations allow.
     pub fn crashes(&mut self, actor: usize) -> Encoded<(Term, Term)> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         let down = t.filter(&Sym::Set(w.instances(&self.state, actor)), |instance| {
             self.has_status((actor, instance.term()), CRASHED)
         });
@@ -262,7 +271,9 @@ impl Exec<'_, '_> {
     }
 
     pub fn take(&mut self, step: Step) -> Encoded<()> {
-        let (w, t, model) = (self.w, &self.w.t, self.w.model);
+        let w = self.w;
+        let t = &self.w.t;
+        let model = self.w.model;
         match step {
             Step::Init => self.start(),
             Step::Stay | Step::Laws => Ok(()),
@@ -278,9 +289,11 @@ impl Exec<'_, '_> {
                 Ok(())
             }
             Step::Action(id) => {
-                let (rule, this) = (&model.rules[id], self.some_instance("self", model.rules[id].actor));
+                let rule = &model.rules[id];
+                let this = self.some_instance("self", model.rules[id].actor);
                 self.enter(this);
-                let (before, applies) = (self.fields.clone(), self.applies(rule)?);
+                let before = self.fields.clone();
+                let applies = self.applies(rule)?;
                 self.assume(t.and([applies, self.has_status(this, LIVE)]));
                 for (pattern, domain) in
                     if let Trigger::Action { params, .. } = &rule.trigger { &params[..] } else { &[] }
@@ -293,8 +306,10 @@ impl Exec<'_, '_> {
                 self.execute(rule).and_then(|()| self.finish(&before))
             }
             Step::Fault(id) => {
-                let (fault, this) = (&model.faults[id], self.some_instance("self", model.faults[id].actor));
-                let ((down, allowed), most) = (self.crashes(fault.actor)?, self.constant(&fault.written_most)?.term());
+                let fault = &model.faults[id];
+                let this = self.some_instance("self", model.faults[id].actor);
+                let (down, allowed) = self.crashes(fault.actor)?;
+                let most = self.constant(&fault.written_most)?.term();
                 let is_crash = fault.kind == FaultKind::Crash;
                 let may = if is_crash {
                     t.and([self.has_status(this, LIVE), t.lt(down, allowed)])
@@ -344,7 +359,8 @@ impl Exec<'_, '_> {
 
     /// Every instance that exists from the start is set up, and runs its `init`.
     fn start(&mut self) -> Encoded<()> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         let mut endings = Endings::NONE;
         for actor in (0..w.model.actors.len()).filter(|&actor| !w.model.actors[actor].is_spawned()) {
             for instance in w.instances(&self.state, actor) {
@@ -407,7 +423,9 @@ impl Exec<'_, '_> {
 
     /// Sets up what was spawned, runs the monitors, and then lets the network take the sends.
     fn take_effects(&mut self, actor: Option<End>, may_wait: bool) -> Encoded<()> {
-        let (w, t, mut next) = (self.w, &self.w.t, 0);
+        let w = self.w;
+        let t = &self.w.t;
+        let mut next = 0;
         while let Some((_, span, effect)) = self.effects.get(next) {
             if let (&Effect::Spawn(guard, born, ref args), span) = (effect, *span) {
                 let args = args.clone();
@@ -428,7 +446,8 @@ impl Exec<'_, '_> {
             for (by, _, effect) in &effects {
                 let Effect::Emit(guard, message) = effect else { continue };
                 self.enter((id, t.int(0)));
-                let (before, mut left) = (self.fields.clone(), *guard);
+                let before = self.fields.clone();
+                let mut left = *guard;
                 for rule in &w.model.rules[monitor.rules.clone()] {
                     let decides = self.when(left, |exec| exec.decides(rule, *by, message))?;
                     if decides != FALSE {
@@ -445,10 +464,12 @@ impl Exec<'_, '_> {
     }
 
     fn send(&mut self, actors: (usize, usize), mut piece: Piece, span: Span, may_wait: bool) -> Encoded<()> {
-        let (w, t) = (self.w, &self.w.t);
+        let w = self.w;
+        let t = &self.w.t;
         let link = w.model.network.link(actors.0, actors.1);
-        let (from, to, message) =
-            ((actors.0, piece.element.part(0).term()), (actors.1, piece.element.part(1).term()), piece.element.part(2));
+        let from = (actors.0, piece.element.part(0).term());
+        let to = (actors.1, piece.element.part(1).term());
+        let message = piece.element.part(2);
         let is_counted = t.not(w.is_reliable(message));
         piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
         let is_new = match link.is_set() {

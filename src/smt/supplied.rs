@@ -11,7 +11,10 @@ use itertools::Itertools;
 impl Exec<'_, '_> {
     /// Defines the fields that follow from declarations, and gives what else is true of every reachable state.
     pub(super) fn supplied_facts(&mut self) -> Encoded<Vec<Term>> {
-        let (w, t, model, mut facts) = (self.w, &self.w.t, self.w.model, Vec::new());
+        let w = self.w;
+        let t = &self.w.t;
+        let model = self.w.model;
+        let mut facts = Vec::new();
         let reads_only_lets = |nodes: Vec<Node>| {
             reachable(&model.functions, nodes).filter_map(Node::expr).all(|e| match e.kind {
                 ExprKind::State(field) => model.actors[e.args[0].actor()].fields[field].storage == Storage::Let,

@@ -257,7 +257,8 @@ impl Terms {
     /// `forall vars: guard ==> body`.
     pub fn forall(&self, vars: &[Term], guard: Term, body: Term) -> Term {
         let values = self.solve(vars, guard);
-        let (guard, body) = (self.substitute(guard, &values), self.substitute(body, &values));
+        let guard = self.substitute(guard, &values);
+        let body = self.substitute(body, &values);
         self.and(
             self.operands(body, "and")
                 .unwrap_or([body].into())
@@ -329,7 +330,8 @@ impl Terms {
             (Some(parts), _) => parts.iter().flat_map(|&part| self.cases(part, most / parts.len())).collect_vec(),
             // The goal comes last, after the conditions of the step.
             (_, Some(parts)) => {
-                let (conditions, goal) = (&parts[..parts.len() - 1], parts[parts.len() - 1]);
+                let conditions = &parts[..parts.len() - 1];
+                let goal = parts[parts.len() - 1];
                 self.cases(goal, most)
                     .into_iter()
                     .map(|case| self.and(conditions.iter().copied().chain([case])))

@@ -117,7 +117,9 @@ impl World<'_> {
         let (t, sort @ Sort::Named(id)) = (&self.t, self.t.sort(instance)) else { return instance };
         let index = |of| t.apply(self.name_for(id, Origin::Index, "index"), &[of], Sort::Int);
         self.describe(index(instance), || {
-            let (x, y, size) = (t.var(sort), t.var(sort), self.size(id));
+            let x = t.var(sort);
+            let y = t.var(sort);
+            let size = self.size(id);
             let fits = if self.model.sorts[id].kind == SortKind::Spawned {
                 TRUE
             } else {
@@ -150,7 +152,9 @@ impl World<'_> {
 
     /// The next or previous instance round the ring.
     pub fn neighbour(&self, of: &model::Sort, instance: Term, forwards: bool) -> Term {
-        let (t, size, sort) = (&self.t, self.size(of.id), self.sort(of));
+        let t = &self.t;
+        let size = self.size(of.id);
+        let sort = self.sort(of);
         let step = |index| match forwards {
             true => t.ite(t.eq(t.plus(index, 1), size), t.int(0), t.plus(index, 1)),
             false => t.plus(t.ite(t.eq(index, t.int(0)), size, index), -1),

@@ -171,7 +171,8 @@ pub fn network(input: Input) -> Parsed<Network> {
         "unordered" => Order::Unordered,
         _ => return Err(input.expected("`fifo`, `mailbox` or `unordered`")),
     };
-    let (mut input, mut network) = (input.next(), Network { order, ..Network::default() });
+    let mut input = input.next();
+    let mut network = Network { order, ..Network::default() };
     loop {
         match input.token().text {
             "lossy" if !network.lossy => (input, network.lossy) = (input.next(), true),

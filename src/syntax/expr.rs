@@ -98,7 +98,8 @@ fn at_level(input: Input, loosest: Level) -> Parsed<Expr> {
 
 /// From the `..` or `..=` on.
 fn range_end(input: Input, low: Option<Box<Expr>>) -> Parsed<ExprKind> {
-    let (inclusive, rest) = (input.at("..="), input.next());
+    let inclusive = input.at("..=");
+    let rest = input.next();
     if rest.at("]") && !inclusive {
         return Ok((rest, ExprKind::Range { low, high: None, inclusive }));
     }
@@ -142,7 +143,8 @@ pub fn postfix(start: Input) -> Parsed<Expr> {
     let (mut input, mut left) = primary(start)?;
     while input.at(".") || input.continues("(") || input.continues("[") {
         input.deepen()?;
-        let (after, boxed) = (input.next(), Box::new(left));
+        let after = input.next();
+        let boxed = Box::new(left);
         let (rest, kind) = if input.at("(") {
             list(")", argument)(after).map(|(rest, args)| (rest, ExprKind::Call(boxed, args)))?
         } else if input.at("[") {
@@ -268,7 +270,8 @@ pub fn arm<'a, T>(input: Input<'a>, body: fn(Input<'a>) -> Parsed<'a, T>) -> Par
 
 /// `a, b in Node, x in a.seen`.
 pub fn binders(mut input: Input) -> Parsed<Vec<Binder>> {
-    let (mut binders, mut patterns) = (Vec::new(), Vec::new());
+    let mut binders = Vec::new();
+    let mut patterns = Vec::new();
     loop {
         // Each binder is a loop around those after it.
         input.deepen()?;

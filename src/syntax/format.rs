@@ -80,8 +80,12 @@ fn gap(last: &Piece, next: &Piece, opener: Option<&Piece>) -> &'static str {
 
 /// The pieces of a text, and for each opening bracket the piece that closes it.
 fn pieces<'a>(text: &'a str, tokens: &'a [Token<'a>], roles: Vec<Option<Role>>) -> (Vec<Piece<'a>>, Vec<usize>) {
-    let (mut pieces, mut closers, mut open) = (Vec::<Piece>::new(), vec![0; tokens.len()], Vec::<usize>::new());
-    let (mut comments, mut breaks, mut rest) = (Vec::new(), 0, text);
+    let mut pieces = Vec::<Piece>::new();
+    let mut closers = vec![0; tokens.len()];
+    let mut open = Vec::<usize>::new();
+    let mut comments = Vec::new();
+    let mut breaks = 0;
+    let mut rest = text;
     for (token, role) in tokens.iter().zip(roles) {
         while let Ok((after, skipped)) = lexer::trivia(rest) {
             match skipped.starts_with('/') {
@@ -142,7 +146,9 @@ impl Page {
     fn put(&mut self, breaks: usize, indent: usize, gap: &str, text: &str) {
         if breaks > 0 && !self.text.is_empty() {
             self.text += &"\n".repeat(breaks.min(2));
-            (self.line, self.column, self.indent) = (self.line + 1, indent, indent);
+            self.line = self.line + 1;
+            self.column = indent;
+            self.indent = indent;
             self.text += &" ".repeat(indent);
         } else if !self.text.is_empty() {
             self.text += gap;
@@ -163,8 +169,10 @@ fn lay_out(pieces: &[Piece], closers: &[usize]) -> String {
             Some(*sum)
         })
         .collect();
-    let (mut page, mut around) = (Page::default(), Vec::new());
-    let (mut frame, mut closed) = (Frame { is_tall: true, holds_items: true, ..Frame::default() }, Frame::default());
+    let mut page = Page::default();
+    let mut around = Vec::new();
+    let mut frame = Frame { is_tall: true, holds_items: true, ..Frame::default() };
+    let mut closed = Frame::default();
     for (at, piece) in pieces.iter().enumerate() {
         let last = &pieces[at.saturating_sub(1)];
         let is_block = piece.has_role(&[Role::Block, Role::Arms]);
@@ -194,7 +202,8 @@ fn lay_out(pieces: &[Piece], closers: &[usize]) -> String {
             frame.item_line = (breaks > 0 || at == 0).then_some(page.line);
         }
         if piece.opens() {
-            let (here, end) = (sums[at], sums[closers[at]]);
+            let here = sums[at];
+            let end = sums[closers[at]];
             let is_tall = is_block && (end.1 > here.1 || page.column + end.0 - here.0 > WIDTH);
             let outer = if is_block && frame.is_tall { frame.inner } else { page.indent };
             around.push(std::mem::replace(
@@ -212,19 +221,22 @@ fn lay_out(pieces: &[Piece], closers: &[usize]) -> String {
 impl Text<'_> {
     /// The syntax tree, without its spans.
     fn outline(self) -> (String, bool) {
-        let (origins, mut errors) = (vec![0; self.text.len() + 1], Vec::new());
+        let origins = vec![0; self.text.len() + 1];
+        let mut errors = Vec::new();
         let declarations = Text { origins: Some(&origins), ..self }.declarations(&mut errors);
         (with_stack(|| format!("{declarations:?}")), errors.is_empty())
     }
 
     /// The text in the one layout, or its syntax errors.
     pub fn formatted(self) -> Result<String, Vec<Diagnostic>> {
-        let (tokens, context) = (lexer::tokens(self)?, Context::default());
+        let tokens = lexer::tokens(self)?;
+        let context = Context::default();
         context.roles.replace(vec![None; tokens.len()]);
         with_stack(|| {
             decl::declarations(Input::new(&tokens, &context)).map_or_else(|error| context.report(error), drop)
         });
-        let (roles, errors) = (context.roles.take(), context.into_errors());
+        let roles = context.roles.take();
+        let errors = context.into_errors();
         if !errors.is_empty() {
             return Err(errors);
         }

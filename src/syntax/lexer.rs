@@ -78,16 +78,21 @@ fn stray(rest: &str, first: char, span: Span) -> Diagnostic {
 }
 
 pub fn tokens(source: Text<'_>) -> Result<Vec<Token<'_>>, Vec<Diagnostic>> {
-    let (mut tokens, mut errors) = (Vec::new(), Vec::new());
+    let mut tokens = Vec::new();
+    let mut errors = Vec::new();
     let mut rest = source.text;
     let offset = |rest: &str| source.text.len() - rest.len();
     while errors.len() < MAX_ERRORS {
-        let (mut starts_line, mut adjacent, mut doc) = (tokens.is_empty(), true, None::<String>);
+        let mut starts_line = tokens.is_empty();
+        let mut adjacent = true;
+        let mut doc = None::<String>;
         while let Ok((after, skipped)) = trivia(rest) {
             if let Some(line) = skipped.strip_prefix("///").filter(|_| starts_line) {
                 doc = Some(doc.map_or(String::new(), |above| above + " ") + line.trim());
             }
-            (rest, adjacent, starts_line) = (after, false, starts_line || skipped.contains('\n'));
+            rest = after;
+            adjacent = false;
+            starts_line = starts_line || skipped.contains('\n');
         }
         let start = offset(rest);
         let Some(first) = rest.chars().next() else {
@@ -96,7 +101,8 @@ pub fn tokens(source: Text<'_>) -> Result<Vec<Token<'_>>, Vec<Diagnostic>> {
             break;
         };
         if let Ok((after, kind)) = token(rest) {
-            let (text, span) = (&source.text[start..offset(after)], source.span(start, offset(after)));
+            let text = &source.text[start..offset(after)];
+            let span = source.span(start, offset(after));
             tokens.push(Token { kind, text, span, starts_line, adjacent, doc });
             rest = after;
         } else {

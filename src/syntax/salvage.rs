@@ -11,11 +11,14 @@ impl Text<'_> {
         if errors.is_empty() {
             return whole;
         }
-        let (mut offset, mut starts, mut is_in_doc) = (0, vec![0], false);
+        let mut offset = 0;
+        let mut starts = vec![0];
+        let mut is_in_doc = false;
         for line in self.text.split_inclusive('\n') {
             let is_first = line.starts_with("///") || KEYWORDS.contains(&line.split(' ').next().unwrap_or_default());
             starts.extend((is_first && !is_in_doc).then_some(offset));
-            (offset, is_in_doc) = (offset + line.len(), line.starts_with("///"));
+            offset = offset + line.len();
+            is_in_doc = line.starts_with("///");
         }
         starts.into_iter().chain([offset]).array_windows().flat_map(|[start, end]| self.mended(start, end)).collect()
     }

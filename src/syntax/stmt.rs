@@ -126,7 +126,8 @@ fn contract<'a, const N: usize>(
     mut input: Input<'a>,
     keywords: [&str; N],
 ) -> Parsed<'a, ([Vec<Expr>; N], Option<Expr>)> {
-    let (mut clauses, mut decreases) = (keywords.map(|_| Vec::new()), None);
+    let mut clauses = keywords.map(|_| Vec::new());
+    let mut decreases = None;
     loop {
         let keyword = keywords.iter().position(|keyword| input.at(keyword));
         if keyword.is_none() && (!input.at("decreases") || decreases.is_some()) {

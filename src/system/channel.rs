@@ -68,7 +68,8 @@ pub struct Channel {
 
 impl Channel {
     pub fn new(field: usize, sender: Option<usize>, receiver: usize, link: Arc<Link>) -> Channel {
-        let (contents, queues) = (Pool::with_empty(), vec![Queue::default()]);
+        let contents = Pool::with_empty();
+        let queues = vec![Queue::default()];
         Channel {
             field,
             sender,
@@ -192,7 +193,8 @@ impl Channel {
     }
 
     pub fn fill_send(&mut self, queue: u32, burst: u32, known: &[Letter]) {
-        let (mut letters, may_wait) = (self.counted(queue), self.bursts.get(burst)[0] == 1);
+        let mut letters = self.counted(queue);
+        let may_wait = self.bursts.get(burst)[0] == 1;
         let mut load: usize =
             letters.iter().filter(|(letter, _)| !letter.reliable).map(|(_, count)| *count as usize).sum();
         for letter in self.burst_letters(burst).map(|id| known[id.index()]).collect::<Vec<_>>() {

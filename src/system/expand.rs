@@ -38,7 +38,8 @@ impl System<'_> {
     /// Appends one instance's moves, but for idle actions.
     #[inline]
     pub fn expand_instance(&self, key: &[u64], instance: usize, out: &mut Moves) {
-        let (tables, local) = (&self.instances[instance], self.id(key, instance));
+        let tables = &self.instances[instance];
+        let local = self.id(key, instance);
         let status = tables.locals[local as usize].status;
         if status == Status::Live {
             let first = self.cell(key, instance, local, column::ACTIONS, out);
@@ -177,7 +178,8 @@ impl System<'_> {
 
     #[inline(always)]
     fn set_local(&self, key: &mut [u64], instance: usize, after: u32) -> (u64, &Local) {
-        let (before, local) = (self.local(key, instance).marks, &self.instances[instance].locals[after as usize]);
+        let before = self.local(key, instance).marks;
+        let local = &self.instances[instance].locals[after as usize];
         self.layout.places[instance].set(key, after);
         (before ^ local.marks, local)
     }
@@ -203,7 +205,8 @@ impl System<'_> {
             out.list.push(made);
             return true;
         }
-        let (mut complete, mut full) = (true, false);
+        let mut complete = true;
+        let mut full = false;
         for &(id, burst) in self.sends_of(step) {
             let channel = &self.channels[id.index()];
             if self.has_dead && self.local(next, channel.receiver).status != Status::Live {
@@ -267,7 +270,8 @@ impl System<'_> {
         for (monitor, emits) in
             (self.first_monitor..self.instances.len()).filter_map(|monitor| Some((monitor, rare.emits?)))
         {
-            let (local, column) = (self.id(next, monitor), column::LETTERS + emits);
+            let local = self.id(next, monitor);
+            let column = column::LETTERS + emits;
             let Some(watched) = self.steps.get(self.instances[monitor].steps.get(local, column) as usize) else {
                 misses.push(Miss::Steps { instance: monitor as u32, local, census: 0, column });
                 return false;

@@ -78,9 +78,8 @@ impl Outcome {
         if outcome.ending != Ending::Done {
             return outcome;
         }
-        let (effects, number) = (branch.effects, |(actor, index): (u32, u32)| {
-            model.actors[actor as usize].first_instance() + index as usize
-        });
+        let effects = branch.effects;
+        let number = |(actor, index): (u32, u32)| model.actors[actor as usize].first_instance() + index as usize;
         outcome.bytes.reserve(effects.bytes.len() + 64);
         outcome.bytes.extend(&effects.bytes);
         let stored = branch.after.iter().zip(system.omitted(instance)).filter(|(_, omitted)| !**omitted);
@@ -150,7 +149,8 @@ impl System<'_> {
                 Stimulus::Message { sender: letter.sender as usize, bytes: self.message(instance, letter.id) }
             }
         };
-        let (mut outcomes, census) = (Vec::new(), &self.censuses[census as usize]);
+        let mut outcomes = Vec::new();
+        let census = &self.censuses[census as usize];
         let report = |branch: Branch| outcomes.push(Outcome::of(self, instance, branch));
         let offer =
             self.with_interpreter(|code| code.run(instance, self.reader(instance, local), census, stimulus, report))?;
@@ -186,8 +186,8 @@ impl System<'_> {
     fn watch(&self, monitor: usize, local: u32, emits: u32) -> Result<Outcome, GaveUp> {
         let mut outcome = Outcome::new(None, Ending::Done, self.instances[monitor].pool.get(local).to_vec());
         for (sender, bytes) in &self.emissions[emits as usize] {
-            let (state, stimulus) =
-                (outcome.bytes[outcome.state.clone()].to_vec(), Stimulus::Message { sender: *sender, bytes });
+            let state = outcome.bytes[outcome.state.clone()].to_vec();
+            let stimulus = Stimulus::Message { sender: *sender, bytes };
             let report = |branch: Branch| {
                 let earlier = std::mem::replace(&mut outcome, Outcome::of(self, monitor, branch));
                 outcome.sites.extend(earlier.sites);
@@ -290,7 +290,8 @@ impl System<'_> {
         let mut letters: Vec<(ChannelId, LetterId)> = letters.collect();
         letters.sort_by_key(|&(channel, _)| (self.channels[channel.index()].receiver, channel));
         for burst in letters.chunk_by(|a, b| a.0 == b.0) {
-            let (channel, may_wait) = (burst[0].0, column != column::CRASH && column != column::RESTART);
+            let channel = burst[0].0;
+            let may_wait = column != column::CRASH && column != column::RESTART;
             self.sends.push((channel, self.channels[channel.index()].burst(may_wait, burst.iter().map(|sent| sent.1))));
         }
         let fairness = outcome.rule.and_then(|rule| model.rules[rule].fairness());
@@ -324,7 +325,9 @@ impl System<'_> {
     pub fn intern_local(&mut self, instance: usize, state: &[u8]) -> u32 {
         let (id, is_new) = self.instances[instance].pool.intern(state);
         if is_new {
-            let (actor, mut heap, mut rest) = (self.model.actor_of(instance), Heap::default(), state);
+            let actor = self.model.actor_of(instance);
+            let mut heap = Heap::default();
+            let mut rest = state;
             let [status, behavior] =
                 [STATUS, BEHAVIOR].map(|field| eval::tag(heap.read(&actor.fields[field].ty, &mut rest)));
             let status = [Status::Live, Status::Stopped, Status::Crashed][status];
@@ -354,7 +357,8 @@ impl System<'_> {
     /// The channel between two instances. It gets a field only once it is used.
     pub(super) fn channel(&mut self, sender: usize, receiver: usize) -> ChannelId {
         self.find_channel(sender, receiver).unwrap_or_else(|| {
-            let (id, key) = (ChannelId::new(self.channels.len()), self.channel_key(sender, receiver));
+            let id = ChannelId::new(self.channels.len());
+            let key = self.channel_key(sender, receiver);
             self.channels.push(Channel::new(
                 self.layout.add_field(),
                 key.0,

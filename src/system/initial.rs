@@ -96,7 +96,8 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
 
     fn moves(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Moves> {
         self.poll()?;
-        let (key, mut moves) = (self.system.layout.pack(fields), Moves::new(&self.system, Wanted::ALL));
+        let key = self.system.layout.pack(fields);
+        let mut moves = Moves::new(&self.system, Wanted::ALL);
         self.system.expand_filling(&key, &mut moves, |system, key, out| {
             system.expand_column(key, instance, column, out);
             Ok(())
@@ -106,7 +107,8 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
 
     /// Where one instance's set-up or `init` can lead. Failures are reported.
     fn after(&mut self, fields: &[u64], instance: usize, column: u32) -> Flow<Vec<Fields>> {
-        let (moves, mut targets) = (self.moves(fields, instance, column)?, Vec::new());
+        let moves = self.moves(fields, instance, column)?;
+        let mut targets = Vec::new();
         for (at, made) in moves.list.iter().enumerate() {
             if !made.is_dead_end {
                 targets.push(self.system.layout.unpack(moves.target(at)));
@@ -142,7 +144,9 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
             }
         }
         // An odometer over the choices, of which the first `chosen.len()` are made.
-        let (mut fields, mut chosen, mut next) = (vec![0; model.instances.len()], Vec::new(), 0);
+        let mut fields = vec![0; model.instances.len()];
+        let mut chosen = Vec::new();
+        let mut next = 0;
         loop {
             self.poll()?;
             if chosen.len() == present.len() {
@@ -150,7 +154,9 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
                 self.run_inits(&fields, &with_init)?;
                 if let Some(shuffler) = self.shuffler.as_mut().filter(|_| self.given > given) {
                     choices.iter_mut().for_each(|set_up| shuffler.shuffle(set_up));
-                    (fields, chosen, next) = (vec![0; fields.len()], Vec::new(), 0);
+                    fields = vec![0; fields.len()];
+                    chosen = Vec::new();
+                    next = 0;
                     continue;
                 }
             } else if let Some(choice) = choices[chosen.len()].get(next) {
@@ -197,7 +203,8 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
             let mut round: Vec<(Vec<usize>, Fields)> =
                 states.into_iter().map(|fields| (group.clone(), fields)).collect();
             for _ in &group {
-                let (mut seen, mut next) = (FxHashSet::default(), Vec::new());
+                let mut seen = FxHashSet::default();
+                let mut next = Vec::new();
                 for (pending, fields) in round {
                     for &instance in &pending {
                         let rest: Vec<usize> = pending.iter().copied().filter(|&other| other != instance).collect();
@@ -234,7 +241,9 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
             && model.find_stmt(|stmt| matches!(stmt, StmtKind::Stop)).is_some();
         let mut groups: Vec<(Vec<Shared>, Vec<usize>)> = Vec::new();
         for &instance in instances {
-            let (moves, system, mut touched) = (self.moves(fields, instance, column::INIT)?, &self.system, Vec::new());
+            let moves = self.moves(fields, instance, column::INIT)?;
+            let system = &self.system;
+            let mut touched = Vec::new();
             for step in moves.list.iter().filter_map(|made| made.step).chain(moves.blocked.iter().copied()) {
                 let step = &system.steps[step.index()];
                 let channels = system.sends_of(step).iter().map(|sent| &system.channels[sent.0.index()]);

@@ -50,9 +50,11 @@ impl System<'_> {
     }
 
     pub(super) fn encode_inline(&mut self, mut state: &[u8]) -> Vec<u64> {
-        let (mut heap, mut fields) = (Heap::default(), Vec::new());
+        let mut heap = Heap::default();
+        let mut fields = Vec::new();
         for (variable, field) in self.model.actors[0].fields.iter().enumerate() {
-            let (before, mut position) = (state, 0);
+            let before = state;
+            let mut position = 0;
             heap.read(&field.ty, &mut state);
             let mut tokens = &before[..before.len() - state.len()];
             while !tokens.is_empty() && !self.omitted[0][variable] {
@@ -67,7 +69,8 @@ impl System<'_> {
     }
 
     pub(super) fn expand_inline(&self, variables: &[Vec<usize>], key: &[u64], out: &mut Moves) -> Result<(), GaveUp> {
-        let (model, places) = (self.model, &self.layout.places);
+        let model = self.model;
+        let places = &self.layout.places;
         let report = |branch: Branch| {
             let rule = branch.rule.unwrap_or_default();
             let is_fair = model.rules[rule].fairness() != Some(Fairness::Plain);
@@ -82,7 +85,8 @@ impl System<'_> {
                 if *before == after || self.omitted[0][variable] {
                     continue;
                 }
-                let (fields, mut position) = (&variables[variable], 0);
+                let fields = &variables[variable];
+                let mut position = 0;
                 branch.heap.encode(&model.actors[0].fields[variable].ty, after, &mut |value| {
                     let place = fields.get(position).map_or(Place::default(), |&field| places[field]);
                     if value > place.mask {

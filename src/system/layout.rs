@@ -62,7 +62,8 @@ impl Layout {
     pub fn admit(&mut self, field: usize, value: u64) {
         let width = u64::BITS - value.leading_zeros();
         if width > self.widths[field] {
-            (self.widths[field], self.outgrown) = (width, true);
+            self.widths[field] = width;
+            self.outgrown = true;
         }
     }
 

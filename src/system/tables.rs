@@ -96,7 +96,8 @@ impl Grid {
                     .entries()
                     .map(|(row, column, value)| (u64::from(row) << 32 | u64::from(column), value))
                     .collect();
-                (self.cells, self.columns) = (Vec::new(), 0);
+                self.cells = Vec::new();
+                self.columns = 0;
             }
             self.sparse.insert(u64::from(row) << 32 | u64::from(column), value);
             return;
@@ -105,7 +106,8 @@ impl Grid {
             let mut wider = vec![MISSING; size];
             self.entries()
                 .for_each(|(row, column, value)| wider[row as usize * columns as usize + column as usize] = value);
-            (self.cells, self.columns) = (wider, columns);
+            self.cells = wider;
+            self.columns = columns;
         }
         self.cells.resize(size, MISSING);
         self.cells[row as usize * columns as usize + column as usize] = value;

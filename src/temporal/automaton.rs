@@ -74,7 +74,8 @@ impl Terms {
             (Term::And(inner), true) | (Term::Or(inner), false) => inner.clone(),
             _ => vec![part],
         });
-        let (parts, decides) = (flat.sorted().dedup().collect_vec(), if all { FALSE } else { TRUE });
+        let parts = flat.sorted().dedup().collect_vec();
+        let decides = if all { FALSE } else { TRUE };
         match parts[..] {
             [only] => only,
             _ if parts.contains(&decides) => decides,
@@ -96,14 +97,16 @@ impl Terms {
                 (self.join(all, yes), self.join(!all, no))
             }
             Formula::Iff(sides) => {
-                let (a, b) = (self.translate(&sides[0]), self.translate(&sides[1]));
+                let a = self.translate(&sides[0]);
+                let b = self.translate(&sides[1]);
                 let [both, neither, only_a, only_b] =
                     [[a.0, b.0], [a.1, b.1], [a.0, b.1], [a.1, b.0]].map(|pair| self.join(true, pair));
                 (self.join(false, [both, neither]), self.join(false, [only_a, only_b]))
             }
             Formula::Op(op, args, _) => {
                 let args = args.iter().map(|arg| self.translate(arg)).collect_vec();
-                let (p, q) = (args[0], args[args.len() - 1]);
+                let p = args[0];
+                let q = args[args.len() - 1];
                 match op {
                     Temporal::Next => (self.add(Term::Next(p.0)), self.add(Term::Next(p.1))),
                     Temporal::Until => self.until(p, q),

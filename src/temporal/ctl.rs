@@ -213,7 +213,9 @@ impl<'a> Labeller<'a> {
             Formula::Case(_, inner) => self.label(inner)?,
             Formula::Op(op, args, _) => {
                 let args = all(args)?;
-                let (p, q, anywhere) = (args[0].clone(), args[args.len() - 1].clone(), self.constant(true));
+                let p = args[0].clone();
+                let q = args[args.len() - 1].clone();
+                let anywhere = self.constant(true);
                 match op {
                     Temporal::EX => self.existential(Shape::Next, vec![p])?,
                     Temporal::EF => self.existential(Shape::Until, vec![anywhere, p])?,
@@ -249,7 +251,8 @@ impl<'a> Labeller<'a> {
 
     /// Extends the path for as long as one run can show that the part has this value at its end.
     fn show(&mut self, part: &Labelled, value: bool, out: &mut Refutation) -> Result<(), GaveUp> {
-        let (here, children) = (self.cover.image(out.path.end()), &part.children);
+        let here = self.cover.image(out.path.end());
+        let children = &part.children;
         let holds = |child: usize, node: Node| children[child].known[1].contains(node as usize);
         match part.shape {
             Shape::Atom(atom) => out.atom = atom,

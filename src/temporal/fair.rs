@@ -108,7 +108,8 @@ impl<A: Acceptor> Product<'_, A> {
 
     /// The points that the starts reach, nearly in the order of their nodes.
     fn reached(&mut self, starts: impl Iterator<Item = Point>) -> Result<Vec<Point>, GaveUp> {
-        let (mut layers, mut nodes) = (Vec::<FixedBitSet>::new(), FixedBitSet::with_capacity(self.graph.limit()));
+        let mut layers = Vec::<FixedBitSet>::new();
+        let mut nodes = FixedBitSet::with_capacity(self.graph.limit());
         let mark = |layers: &mut Vec<FixedBitSet>, nodes: &mut FixedBitSet, point: Point| {
             if layers.len() <= point.layer as usize {
                 layers.resize_with(point.layer as usize + 1, || FixedBitSet::with_capacity(nodes.len()));
@@ -117,7 +118,8 @@ impl<A: Acceptor> Product<'_, A> {
             !layers[point.layer as usize].put(point.node as usize)
         };
         starts.for_each(|start| _ = mark(&mut layers, &mut nodes, start));
-        let (mut reached, mut next) = (Vec::new(), Vec::new());
+        let mut reached = Vec::new();
+        let mut next = Vec::new();
         for node in 0..self.graph.limit() {
             let mut done = reached.len();
             if nodes.contains(node) {
@@ -142,9 +144,11 @@ impl<A: Acceptor> Product<'_, A> {
 
     /// Numbers each point that the starts reach and that lies on a fair, accepted cycle. Points of one component share a number.
     pub fn fair_points(&mut self, starts: impl Iterator<Item = Point>) -> Result<Option<Numbers>, GaveUp> {
-        let (mut components, mut fair) =
-            (Components::new(self.graph.limit(), self.budget), Numbers::new(self.graph.limit()));
-        let (mut members, mut count, mut any) = (Numbers::new(self.graph.limit()), 0, false);
+        let mut components = Components::new(self.graph.limit(), self.budget);
+        let mut fair = Numbers::new(self.graph.limit());
+        let mut members = Numbers::new(self.graph.limit());
+        let mut count = 0;
+        let mut any = false;
         // Most edges lead to later nodes. Going backwards, their targets are mostly done, and memory is read in order.
         for start in self.reached(starts)?.into_iter().rev() {
             components.start(start);
@@ -183,7 +187,9 @@ impl<A: Acceptor> Product<'_, A> {
 
     /// All that a concrete point reaches through points whose images are `inside`.
     fn unfold(&mut self, first: Point, inside: impl Fn(Point) -> bool) -> Result<Unfolded, GaveUp> {
-        let (mut unfolded, mut edges, mut enabled) = (Unfolded::default(), Vec::new(), Vec::new());
+        let mut unfolded = Unfolded::default();
+        let mut edges = Vec::new();
+        let mut enabled = Vec::new();
         unfolded.points.insert(first);
         while let Some(&point) = unfolded.points.get_index(unfolded.ends.len()) {
             poll(self.budget)?;
@@ -209,7 +215,8 @@ impl<A: Acceptor> Product<'_, A> {
 
     /// The largest strongly connected sets that are fair and accepted.
     fn fair_parts(&self, unfolded: &Unfolded) -> Result<Vec<Vec<usize>>, GaveUp> {
-        let (mut fair, mut open) = (Vec::new(), vec![(0..unfolded.points.len()).collect::<Vec<_>>()]);
+        let mut fair = Vec::new();
+        let mut open = vec![(0..unfolded.points.len()).collect::<Vec<_>>()];
         // Each point's place, from 1, in the set being looked at.
         let mut places = vec![0; unfolded.points.len()];
         while let Some(set) = open.pop() {
@@ -284,7 +291,9 @@ impl<A: Acceptor> Product<'_, A> {
             Vec::new()
         };
         let entry = lead_in.last().map_or(0, |arc| arc.target);
-        let (mut cycle, mut debts, mut here) = (Vec::new(), Debts::default(), entry);
+        let mut cycle = Vec::new();
+        let mut debts = Debts::default();
+        let mut here = entry;
         debts.add_point(unfolded.enabled(entry));
         loop {
             let owed: FxHashSet<Duty> = debts.owed().collect();

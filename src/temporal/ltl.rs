@@ -41,7 +41,8 @@ impl Product<'_, Automaton<'_>> {
     }
 
     fn lasso(&mut self, case: Id, awaited: Option<Id>) -> Result<Option<Path>, GaveUp> {
-        let (graph, starts) = (self.graph, self.starts(case));
+        let graph = self.graph;
+        let starts = self.starts(case);
         // Every node is reachable, so `eventually(p)` needs no search of its own.
         let fair = match awaited.map(|awaited| self.acceptor.state(&[awaited])) {
             Some(layer) => self.fair_points(graph.nodes().map(|node| Point { node, layer }))?,

@@ -111,7 +111,8 @@ impl<'s> Components<'s> {
     ) -> Result<(), GaveUp> {
         poll(self.budget)?;
         self.stack.push(point);
-        let (number, first) = (self.stack.len() as u32, self.pending.len());
+        let number = self.stack.len() as u32;
+        let first = self.pending.len();
         self.numbers.set(point, number);
         self.roots.push((number, false));
         self.path.push((number, first));
@@ -144,7 +145,10 @@ pub fn shortest_path<T: Copy + Eq + std::hash::Hash>(
         }
         successors(current, &mut next)?;
         for point in next.drain(..) {
-            parents.entry(point).or_insert_with(|| (queue.push_back(point), Some(current)).1);
+            parents.entry(point).or_insert_with(|| {
+                queue.push_back(point);
+                Some(current)
+            });
         }
     }
     Ok(None)

@@ -34,7 +34,8 @@ fn op(op: Temporal, args: impl Into<Vec<Formula>>) -> Formula {
 
 fn random_formula(rng: &mut Rng, depth: usize) -> Formula {
     let choice = if depth == 0 { rng.usize(..9) / 8 } else { rng.usize(..13) };
-    let (value, atom) = (rng.bool(), rng.usize(..ATOMS));
+    let value = rng.bool();
+    let atom = rng.usize(..ATOMS);
     let mut sub = || random_formula(rng, depth - 1);
     match choice {
         0 | 2 => Formula::Atom(atom),
@@ -96,7 +97,8 @@ fn ltl_agrees_with_brute_force() {
     let mut violated = 0;
     for seed in 0..1500 {
         let rng = &mut Rng::with_seed(seed);
-        let (graph, formula) = (random_graph(rng, seed % 3 == 0), random_formula(rng, 3));
+        let graph = random_graph(rng, seed % 3 == 0);
+        let formula = random_formula(rng, 3);
         match counterexample(&formula, &graph) {
             Some(path) => {
                 assert!(breaks(&formula, &graph, &path), "seed {seed}: {path:?} does not break {formula:?}");
@@ -115,7 +117,8 @@ fn ltl_agrees_with_brute_force() {
 fn ctl_agrees_with_ltl_where_both_can_say_the_same() {
     for seed in 0..3000 {
         let graph = random_graph(&mut Rng::with_seed(seed), false);
-        let (p, q) = (|| Formula::Atom(0), || Formula::Atom(1));
+        let p = || Formula::Atom(0);
+        let q = || Formula::Atom(1);
         let implies = |a: Formula, b| Formula::Or(vec![a.negated(), b]);
         let pairs = [
             (op(AG, [p()]), op(Always, [p()])),
@@ -192,9 +195,10 @@ fn ltl_agrees_with_spot() {
     let all_words = graph_of(&[0, 1, 2, 3], &|_| vec![1, 2, 3, 4], vec![1, 2, 3, 4]);
     for seed in 0..2000 {
         let rng = &mut Rng::with_seed(seed);
-        let (formula, letters) =
-            (random_formula(rng, 4), (0..rng.usize(1..7)).map(|_| rng.usize(..4)).collect::<Vec<_>>());
-        let (text, start) = (in_spot_syntax(&formula), rng.usize(..letters.len()));
+        let formula = random_formula(rng, 4);
+        let letters = (0..rng.usize(1..7)).map(|_| rng.usize(..4)).collect::<Vec<_>>();
+        let text = in_spot_syntax(&formula);
+        let start = rng.usize(..letters.len());
         let lasso = graph_of(
             &letters,
             &|node| vec![if node as usize == letters.len() { start as Node + 1 } else { node + 1 }],

@@ -67,7 +67,8 @@ impl Word<'_> {
                 zip(self.values(&sides[0]), &self.values(&sides[1]), |a, b| a.min(b).max(TRUE - a.max(b)))
             }
             Formula::Op(op, args, _) => {
-                let (p, q) = (self.values(&args[0]), args.get(1).map_or(Vec::new(), |q| self.values(q)));
+                let p = self.values(&args[0]);
+                let q = args.get(1).map_or(Vec::new(), |q| self.values(q));
                 let always = |p| not(self.until(&all(TRUE), &not(p)));
                 match op {
                     Temporal::Next => (0..self.length).map(|position| self.after(&p, position)).collect(),

@@ -37,7 +37,10 @@ impl<'a> Checker<'a> {
         let names: Vec<(usize, &str)> =
             actors.filter_map(|actor| Some((actor, self.actors[actor].decl?.name.text.as_str()))).collect();
         match names.iter().find(|(_, own)| *own == name.text) {
-            Some(&(actor, _)) => Ok((self.mention_global(name.span, &name.text), actor).1),
+            Some(&(actor, _)) => {
+                self.mention_global(name.span, &name.text);
+                Ok(actor)
+            }
             None => self.unknown(
                 name.span,
                 format!("there is no actor called `{}`", name.text),
@@ -79,7 +82,8 @@ impl<'a> Checker<'a> {
     }
 
     fn initializer(&mut self, actor: usize, field: usize, declared: Option<Type>) -> Checked<(Type, Formula)> {
-        let (value, span) = (self.actors[actor].fields[field].value, self.actors[actor].fields[field].span);
+        let value = self.actors[actor].fields[field].value;
+        let span = self.actors[actor].fields[field].span;
         let first = self.actors[actor].behaviors.first().copied();
         let mut scope = Scope::step(self, actor)?;
         let (expr, ty) = if let Some(value) = value {
@@ -101,8 +105,10 @@ impl<'a> Checker<'a> {
 
     fn field(&mut self, actor: usize, field: usize) -> Checked<Field> {
         let (name, entry) = self.actors[actor].fields.get_index(field).ok_or(super::Reported)?;
-        let (name, span, storage, has_value) =
-            (name.to_string(), entry.span, entry.storage, entry.value.is_some() || field == BEHAVIOR);
+        let name = name.to_string();
+        let span = entry.span;
+        let storage = entry.storage;
+        let has_value = entry.value.is_some() || field == BEHAVIOR;
         let (ty, mut formula) = self.checked_field(actor, field, span)?;
         if has_value && formula.is_none() {
             formula = Some(self.initializer(actor, field, Some(ty.clone()))?.1);
@@ -131,7 +137,8 @@ impl<'a> Checker<'a> {
     /// Checks an actor, and appends its rules.
     pub(super) fn actor(&mut self, id: usize, rules: &mut Vec<Rule>) -> Checked<Actor> {
         let fields = all((0..self.actors[id].fields.len()).map(|field| self.field(id, field)));
-        let (behaviors, members) = (self.actors[id].behaviors.clone(), self.actors[id].members.clone());
+        let behaviors = self.actors[id].behaviors.clone();
+        let members = self.actors[id].members.clone();
         let inner = behaviors
             .iter()
             .enumerate()
@@ -151,7 +158,8 @@ impl<'a> Checker<'a> {
                 );
             }
         }
-        let (first_rule, decl) = (rules.len(), self.actors[id].decl);
+        let first_rule = rules.len();
+        let decl = self.actors[id].decl;
         rules.extend(own);
         Ok(Actor {
             sort: self.sort(id, Span::default())?,
@@ -176,8 +184,8 @@ impl<'a> Scope<'_, 'a> {
     fn rule(&mut self, actor: usize, behavior: Option<usize>, decl: &Decl) -> Checked<Rule> {
         let mut copies = Vec::new();
         if let Some(tag) = behavior {
-            let (ty, params) =
-                (self.field_type(actor, BEHAVIOR, decl.span)?, &self.actors[actor].behaviors[tag].params);
+            let ty = self.field_type(actor, BEHAVIOR, decl.span)?;
+            let params = &self.actors[actor].behaviors[tag].params;
             let slots = all(params
                 .iter()
                 .zip(ty.fields(tag))

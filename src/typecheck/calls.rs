@@ -26,7 +26,8 @@ const TEMPORAL: [(&str, Temporal, usize); 14] = [
 
 /// A type's methods: the name, the operation, the argument if there is one, and the result.
 fn methods(ty: &Type) -> Vec<(&'static str, Op, Option<Type>, Type)> {
-    let (own, inner) = (ty.clone(), ty.parts().next().cloned().unwrap_or(Type::Never));
+    let own = ty.clone();
+    let inner = ty.parts().next().cloned().unwrap_or(Type::Never);
     let mut methods = match ty {
         Type::Set(_) => vec![("is_subset", Op::IsSubset, Some(own), Type::Bool)],
         Type::Seq(_) => vec![
@@ -164,8 +165,8 @@ impl Scope<'_, '_> {
                 self.error(name_span, "`old` can stand only in `ensures` and in a `step` property")
             }
             "old" => {
-                let (arg, outer) =
-                    (self.positional(name, args, 1, span)?[0], std::mem::replace(&mut self.old, Old::Inside));
+                let arg = self.positional(name, args, 1, span)?[0];
+                let outer = std::mem::replace(&mut self.old, Old::Inside);
                 let inner = self.collection(arg, hint);
                 self.old = outer;
                 inner.map(|inner| Expr::new(ExprKind::Old, vec![inner.clone()], inner.ty, span))
@@ -200,7 +201,8 @@ impl Scope<'_, '_> {
     ) -> Checked<Expr> {
         let declared = self.function_entries[id].decl.name.span;
         self.mention(name_span, declared, None);
-        let (decl, (params, result)) = (self.function_entries[id].decl, self.signature(id, span)?);
+        let decl = self.function_entries[id].decl;
+        let (params, result) = self.signature(id, span)?;
         let signature = super::declared(&decl.name, &decl.params, params);
         let args = receiver.into_iter().chain(self.arguments(&signature, args, span, |_, _| None)?).collect();
         Ok(Expr::new(ExprKind::Call(id), args, result.unwrap_or(Type::Never), span))

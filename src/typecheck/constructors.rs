@@ -56,8 +56,10 @@ impl Scope<'_, '_> {
             }
             (Syntax::Map(entries), _) => {
                 let (keys, values): (Vec<_>, Vec<_>) = entries.iter().map(|(key, value)| (key, value)).unzip();
-                let (keys, values) = (self.alike_exprs(&keys, hints.next()), self.alike_exprs(&values, hints.next()));
-                let ((keys, key), (values, value)) = (keys?, values?);
+                let keys = self.alike_exprs(&keys, hints.next());
+                let values = self.alike_exprs(&values, hints.next());
+                let (keys, key) = keys?;
+                let (values, value) = values?;
                 (ExprKind::Collection, (itertools::interleave(keys, values).collect(), Type::map(key, value)))
             }
             _ => unreachable!("the caller passes only literals"),
@@ -119,7 +121,10 @@ impl Scope<'_, '_> {
     pub fn tag(&mut self, ty: &Type, name: &str, span: Span) -> Checked<usize> {
         let names = ty.variants().iter().map(|variant| &variant.name);
         match names.clone().position(|own| own == name) {
-            Some(tag) => Ok((self.mention(span, ty.variants()[tag].spans.first().copied(), None), tag).1),
+            Some(tag) => {
+                self.mention(span, ty.variants()[tag].spans.first().copied(), None);
+                Ok(tag)
+            }
             None => self.unknown(
                 span,
                 format!("there is no `{name}` in `{ty}`"),
@@ -161,7 +166,8 @@ impl Scope<'_, '_> {
     pub fn wrong_count<T>(&mut self, variant: &Variant, found: usize, span: Span) -> Checked<T> {
         let fields =
             itertools::join(variant.names.iter().zip(&variant.fields).map(|(name, ty)| format!("{name}: {ty}")), ", ");
-        let (name, wanted) = (&variant.name, variant.fields.len());
+        let name = &variant.name;
+        let wanted = variant.fields.len();
         let message = format!("`{name}` takes {wanted} value{}, not {found}", if wanted == 1 { "" } else { "s" });
         self.refuse(span, message, format!("it is declared as `{name}({fields})`"))
     }

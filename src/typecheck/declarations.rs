@@ -57,7 +57,8 @@ impl<'a> Checker<'a> {
                 self.declare_actor(Some(actor), actor.members.iter().collect());
             }
         }
-        let (has_actors, mut sorts) = (actors(false).next().is_some(), self.actors.len());
+        let has_actors = actors(false).next().is_some();
+        let mut sorts = self.actors.len();
         for decl in declarations {
             match &decl.kind {
                 DeclKind::Constant(ast::Constant { name, .. })

@@ -170,11 +170,15 @@ impl Scope<'_, '_> {
     ) -> Checked<(Vec<Expr>, Type)> {
         let mut order: Vec<usize> = (0..items.len()).collect();
         order.sort_by_cached_key(|&at| self.needs_context(items[at]));
-        let (mut checked, mut ty) = (vec![Err(Reported); items.len()], Type::Never);
+        let mut checked = vec![Err(Reported); items.len()];
+        let mut ty = Type::Never;
         for at in order {
             let known = if matches!(ty, Type::Never) { hint } else { Some(&ty) };
             checked[at] = check(self, at, known).and_then(|item| match ty.join(&item.ty) {
-                Some(joined) => Ok((ty = joined, item).1),
+                Some(joined) => {
+                    ty = joined;
+                    Ok(item)
+                }
                 None => self.mismatch(&item, &ty),
             });
         }
@@ -456,7 +460,8 @@ impl Scope<'_, '_> {
         span: Span,
         hint: Option<&Type>,
     ) -> Checked<Expr> {
-        let (bound, filter) = (self.binders(binders), self.optional_condition(filter, span));
+        let bound = self.binders(binders);
+        let filter = self.optional_condition(filter, span);
         let mut hints = hint.into_iter().flat_map(Type::parts);
         let heads = all(heads.iter().map(|head| match kind {
             FoldKind::Forall | FoldKind::Exists => self.typed(head, &Type::Bool),

@@ -137,7 +137,8 @@ impl<'a> Checker<'a> {
                 }
             }
             ast::ExprKind::Range { low: Some(low), high: Some(high), inclusive } => {
-                let ((low, written_low), (high, written_high)) = (self.integer(low)?, self.integer(high)?);
+                let (low, written_low) = self.integer(low)?;
+                let (high, written_high) = self.integer(high)?;
                 let op = if *inclusive { Op::RangeInclusive } else { Op::Range };
                 let written = Expr::op(op, vec![written_low, written_high], Type::set(Type::Int), e.span);
                 let ends = high.checked_sub(i64::from(!inclusive)).map_or((0, Some(-1)), |high| (low, Some(high)));
@@ -169,7 +170,8 @@ impl<'a> Checker<'a> {
             let exprs = reachable(&[], nodes).filter_map(Node::expr);
             exprs.filter_map(|e| if let ExprKind::Call(id) = e.kind { Some((id, e.span)) } else { None }).collect()
         };
-        let (mut pending, mut seen) = (calls(vec![Node::Expr(&formula.expr)]), rustc_hash::FxHashSet::default());
+        let mut pending = calls(vec![Node::Expr(&formula.expr)]);
+        let mut seen = rustc_hash::FxHashSet::default();
         while let Some((function, span)) = pending.pop() {
             if seen.insert(function) {
                 self.function_body(function, span)?;
@@ -249,15 +251,16 @@ impl<'a> Checker<'a> {
             |checker| &mut checker.function_entries[id].signature,
             (&decl.name.text, used_at),
             |checker| {
-                let (params, result) =
-                    (checker.variant(&decl.name, &decl.params), decl.result.as_ref().map(|ty| checker.ty(ty)));
+                let params = checker.variant(&decl.name, &decl.params);
+                let result = decl.result.as_ref().map(|ty| checker.ty(ty));
                 Ok((params?.fields, result.transpose()?))
             },
         )
     }
 
     pub(super) fn function_body(&mut self, id: usize, used_at: Span) -> Checked<()> {
-        let (decl, owner) = (self.function_entries[id].decl, self.function_entries[id].owner);
+        let decl = self.function_entries[id].decl;
+        let owner = self.function_entries[id].owner;
         self.demand(
             |checker| &mut checker.function_entries[id].body,
             (&decl.name.text, used_at),
@@ -275,7 +278,8 @@ impl<'a> Checker<'a> {
                     .map(|(param, ty)| scope.bind(&param.name, Some(ty.clone()), false)));
                 scope.result = result.clone().map(|ty| (scope.slot("result"), ty));
                 let decreases = decl.body.decreases.as_ref().map(|measure| scope.measure(measure)).transpose();
-                let (body, _) = (scope.body(&decl.body)?, bound?);
+                let body = scope.body(&decl.body)?;
+                let _ = bound?;
                 let name = decl.name.text.clone();
                 checker.functions[id] =
                     Function { name, owner, params, result, decreases: decreases?, body, span: decl.name.span };

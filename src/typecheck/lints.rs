@@ -60,7 +60,8 @@ fn inexhaustive<'a>(subject: &Expr, arms: impl Iterator<Item = (&'a Pattern, &'a
 
 /// For each message, whether one of the picked statements can pass it on.
 fn passed(model: &Model, pick: fn(&StmtKind) -> Option<&Expr>) -> Vec<bool> {
-    let (mut found, mut forwards) = (vec![false; model.reliable.len()], false);
+    let mut found = vec![false; model.reliable.len()];
+    let mut forwards = false;
     for message in model.code().filter_map(Node::stmt).filter_map(pick) {
         match message.kind {
             ExprKind::Build(tag) => found[tag] = true,
@@ -80,7 +81,8 @@ fn passed(model: &Model, pick: fn(&StmtKind) -> Option<&Expr>) -> Vec<bool> {
 
 /// Whether, in each behavior where a line applies, earlier lines without guards take all its messages.
 fn is_hidden(model: &Model, id: usize) -> bool {
-    let (rule, actor) = (&model.rules[id], &model.actors[model.rules[id].actor]);
+    let rule = &model.rules[id];
+    let actor = &model.actors[model.rules[id].actor];
     let Trigger::Message { pattern, from, .. } = &rule.trigger else { return false };
     let applies = |rule: &Rule, tag| rule.behavior.as_ref().is_none_or(|behavior| behavior.0 == tag);
     (0..actor.behaviors.len().max(1)).filter(|&tag| applies(rule, tag)).all(|tag| {

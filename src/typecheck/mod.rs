@@ -189,8 +189,9 @@ impl<'a> Checker<'a> {
             all((0..self.function_entries.len()).map(|function| self.function_body(function, Span::default())));
         let mut rules = Vec::new();
         let actors = all((0..self.actors.len()).map(|actor| self.actor(actor, &mut rules)));
-        let (network, faults, properties) =
-            (self.network(declarations), self.faults(declarations), self.properties(declarations));
+        let network = self.network(declarations);
+        let faults = self.faults(declarations);
+        let properties = self.properties(declarations);
         let mut conditions = |pick: fn(&DeclKind) -> Option<&ast::Expr>| {
             all(declarations
                 .iter()
@@ -200,7 +201,9 @@ impl<'a> Checker<'a> {
         let initially = conditions(|kind| if let DeclKind::Initially(e) = kind { Some(e) } else { None });
         let bounds = conditions(|kind| if let DeclKind::Bound(e) = kind { Some(e) } else { None });
 
-        let (meanings, mut actors, _) = (meanings?, actors?, functions?);
+        let meanings = meanings?;
+        let mut actors = actors?;
+        let _ = functions?;
         let params = params?;
         let every_param: Params = params.iter().map(|(param, _)| param.name.clone()).collect();
         let mut instances = Vec::new();
@@ -255,7 +258,8 @@ impl<'a> Checker<'a> {
     fn faults(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Fault>> {
         all(declarations.iter().filter_map(|decl| {
             let DeclKind::Fault { kind, actor, most } = &decl.kind else { return None };
-            let (actor, most) = (self.actor_named(actor), self.count(most, "a number of faults", u32::MAX as usize));
+            let actor = self.actor_named(actor);
+            let most = self.count(most, "a number of faults", u32::MAX as usize);
             Some(actor.and_then(|actor| {
                 most.map(|(most, written_most)| Fault { kind: *kind, actor, most, written_most, span: decl.span })
             }))
@@ -316,7 +320,8 @@ impl<'a> Checker<'a> {
         scope.property = Some(kind);
         scope.old = if kind == PropertyKind::Step { Old::Allowed } else { Old::Refused };
         let Some(sort) = sort else { return Ok((name.text.clone(), scope.formula(e, &Type::Bool)?)) };
-        let (ty, slot) = (Type::Ref(sort.clone()), scope.slot(if sort.kind == SortKind::Single { "" } else { "self" }));
+        let ty = Type::Ref(sort.clone());
+        let slot = scope.slot(if sort.kind == SortKind::Single { "" } else { "self" });
         scope.owner = Some((sort.id, Expr::var(slot, ty.clone(), name.span)));
         let body = scope.formula(e, &Type::Bool)?;
         let forall = model::ExprKind::Fold(model::FoldKind::Forall, vec![model::Pattern::Bind(slot)]);

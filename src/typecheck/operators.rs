@@ -81,7 +81,8 @@ impl Scope<'_, '_> {
     /// `left + right` or `left - right`, where the left side is known.
     pub fn combine(&mut self, op: BinaryOp, left: Expr, right: &ast::Expr, span: Span) -> Checked<Expr> {
         if let (BinaryOp::Sub, Type::Map(entry)) = (op, &left.ty) {
-            let (keys, ty) = (self.typed(right, &Type::set(entry.0.clone()))?, left.ty.clone());
+            let keys = self.typed(right, &Type::set(entry.0.clone()))?;
+            let ty = left.ty.clone();
             return Ok(Expr::op(Op::Sub, vec![left, keys], ty, span));
         }
         let right = self.typed(right, &left.ty)?;

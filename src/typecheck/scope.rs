@@ -120,7 +120,8 @@ impl<'c, 'a> Scope<'c, 'a> {
     }
 
     pub fn bind(&mut self, name: &ast::Name, ty: Option<Type>, mutable: bool) -> Checked<Slot> {
-        let (text, slot) = (&name.text, self.slot(&name.text));
+        let text = &name.text;
+        let slot = self.slot(&name.text);
         if self.locals.contains_key(text) || self.own_field(text).is_some() {
             return self.refuse(
                 name.span,

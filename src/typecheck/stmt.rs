@@ -107,8 +107,9 @@ impl Scope<'_, '_> {
             }
             Written::Expr(spawn) => return self.source(spawn, None, out).map(drop),
             Written::Send(message, target) => {
-                let (allowed, message, target) =
-                    (self.acts("send", span), self.message(message), self.receivers(target));
+                let allowed = self.acts("send", span);
+                let message = self.message(message);
+                let target = self.receivers(target);
                 allowed.and(Ok(StmtKind::Send(message?, target?)))?
             }
             Written::Become(name, args) => {
@@ -162,10 +163,12 @@ impl Scope<'_, '_> {
 
     /// A behavior with its arguments. A default sees the actor's members, and no local.
     pub fn behavior_value(&mut self, actor: usize, tag: usize, args: &[Arg<ast::Expr>], span: Span) -> Checked<Expr> {
-        let (ty, decl) = (self.field_type(actor, BEHAVIOR, span)?, self.actors[actor].behaviors.get(tag).copied());
+        let ty = self.field_type(actor, BEHAVIOR, span)?;
+        let decl = self.actors[actor].behaviors.get(tag).copied();
         let variant = &ty.variants()[tag];
         let payload = self.arguments(variant, args, span, |scope, at| {
-            let (default, locals) = (decl?.params[at].default.as_ref()?, std::mem::take(&mut scope.locals));
+            let default = decl?.params[at].default.as_ref()?;
+            let locals = std::mem::take(&mut scope.locals);
             let value = scope.stored(default, &variant.fields[at]);
             scope.locals = locals;
             Some(value)
@@ -189,7 +192,8 @@ impl Scope<'_, '_> {
         let params = self.actors[id].decl.map_or(&[][..], |decl| &decl.params);
         let types = all((0..params.len()).map(|at| self.field_type(id, BEHAVIOR + 1 + at, e.span)))?;
         let signature = super::declared(name, params, types);
-        let (args, slot) = (self.arguments(&signature, args, e.span, |_, _| None)?, self.slot(""));
+        let args = self.arguments(&signature, args, e.span, |_, _| None)?;
+        let slot = self.slot("");
         let reference = Expr::var(slot, Type::Ref(actor.clone()), e.span);
         out.push(Stmt { kind: StmtKind::Spawn { slot, actor, args }, span: e.span });
         match declared {
@@ -259,7 +263,8 @@ impl Scope<'_, '_> {
                 index = store(index, &entry.0);
             }
             if index.contains(&|part| matches!(part.kind, ExprKind::Any)) {
-                let (slot, span) = (self.slot(""), index.span);
+                let slot = self.slot("");
+                let span = index.span;
                 let chosen = Expr::var(slot, index.ty.clone(), span);
                 out.push(Stmt {
                     kind: StmtKind::Let(Pattern::Bind(slot), std::mem::replace(&mut index, chosen)),

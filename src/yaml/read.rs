@@ -33,15 +33,12 @@ impl Reader<'_> {
             Kind::Map(entries) => &entries[..],
             Kind::Empty => &[],
             _ => {
-                (
-                    self.error(
-                        node,
-                        "expected keys with values",
-                        Some("write `name: value`, with a space after the colon"),
-                    ),
-                    &[][..],
-                )
-                    .1
+                self.error(
+                    node,
+                    "expected keys with values",
+                    Some("write `name: value`, with a space after the colon"),
+                );
+                &[][..]
             }
         };
         entries.iter().map(|(key, value)| (&**key, &**value))
@@ -61,7 +58,10 @@ impl Reader<'_> {
     pub fn name(&mut self, node: &Node) -> Option<Name> {
         match &node.kind {
             Kind::Text(text) => Some(Name { text: text.trim().into(), span: node.span }),
-            _ => (self.error(node, "expected text", Some(QUOTE_IT)), None).1,
+            _ => {
+                self.error(node, "expected text", Some(QUOTE_IT));
+                None
+            }
         }
     }
 
@@ -87,26 +87,16 @@ impl Reader<'_> {
             Kind::Text(text) => text,
             Kind::List(_) | Kind::Map(_) if written.starts_with(['[', '{']) => written,
             Kind::Empty => {
-                return (
-                    self.error(
-                        node,
-                        "a value is missing here",
-                        Some("a ` #` starts a comment; if that is not meant, use quotes"),
-                    ),
-                    None,
-                )
-                    .1;
+                self.error(
+                    node,
+                    "a value is missing here",
+                    Some("a ` #` starts a comment; if that is not meant, use quotes"),
+                );
+                return None;
             }
             _ => {
-                return (
-                    self.error(
-                        node,
-                        "expected text, but to YAML this is a list, or a key with a value",
-                        Some(QUOTE_IT),
-                    ),
-                    None,
-                )
-                    .1;
+                self.error(node, "expected text, but to YAML this is a list, or a key with a value", Some(QUOTE_IT));
+                return None;
             }
         };
         let (text, origins) = trace_back(self.source, node.span, value);

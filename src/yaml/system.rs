@@ -192,8 +192,8 @@ impl Reader<'_> {
                 }
             }
             "actions" => out.extend(self.entries(value).filter_map(|(key, action)| {
-                let ((name, params), Rule { doc, guard, fairness, body, .. }) =
-                    (self.parse(key, |text, errors| text.action_head(errors))?, self.rule(action, "action"));
+                let (name, params) = self.parse(key, |text, errors| text.action_head(errors))?;
+                let Rule { doc, guard, fairness, body, .. } = self.rule(action, "action");
                 Some(Decl {
                     doc,
                     ..decl(

@@ -57,7 +57,8 @@ fn not_yaml(text: &str, file: FileId, error: &ScanError) -> Diagnostic {
 
 /// The entries of a map, with those of `<<` where it has none of its own.
 fn entries(items: Vec<Rc<Node>>) -> Result<Vec<Entry>, Diagnostic> {
-    let (mut seen, mut entries) = (FxHashSet::default(), Vec::new());
+    let mut seen = FxHashSet::default();
+    let mut entries = Vec::new();
     if let Some(key) = items.iter().step_by(2).find(|key| !seen.insert(key.word()) && !key.word().is_empty()) {
         return Err(Diagnostic::error(key.span, format!("the key `{}` is given twice", key.word()))
             .help("join the two; for several handlers of one message, write a list"));
@@ -79,8 +80,9 @@ fn entries(items: Vec<Rc<Node>>) -> Result<Vec<Entry>, Diagnostic> {
 
 pub fn parse(text: &str, file: FileId) -> Result<Rc<Node>, Diagnostic> {
     // Each open collection: its start, its anchor, and its items so far.
-    let (mut open, mut anchors, mut root) =
-        (Vec::<(Span, usize, Vec<Rc<Node>>)>::new(), FxHashMap::<usize, Rc<Node>>::default(), None);
+    let mut open = Vec::<(Span, usize, Vec<Rc<Node>>)>::new();
+    let mut anchors = FxHashMap::<usize, Rc<Node>>::default();
+    let mut root = None;
     for event in Parser::new_from_str(text) {
         let (event, place) = event.map_err(|error| not_yaml(text, file, &error))?;
         let span = Span { file, start: offset(&place.start), end: offset(&place.end) };

@@ -16,7 +16,8 @@ fn steps(count: u64) -> String {
 
 pub(super) fn cut_warnings(model: &Loaded, search: &Search) -> Vec<Warning> {
     let cuts = search.tally.cuts.iter().filter_map(|(by, &count)| {
-        let (span, is_bound) = ((*by)?, model.typed.bounds.iter().any(|bound| Some(bound.expr.span) == *by));
+        let span = (*by)?;
+        let is_bound = model.typed.bounds.iter().any(|bound| Some(bound.expr.span) == *by);
         let cause =
             if is_bound { format!("the bound `{}`", model.sources.quote(span)) } else { "the limit on `spawn`".into() };
         Some(describe::warning(model, span, format!("{} cut by {cause}", steps(count))))
@@ -77,7 +78,8 @@ pub(super) fn unused_warnings(model: &Loaded, search: &Search, ran: &[bool]) -> 
 /// The variables and queues with the most distinct values, in a sample of the states.
 pub(super) fn growth(model: &Loaded, search: &Search) -> IndexMap<String, usize> {
     let mut seen: IndexMap<String, FxHashSet<u64>> = IndexMap::new();
-    let (mut work, mut sample) = (0, search.sample(10_000));
+    let mut work = 0;
+    let mut sample = search.sample(10_000);
     while let Some(state) = sample.next().filter(|_| work < 20_000_000 && !search.space.system.budget().is_spent()) {
         for (name, value) in describe::all_variables(model, &state) {
             work += 100 + value.len();
@@ -85,8 +87,8 @@ pub(super) fn growth(model: &Loaded, search: &Search) -> IndexMap<String, usize>
         }
         for queue in state.queues(&model.typed) {
             let is_mailbox = queue[0].channel(&model.typed).1.is_none();
-            let (receiver, sender) =
-                (model.typed.instance_name(queue[0].receiver), model.typed.instance_name(queue[0].sender));
+            let receiver = model.typed.instance_name(queue[0].receiver);
+            let sender = model.typed.instance_name(queue[0].sender);
             let name =
                 if is_mailbox { format!("{receiver}.inbox") } else { format!("{receiver}.inbox_from({sender})") };
             work += 100 + 10 * queue.len();

@@ -156,7 +156,8 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
 #[test]
 fn the_encoding_admits_every_real_step() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (setting("FIRST", 0), setting("MODELS", 60));
+    let first = setting("FIRST", 0);
+    let count = setting("MODELS", 60);
     let solver = Solver::find(None, true, &|_| {}).unwrap();
     let counts =
         (first..first + count).into_par_iter().map(|seed| crate::source::with_stack(|| conforms(seed, &solver)));

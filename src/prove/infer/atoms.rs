@@ -81,7 +81,8 @@ pub fn templates(model: &Loaded) -> Vec<Template> {
     let many = typed.sorts.iter().filter(|sort| sort.written_size.is_some()).collect_vec();
     let mut templates = Vec::new();
     for sorts in (0..=MAX_NAMES).flat_map(|count| many.iter().combinations_with_replacement(count)) {
-        let (mut subjects, mut binders) = (Vec::new(), Vec::new());
+        let mut subjects = Vec::new();
+        let mut binders = Vec::new();
         for (group, letters) in
             sorts.chunk_by(|a, b| a.id == b.id).zip([["a", "b", "c"], ["p", "q", "r"], ["u", "v", "w"]])
         {
@@ -115,7 +116,9 @@ pub fn templates(model: &Loaded) -> Vec<Template> {
             letters(typed, &subjects).filter(is_first).filter(|letter| !typed.message.fields(letter.0).is_empty());
         for letter in [None].into_iter().chain(bound.map(Some)) {
             let mut vocabulary = Vocabulary { model, subjects: subjects.clone(), terms: Vec::new(), atoms: Vec::new() };
-            let (mut binders, mut wanted, mut payload) = (binders.clone(), (1 << sorts.len()) - 1, Vec::new());
+            let mut binders = binders.clone();
+            let mut wanted = (1 << sorts.len()) - 1;
+            let mut payload = Vec::new();
             if let Some(letter @ (tag, receiver, sender)) = letter {
                 let variant = &typed.message.variants()[tag];
                 payload = variant
@@ -154,9 +157,8 @@ fn unused(model: &crate::model::Model, name: &str) -> String {
 }
 
 fn letters<'t>(model: &crate::model::Model, subjects: &'t [Term]) -> impl Iterator<Item = Letter<'t>> {
-    let (routes, of) = (routes(model), |actor| {
-        subjects.iter().filter(move |term| term.ty.sort().is_some_and(|sort| sort.id == actor))
-    });
+    let routes = routes(model);
+    let of = |actor| subjects.iter().filter(move |term| term.ty.sort().is_some_and(|sort| sort.id == actor));
     let each = |&(from, to, tag): &(usize, usize, usize)| {
         let is_telling = model.sorts[from].written_size.is_some()
             || routes.iter().filter(|route| (route.1, route.2) == (to, tag)).count() > 1;
@@ -198,7 +200,8 @@ impl Vocabulary<'_> {
 
     /// A term, and its parts.
     fn add(&mut self, term: Term, depth: usize) {
-        let (text, ty) = (&term.text, term.ty.clone());
+        let text = &term.text;
+        let ty = term.ty.clone();
         match (&ty, ty.data_kind()) {
             _ if depth > 3 => return,
             (_, Some(DataKind::Struct | DataKind::Tuple)) => {
@@ -312,8 +315,8 @@ impl Vocabulary<'_> {
             }
             _ => None,
         });
-        let (mut pending, mut found) =
-            (tested.chain(typed.rules[actor.rules.clone()].iter().map(|rule| &rule.guard)).collect_vec(), Vec::new());
+        let mut pending = tested.chain(typed.rules[actor.rules.clone()].iter().map(|rule| &rule.guard)).collect_vec();
+        let mut found = Vec::new();
         let is_member = |word: &str| {
             actor.fields[BEHAVIOR + 1..].iter().any(|field| field.name == word)
                 || typed.functions.iter().any(|function| function.owner == Some(actor.sort.id) && function.name == word)
@@ -338,7 +341,8 @@ impl Vocabulary<'_> {
             {
                 pending.extend(&e.args);
             } else if is_rich && !is_open && is_total(typed, [Node::Expr(e)]) {
-                let (text, mut before) = (self.model.sources.quote(e.span), "");
+                let text = self.model.sources.quote(e.span);
+                let mut before = "";
                 let renamed = words(&text).map(|word| match (std::mem::replace(&mut before, word), word) {
                     (_, "self") => subject.into(),
                     (_, "others") => format!("({} - {{{subject}}})", actor.sort.name),
@@ -383,9 +387,11 @@ impl Vocabulary<'_> {
     fn fill(&mut self) {
         const EQUAL: [&str; 2] = ["==", "!="];
         const ORDERS: [[&str; 2]; 3] = [["<=", ">"], [">=", "<"], EQUAL];
-        let (typed, subjects) = (&self.model.typed, self.subjects.clone());
+        let typed = &self.model.typed;
+        let subjects = self.subjects.clone();
         subjects.iter().for_each(|subject| self.add_subject(subject));
-        let (terms, landmarks) = (self.terms.clone(), self.landmarks());
+        let terms = self.terms.clone();
+        let landmarks = self.landmarks();
         for term @ Term { text, ty, .. } in &terms {
             match ty {
                 Type::Bool => self.test(&[term], text.clone()),
@@ -442,7 +448,9 @@ impl Vocabulary<'_> {
         };
         let is_ring = terms.iter().map(|term| term.ty.sort().is_some() && is_ring(&term.ty)).collect_vec();
         for [(i, a), (j, b)] in terms.iter().enumerate().permutations(2).map(|pair| [pair[0], pair[1]]) {
-            let (both, x, y) = ([a, b], &a.text, &b.text);
+            let both = [a, b];
+            let x = &a.text;
+            let y = &b.text;
             match &a.ty {
                 Type::Set(element) | Type::Seq(element) if b.has_type(element) => {
                     self.relate(&both, y, ["in", "!in"], x)

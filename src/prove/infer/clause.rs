@@ -63,7 +63,8 @@ impl Clause {
         };
         groups.sort_by_key(rank);
         let Some(last) = groups.pop() else { return "false".into() };
-        let (mut known, mut premises) = (Vec::new(), Vec::new());
+        let mut known = Vec::new();
+        let mut premises = Vec::new();
         for group in &groups {
             let either = group.iter().map(|(atom, value)| atom.text(*value, &known)).join(" || ");
             premises.push(if group.len() > 1 && groups.len() > 1 { format!("({either})") } else { either });

@@ -108,7 +108,8 @@ fn helpers(
 impl Prover<'_> {
     /// Helpers for all the goals together, given that some invariants are `proved`.
     pub(super) fn solve_horn(&mut self, goals: &[Goal], proved: &[Goal]) -> Option<Helpers> {
-        let (unknowns, mut draft) = (unknowns(self.model), self.model.draft());
+        let unknowns = unknowns(self.model);
+        let mut draft = self.model.draft();
         for (at, (_, arguments)) in unknowns.iter().enumerate() {
             draft.declare(
                 "unknown",

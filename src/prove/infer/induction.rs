@@ -118,8 +118,8 @@ impl Induction<'_, '_> {
             .filter(|claim| self.is_invariant(**claim))
             .filter_map(|&claim| if let Goal::Property(id) = self.goal(claim) { Some(id) } else { None });
         let known = self.prover.model.typed.properties.len();
-        let (assumed, mut prover) =
-            (assumed.chain(known..known + self.base.invariants.len()).collect_vec(), self.prover.on(&model));
+        let assumed = assumed.chain(known..known + self.base.invariants.len()).collect_vec();
+        let mut prover = self.prover.on(&model);
         prover.deadline = Some(self.deadline);
         let done = work(&mut prover, &assumed);
         self.prover.queries = prover.queries;
@@ -224,7 +224,8 @@ impl Induction<'_, '_> {
             if stuck.is_empty() && fresh.is_empty() {
                 return;
             }
-            let (is_last_resort, claims) = (fresh.is_empty(), self.claims.clone());
+            let is_last_resort = fresh.is_empty();
+            let claims = self.claims.clone();
             let left =
                 if is_last_resort { self.attempt(&stuck, &claims, true) } else { self.attempt(&fresh, &claims, false) };
             if left.is_empty() {
@@ -265,20 +266,20 @@ impl Induction<'_, '_> {
         let mut count = usize::MAX;
         while std::mem::replace(&mut count, self.claims.len()) > count {
             for helper in self.helper_numbers().map(Claim::Helper).collect_vec() {
-                let (claims, status) = (self.claims.clone(), self.status.clone());
+                let claims = self.claims.clone();
+                let status = self.status.clone();
                 self.forget(helper);
                 // The claim that it was found for is the likeliest to need it.
                 let parent = if let Claim::Helper(number) = helper { self.helpers[number].1 } else { helper };
-                let (jobs, rest) = (
-                    self.open_jobs().into_iter().sorted_by_key(|job| job.1 != parent).collect_vec(),
-                    self.claims.clone(),
-                );
+                let jobs = self.open_jobs().into_iter().sorted_by_key(|job| job.1 != parent).collect_vec();
+                let rest = self.claims.clone();
                 if !self.has_time()
                     || !jobs
                         .chunks(4 * rayon::current_num_threads())
                         .all(|jobs| self.attempt(jobs, &rest, false).is_empty())
                 {
-                    (self.claims, self.status) = (claims, status);
+                    self.claims = claims;
+                    self.status = status;
                 }
                 self.prover.budget.control().count_helpers(self.helper_numbers().count() as u64);
             }

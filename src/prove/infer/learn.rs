@@ -199,7 +199,8 @@ impl Table {
         survives_loss: bool,
         deadline: Instant,
     ) -> Vec<(f64, Cube)> {
-        let (rows, mut cubes) = (self.rows_of(instance, states), FxHashSet::default());
+        let rows = self.rows_of(instance, states);
+        let mut cubes = FxHashSet::default();
         let mail = self
             .template
             .atoms
@@ -209,7 +210,8 @@ impl Table {
         for &row in
             rows.first().into_iter().flatten().filter(|row| !self.rows.contains(row) && Instant::now() < deadline)
         {
-            let (absent, mut differences) = (mail.without(row), Vec::<Row>::new());
+            let absent = mail.without(row);
+            let mut differences = Vec::<Row>::new();
             for set in self
                 .rows
                 .iter()
@@ -283,7 +285,9 @@ pub struct Learner {
 
 impl Learner {
     pub fn new(prover: &Prover) -> Learner {
-        let (sizes, goals, budget) = (prover.small_instances(), prover.open_goals(), &prover.budget);
+        let sizes = prover.small_instances();
+        let goals = prover.open_goals();
+        let budget = &prover.budget;
         let count = SAMPLES / sizes.len().max(4);
         let worst = sizes
             .par_iter()
@@ -345,7 +349,8 @@ impl Learner {
     ) -> Option<Clause> {
         let instance = self.instance(model)?;
         let states = variants::of(model, run.initial.as_ref()?, goal, assumed, &self.instances[instance].states);
-        let (mut most, mut tests) = (2, 0);
+        let mut most = 2;
+        let mut tests = 0;
         while tests < MAX_TESTS && Instant::now() < deadline {
             let cubes = |(at, table): (usize, &mut Table)| {
                 table.catch_up(&self.witnesses);

@@ -71,8 +71,8 @@ impl Prover<'_> {
         deadline: Option<Instant>,
     ) -> Option<(Vec<Goal>, rustc_hash::FxHashMap<Goal, f64>)> {
         let model = helpers.added_to(self.model)?;
-        let (added, mut again) =
-            (self.model.typed.properties.len()..model.typed.properties.len(), Prover { deadline, ..self.on(&model) });
+        let added = self.model.typed.properties.len()..model.typed.properties.len();
+        let mut again = Prover { deadline, ..self.on(&model) };
         again.chosen.extend(added.clone());
         let ran = again.run();
         let Prover { failed, seconds, queries, .. } = again;
@@ -85,7 +85,8 @@ impl Prover<'_> {
     /// Looks for helpers for the goals that have failed, and proves the model again with them.
     pub(super) fn infer(&mut self) -> Helpers {
         self.search_for_traces(None);
-        let (limit, goals) = (self.options.max_time.unwrap_or(DEFAULT_TIME), self.open_goals());
+        let limit = self.options.max_time.unwrap_or(DEFAULT_TIME);
+        let goals = self.open_goals();
         let deadlines =
             SHARES.map(|share| self.budget.started() + limit.min(Duration::from_secs(u32::MAX.into())).mul_f64(share));
         let mut helpers = if goals.is_empty() || self.budget.is_spent() {

@@ -35,14 +35,16 @@ fn is_small(state: &&State) -> bool {
 
 /// About `count` states: the nearest ones, and those on random runs. Also says which invariants and checks the runs break.
 pub fn sample(model: &Loaded, count: usize, budget: &Budget) -> (Vec<State>, Vec<crate::smt::Goal>) {
-    let (typed, mut tally) = (&model.typed, Tally::default());
+    let typed = &model.typed;
+    let mut tally = Tally::default();
     let starts = some_initial_states(typed, budget, 256, 0)
         .unwrap_or_default()
         .into_iter()
         .filter_map(|start| tally.admit(start))
         .collect_vec();
-    let (mut states, mut system, mut next) =
-        (IndexSet::<_, FxBuildHasher>::from_iter(starts.clone()), System::new(typed, budget.clone()), 0);
+    let mut states = IndexSet::<_, FxBuildHasher>::from_iter(starts.clone());
+    let mut system = System::new(typed, budget.clone());
+    let mut next = 0;
     while let Some(steps) =
         states.get_index(next).filter(|_| states.len() < count / 4).and_then(|state| system.transitions(state).ok())
     {
@@ -51,9 +53,11 @@ pub fn sample(model: &Loaded, count: usize, budget: &Budget) -> (Vec<State>, Vec
     }
     let invariants = typed.properties_of(PropertyKind::Invariant).collect_vec();
     let formulas = invariants.iter().map(|&id| (Role::Invariant, typed.properties[id].formula.clone())).collect_vec();
-    let (mut walker, mut rng) = (Walker::new(typed, &formulas, false, budget), fastrand::Rng::with_seed(0));
+    let mut walker = Walker::new(typed, &formulas, false, budget);
+    let mut rng = fastrand::Rng::with_seed(0);
     for (seed, start) in (0..count as u64 / 8).zip(starts.iter().cycle()) {
-        let (mut record, steps) = (Record { cues: None, states: Some(Vec::new()) }, [15, 30, 60][seed as usize % 3]);
+        let mut record = Record { cues: None, states: Some(Vec::new()) };
+        let steps = [15, 30, 60][seed as usize % 3];
         if states.len() >= count
             || walker.run(start, &Guide::Chance { seed, steps }, &mut tally, Some(&mut record)).is_err()
         {
@@ -79,7 +83,8 @@ pub fn values<'a>(
     states: impl IntoIterator<Item = &'a State>,
 ) -> impl Iterator<Item = Option<Value>> {
     let mut evaluator = Evaluator::new(&model.typed, Default::default());
-    let (query, mut written) = (evaluator.compile(formula), Vec::new());
+    let query = evaluator.compile(formula);
+    let mut written = Vec::new();
     states.into_iter().map(move |state| {
         evaluator.clear();
         written.clear();

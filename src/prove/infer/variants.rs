@@ -33,7 +33,8 @@ fn renumber(model: &crate::model::Model, state: &mut State, least: i64) {
 
 /// Takes a variable or a message from a reachable state, leaves a message out or gives it other ends, or renumbers.
 fn mutated(model: &Loaded, state: &State, donor: &State, rng: &mut fastrand::Rng) -> Option<State> {
-    let (typed, mut state) = (&model.typed, state.clone());
+    let typed = &model.typed;
+    let mut state = state.clone();
     match rng.u8(..24) {
         0..4 => _ = state.mail.remove(rng.choice(0..state.mail.len())?),
         4..6 => state.mail.push(rng.choice(&donor.mail)?.clone()),
@@ -46,7 +47,8 @@ fn mutated(model: &Loaded, state: &State, donor: &State, rng: &mut fastrand::Rng
         9 => renumber(typed, &mut state, rng.i64(-3..2)),
         _ => {
             let instance = rng.choice(0..state.locals.len())?;
-            let (declared, mut fields) = (&typed.actor_of(instance).fields, state.fields(typed, instance)?);
+            let declared = &typed.actor_of(instance).fields;
+            let mut fields = state.fields(typed, instance)?;
             let free =
                 (BEHAVIOR..fields.len()).filter(|&field| field == BEHAVIOR || declared[field].storage != Storage::Let);
             let field = rng.choice(free.collect_vec())?;
@@ -63,7 +65,9 @@ fn mutated(model: &Loaded, state: &State, donor: &State, rng: &mut fastrand::Rng
 
 /// The state itself comes first.
 pub fn of(model: &Loaded, first: &State, goal: Goal, assumed: &[usize], donors: &[State]) -> Vec<State> {
-    let (mut found, mut now, mut rng) = (vec![first.clone()], first.clone(), fastrand::Rng::with_seed(0));
+    let mut found = vec![first.clone()];
+    let mut now = first.clone();
+    let mut rng = fastrand::Rng::with_seed(0);
     let Some(inductive) = Inductive::new(model, goal, assumed) else { return found };
     let mut replayer = inductive.replayer(&Default::default());
     for tries in 1..=TRIES {

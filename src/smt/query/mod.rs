@@ -114,7 +114,9 @@ impl<'m> Encoding<'m> {
             choices,
             routes: super::network::routes(model),
         };
-        let (t, mut exec, mut given) = (&w.t, Exec::new(&w, Rc::default()), Vec::new());
+        let t = &w.t;
+        let mut exec = Exec::new(&w, Rc::default());
+        let mut given = Vec::new();
         let sizes: Vec<Term> = model
             .sorts
             .iter()
@@ -127,7 +129,8 @@ impl<'m> Encoding<'m> {
         );
         *w.sizes.borrow_mut() = sizes;
         for (param, condition) in &model.params {
-            let (ty, span) = (&param.definition.expr.ty, param.definition.expr.span);
+            let ty = &param.definition.expr.ty;
+            let span = param.definition.expr.span;
             let value = exec.expr(&Expr::new(ExprKind::Constant(param.clone()), Vec::new(), ty.clone(), span))?;
             given.push(exec.is_valid(&value, ty, Validity::Typed)?);
             given.extend(
@@ -146,7 +149,8 @@ impl<'m> Encoding<'m> {
             &w,
             Rc::new(State { census: model.actors.iter().enumerate().map(count).collect(), ..State::default() }),
         );
-        let (supplied, before) = (exec.supplied_facts()?, exec.state.clone());
+        let supplied = exec.supplied_facts()?;
+        let before = exec.state.clone();
         drop(exec);
         Ok(Encoding {
             w,
@@ -160,7 +164,8 @@ impl<'m> Encoding<'m> {
     }
 
     fn take(&mut self, step: Step) -> Encoded<Rc<Taken>> {
-        let (w, before) = (&self.w, &self.before);
+        let w = &self.w;
+        let before = &self.before;
         let taken = self.taken.entry(step).or_insert_with(|| {
             let none = |(id, actor): (usize, &Actor)| if actor.is_spawned() { w.t.int(0) } else { w.size(id) };
             let blank = || {
@@ -185,7 +190,10 @@ impl<'m> Encoding<'m> {
     }
 
     fn read(&mut self, formula: &Formula, kind: PropertyKind, state: &Rc<State>) -> Encoded<Reading> {
-        let (w, t, mut e, mut assumed) = (&self.w, &self.w.t, &formula.expr, Vec::new());
+        let w = &self.w;
+        let t = &self.w.t;
+        let mut e = &formula.expr;
+        let mut assumed = Vec::new();
         let mut exec = Exec::new(w, if kind == PropertyKind::Law { Rc::default() } else { state.clone() });
         exec.before = Some(self.before.clone());
         let mut arguments = Vec::new();
@@ -218,7 +226,8 @@ impl<'m> Encoding<'m> {
     pub fn horn(&mut self, jobs: impl Iterator<Item = (Step, Goal)>, invariants: &[usize]) -> Encoded<String> {
         let mut clauses = Vec::new();
         for (step, goal) in jobs {
-            let ((facts, broken), t) = (self.obligation(step, goal, invariants, &[])?, &self.w.t);
+            let (facts, broken) = self.obligation(step, goal, invariants, &[])?;
+            let t = &self.w.t;
             let cases = t.operands(broken, "or").unwrap_or([broken].into());
             let possible = cases.iter().filter(|&&case| case != FALSE);
             clauses.extend(
@@ -238,7 +247,8 @@ impl<'m> Encoding<'m> {
         invariants: &[usize],
         checked: &[usize],
     ) -> Encoded<(Vec<Term>, Term)> {
-        let (model, taken) = (self.w.model, self.take(step)?);
+        let model = self.w.model;
+        let taken = self.take(step)?;
         let mut facts = [&self.given[..], &taken.definitions].concat();
         if !matches!(step, Step::Init | Step::Laws | Step::Call(_)) {
             facts.extend(&self.supplied);
@@ -288,7 +298,8 @@ impl<'m> Encoding<'m> {
         let mut broken = Vec::new();
         match goal {
             Goal::Property(id) => {
-                let (reading, t) = (read(self, &model.properties[id].formula, model.properties[id].kind)?, &self.w.t);
+                let reading = read(self, &model.properties[id].formula, model.properties[id].kind)?;
+                let t = &self.w.t;
                 let changes = if model.properties[id].kind == PropertyKind::Step {
                     self.changes(step, &taken.after)
                 } else {
@@ -346,7 +357,9 @@ impl<'m> Encoding<'m> {
         {
             return Ok(Query { scripts: Vec::new(), asked: Vec::new() });
         }
-        let ((facts, broken), t, model) = (self.obligation(step, goal, invariants, checked)?, &self.w.t, self.w.model);
+        let (facts, broken) = self.obligation(step, goal, invariants, checked)?;
+        let t = &self.w.t;
+        let model = self.w.model;
         // Facts about sizes are costly, so each case gets only its own.
         let cases = if self.w.cards.borrow().is_empty() || self.w.is_small() {
             vec![broken]
@@ -355,7 +368,10 @@ impl<'m> Encoding<'m> {
         };
         let mut asked = Vec::new();
         if self.w.is_small() {
-            self.witness(step, goal, &mut |term| (asked.push(term), 0).1);
+            self.witness(step, goal, &mut |term| {
+                asked.push(term);
+                0
+            });
             asked = asked.into_iter().chain([t.int(0)]).unique().collect();
         }
         let sorts = model.sorts.iter().map(|sort| sort.name.clone()).collect_vec();
@@ -381,7 +397,8 @@ impl<'m> Encoding<'m> {
 
     /// A condition that every step which changes the state meets.
     fn changes(&self, step: Step, after: &State) -> Term {
-        let (t, exec) = (&self.w.t, Exec::new(&self.w, self.before.clone()));
+        let t = &self.w.t;
+        let exec = Exec::new(&self.w, self.before.clone());
         let differs = |write: &Write| {
             let fields =
                 write.fields.iter().enumerate().filter_map(|(at, new)| {
@@ -399,7 +416,9 @@ impl<'m> Encoding<'m> {
 
     /// The assertions, with the facts about every symbol in them.
     fn with_facts(&self, mut assertions: Vec<Term>, thorough: bool) -> Vec<Term> {
-        let (t, mut described, mut done) = (&self.w.t, FxHashSet::default(), 0);
+        let t = &self.w.t;
+        let mut described = FxHashSet::default();
+        let mut done = 0;
         let pairs = self.w.pair_facts(&t.under(assertions.iter().copied()).into_keys().collect_vec(), thorough);
         assertions.extend(pairs);
         while done < assertions.len() {
@@ -432,7 +451,8 @@ impl Exec<'_, '_> {
                         e.span,
                     )
                 };
-                let (mut atoms, mut pending) = (Vec::new(), vec![&body[0]]);
+                let mut atoms = Vec::new();
+                let mut pending = vec![&body[0]];
                 while let Some(part) = pending.pop() {
                     match part.kind {
                         _ if !part.is_temporal() => atoms.push(part),

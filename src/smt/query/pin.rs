@@ -55,7 +55,8 @@ impl Encoding<'_> {
 
     /// The params' values, and that a family or an opaque type has no other members than the real ones.
     fn pinned_params(&self, real: &RealStep) -> Encoded<Vec<Term>> {
-        let (w, t) = (&self.w, &self.w.t);
+        let w = &self.w;
+        let t = &self.w.t;
         let mut exec = Exec::new(w, Rc::default());
         let mut facts = Vec::new();
         for ((param, _), (_, value)) in w.model.params.iter().zip(&real.params) {
@@ -89,7 +90,8 @@ impl Encoding<'_> {
     }
 
     fn pinned_state(&self, state: &Rc<State>, real: &Snapshot) -> Encoded<Vec<Term>> {
-        let (w, t) = (&self.w, &self.w.t);
+        let w = &self.w;
+        let t = &self.w.t;
         let exec = Exec::new(w, state.clone());
         let end = |(actor, index): Address| (actor, w.instance(&w.model.sorts[actor], t.int(index)));
         let mut facts = Vec::new();

@@ -43,7 +43,10 @@ impl Encoding<'_> {
     }
 
     pub(super) fn witness(&self, step: Step, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
-        let (w, t, model, exec) = (&self.w, &self.w.t, self.w.model, Exec::new(&self.w, self.before.clone()));
+        let w = &self.w;
+        let t = &self.w.t;
+        let model = self.w.model;
+        let exec = Exec::new(&self.w, self.before.clone());
         let taken = self.taken.get(&step).and_then(|taken| taken.as_ref().ok());
         let numbers = taken.iter().flat_map(|taken| &taken.choices).map(|&term| ask(term)).collect();
         let arguments = match (step, goal) {
