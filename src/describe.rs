@@ -3,7 +3,7 @@
 use crate::eval::{Builtin, Evaluator, Failure, bytes};
 use crate::limits::{Budget, GaveUp, StopReason};
 use crate::load::Loaded;
-use crate::model::{BEHAVIOR, Formula, LIVE, STATUS, Type, Value};
+use crate::model::{Actor, BEHAVIOR, Formula, LIVE, STATUS, Type, Value};
 use crate::outcome::{Envelope, LostSend, Note, Step, Trace, Warning};
 use crate::semantics::{Label, Loss, Mail, Run, State, StepKind, Transition};
 use crate::source::Span;
@@ -80,14 +80,21 @@ pub fn values<'m>(
     state: &State,
     instance: usize,
 ) -> impl Iterator<Item = (&'m str, &'m Type, Value)> + use<'m> {
-    let actor = model.typed.actor_of(instance);
-    let values = state.fields(&model.typed, instance).unwrap_or_default();
-    actor.fields.iter().zip(values).enumerate().filter_map(|(at, (field, value))| match at {
-        STATUS => Some(("alive", &Type::Bool, Value::Int((value == Value::Int(LIVE)).into()))),
+    let mut values = state.fields(&model.typed, instance).unwrap_or_default();
+    shown_fields(model.typed.actor_of(instance)).filter_map(move |(at, name, ty)| {
+        let value = std::mem::replace(values.get_mut(at)?, Value::Int(0));
+        Some((name, ty, if at == STATUS { Value::Int((value == Value::Int(LIVE)).into()) } else { value }))
+    })
+}
+
+/// The same fields, each with its number.
+pub fn shown_fields(actor: &Actor) -> impl Iterator<Item = (usize, &str, &Type)> {
+    actor.fields.iter().enumerate().filter_map(|(at, field)| match at {
+        STATUS => Some((at, "alive", &Type::Bool)),
         BEHAVIOR if actor.behaviors.is_empty() => None,
-        BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => Some(("is", &field.ty, value)),
-        BEHAVIOR => Some(("behavior", &field.ty, value)),
-        _ => Some((field.name.as_str(), &field.ty, value)),
+        BEHAVIOR if actor.fields.iter().any(|field| field.name == "behavior") => Some((at, "is", &field.ty)),
+        BEHAVIOR => Some((at, "behavior", &field.ty)),
+        _ => Some((at, field.name.as_str(), &field.ty)),
     })
 }
 

@@ -63,6 +63,6 @@ pub use prove::ProveOptions;
 pub use report::{Drawing, html};
 pub use runs::{ByHand, Recording};
 pub use semantics::{Loss, StepKind};
-pub use source::Location;
+pub use source::{Location, printable};
 pub use syntax::ast::PropertyKind;
 pub use yaml::is_yaml;

@@ -39,7 +39,7 @@ pub struct Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+        write!(f, "{}:{}:{}", printable(&self.file), self.line, self.column)
     }
 }
 
@@ -98,7 +98,7 @@ impl Sources {
     /// The text under a span, on one line.
     pub fn quote(&self, span: Span) -> String {
         let text = &self.text(span.file)[span.start as usize..span.end as usize];
-        text.split_whitespace().collect::<Vec<_>>().join(" ")
+        printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     pub fn locate(&self, span: Span) -> Location {
@@ -117,11 +117,30 @@ impl Sources {
             let start = file.line_starts[line] as usize;
             let text = file.text[start..].lines().next().unwrap_or("");
             let marked = span.start as usize - start..(span.end as usize - start).min(text.len());
-            Snippet::source(text).line_start(line + 1).path(&file.name).annotation(AnnotationKind::Primary.span(marked))
+            Snippet::source(text)
+                .line_start(line + 1)
+                .path(printable(&file.name))
+                .annotation(AnnotationKind::Primary.span(marked))
         });
-        let help = diagnostic.help.as_ref().map(|help| Level::HELP.message(help));
-        Renderer::styled().render(&[level.primary_title(&diagnostic.message).elements(snippet).elements(help)])
+        let help = diagnostic.help.as_ref().map(|help| Level::HELP.message(printable(help)));
+        Renderer::styled()
+            .render(&[level.primary_title(printable(&diagnostic.message)).elements(snippet).elements(help)])
     }
+}
+
+/// A user's text as one line that a terminal only shows: what would steer it is written as an escape, like `\u{1b}`.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' => shown.push(' '),
+            // These reorder the text around them, or break the line.
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_unicode()),
+            _ => shown.push(c),
+        }
+    }
+    shown
 }
 
 /// Without a byte-order mark, and with `\n` for every kind of line end.

@@ -22,6 +22,9 @@ Exit codes:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Say on standard error what the search or the prover is doing, and why
+    #[arg(long, global = true, help_heading = "Output")]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]

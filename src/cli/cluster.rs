@@ -2,7 +2,8 @@
 
 use super::Exit;
 use super::args::Spreading;
-use super::output::{BAD_INPUT, complain, is_special};
+use super::files::is_special;
+use super::output::{BAD_INPUT, complain};
 use super::session::Session;
 use actproof::{Cluster, Secret};
 use itertools::Itertools;
@@ -74,6 +75,7 @@ fn shared_secret(file: Option<&Path>) -> Result<Secret, String> {
 
 pub fn run(mut session: Session, Spreading { hosts, process, secret_file, processes, wait }: Spreading) -> Exit {
     let process = process.unwrap_or(0);
+    session.other_inputs.extend(hosts.iter().chain(&secret_file).cloned());
     let mut helpers = Vec::new();
     let met = match (hosts, processes) {
         (Some(file), _) => {

@@ -1,7 +1,8 @@
 //! `fmt`.
 
 use super::Exit;
-use super::output::{print, save};
+use super::files::{save, shown};
+use super::output::print;
 use super::session::files;
 use actproof::is_yaml;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub fn run(paths: &[PathBuf], check: bool) -> u8 {
     let each = |path: &PathBuf| match files(path) {
         Ok(_) if is_yaml(path) => {
-            vec![Err(format!("error: {} is YAML, and `fmt` lays out only .act files\n", path.display()))]
+            vec![Err(format!("error: {} is YAML, and `fmt` lays out only .act files\n", shown(path)))]
         }
         Ok(found) => found.iter().filter(|file| !is_yaml(file)).map(|file| lay_out(file, check)).collect(),
         Err(error) => vec![Err(error)],
@@ -29,7 +30,7 @@ fn lay_out(file: &Path, check: bool) -> Exit {
     match texts.map_err(|errors| errors.styled())? {
         (_, new) if is_piped && !check => Ok(print(&new, 0)),
         (old, new) if old == new => Ok(0),
-        _ if check => Ok(print(&format!("{} is not formatted\n", file.display()), 1)),
-        (_, new) => save(file, &new).map(|()| print(&format!("formatted {}\n", file.display()), 0)),
+        _ if check => Ok(print(&format!("{} is not formatted\n", shown(file)), 1)),
+        (_, new) => save(file, &new).map(|()| print(&format!("formatted {}\n", shown(file)), 0)),
     }
 }

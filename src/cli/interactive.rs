@@ -21,9 +21,10 @@ const MAX_LISTED: usize = 30;
 
 pub fn run(input: &Input, checking: &Checking) -> Exit {
     let [path] = &input.files[..] else { return Err("error: --interactive takes one model\n".into()) };
-    let mut printer = Printer::new(&input.output, &input.files, false)?;
+    let mut printer = Printer::new(&input.output, [path.as_path()], false)?;
     let styled = |errors: Diagnostics| errors.styled();
     let model = Model::load(path, &input.setup.settings(&checking.bounds)).map_err(styled)?;
+    printer.protect(model.files())?;
     let mut run = model.by_hand().map_err(styled)?;
     let starts = match run.starts().len() {
         1 => String::new(),
@@ -39,8 +40,8 @@ pub fn run(input: &Input, checking: &Checking) -> Exit {
         print(&(answer(&mut run, command, rest.trim()).unwrap_or_else(styled) + "> "), 0);
     }
     print("\n", 0);
-    printer.add(String::new(), run.report().map_err(styled)?);
-    printer.finish()
+    printer.add("", run.report().map_err(styled)?);
+    Ok(printer.finish())
 }
 
 fn answer(run: &mut ByHand, command: &str, rest: &str) -> Result<String, Diagnostics> {

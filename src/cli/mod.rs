@@ -2,40 +2,37 @@
 
 mod args;
 mod cluster;
+mod files;
 mod fmt;
 mod interactive;
 mod new;
 mod output;
 mod progress;
 mod session;
+mod signals;
 
-use actproof::{Control, Model, Options, Recording, Simulation};
+use actproof::{Model, Options, Recording, Simulation};
 use args::{Checking, Cli, Command, Graphing, Proving, Replaying};
 use clap::Parser;
 use output::{BAD_INPUT, Printer, complain, print};
 use session::{Engine, Session};
+use signals::interruptible;
 
 /// An exit code, or the text of an error in the input or the call.
 type Exit = Result<u8, String>;
 
 pub fn main() -> u8 {
-    run(Cli::parse().command).unwrap_or_else(refuse)
+    let Cli { command, verbose } = Cli::parse();
+    if verbose {
+        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr);
+        log.with_timer(tracing_subscriber::fmt::time::uptime()).with_target(false).init();
+    }
+    run(command).unwrap_or_else(refuse)
 }
 
 fn refuse(error: String) -> u8 {
     complain(&error);
     BAD_INPUT
-}
-
-/// With this, the first Ctrl-C ends the work in a report, and the second ends the process.
-fn interruptible() -> Control {
-    let control = Control::default();
-    let interrupter = control.clone();
-    // Without the handler, Ctrl-C just ends the process.
-    _ = ctrlc::set_handler(move || {
-        if interrupter.is_interrupted() { std::process::exit(130) } else { interrupter.interrupt() }
-    });
-    control
 }
 
 fn run(command: Command) -> Exit {
@@ -73,14 +70,14 @@ fn run(command: Command) -> Exit {
 }
 
 fn replay(Replaying { model, recording, max_gap, max_states, setup, output }: &Replaying) -> Exit {
-    let mut printer = Printer::new(output, [model, recording], false)?;
+    let mut printer = Printer::new(output, [&**model, recording], false)?;
     let options = Options { max_states: *max_states, ..setup.options(&interruptible()) };
     let reports = Recording::load(recording)
         .and_then(|recording| recording.replay(model, &setup.settings(&[]), &options, *max_gap));
     for report in reports.map_err(|errors| errors.styled())? {
-        printer.add(format!("{}: {}", report.properties[0].name, report.properties[0].verdict), report);
+        printer.add(&format!("{}: {}", report.properties[0].name, report.properties[0].verdict), report);
     }
-    printer.finish()
+    Ok(printer.finish())
 }
 
 fn graph(Graphing { model, kind, bounds, max_states, setup }: &Graphing) -> Exit {

@@ -1,6 +1,7 @@
 //! The commands that take files and folders, and report on each run in them.
 
 use super::args::{Checking, Input, Output, Proving};
+use super::files::shown;
 use super::output::{Printer, complain};
 use super::{Exit, progress};
 use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
@@ -21,6 +22,8 @@ pub struct Session {
     pub input: Input,
     pub checking: Checking,
     pub proving: Proving,
+    /// The files that options name.
+    pub other_inputs: Vec<PathBuf>,
     pub control: Control,
     pub cluster: Option<actproof::Cluster>,
 }
@@ -32,7 +35,7 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
     }
     let found: Vec<PathBuf> = actproof::models_in(path).try_collect().map_err(|error| format!("error: {error}\n"))?;
     if found.is_empty() {
-        Err(format!("error: {} holds no .act, .yaml or .yml file\n", path.display()))
+        Err(format!("error: {} holds no .act, .yaml or .yml file\n", shown(path)))
     } else {
         Ok(found)
     }
@@ -40,7 +43,15 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
 
 impl Session {
     pub fn new(engine: Engine, input: Input, checking: Checking, proving: Proving) -> Session {
-        Session { engine, input, checking, proving, control: super::interruptible(), cluster: None }
+        Session {
+            engine,
+            input,
+            checking,
+            proving,
+            other_inputs: Vec::new(),
+            control: super::signals::interruptible(),
+            cluster: None,
+        }
     }
 
     pub fn run_all(&self) -> Exit {
@@ -49,12 +60,13 @@ impl Session {
         let nothing = Output::default();
         let mut printer = Printer::new(
             if leads { &self.input.output } else { &nothing },
-            &self.input.files,
+            self.input.files.iter().chain(&self.other_inputs).map(PathBuf::as_path),
             self.checking.strict || self.proving.strict,
         )?;
         for path in &self.input.files {
             let found = files(path).inspect_err(|error| printer.refuse(path, error)).unwrap_or_default();
             let loaded = found.into_iter().map(|file| (self.load(&file), file)).collect_vec();
+            printer.protect(loaded.iter().flat_map(|(runs, _)| runs).flatten().flat_map(|run| run.model.files()))?;
             let imported: HashSet<PathBuf> = loaded
                 .iter()
                 .flat_map(|(runs, _)| runs)
@@ -80,13 +92,13 @@ impl Session {
                 runs.iter().map(|run| run.model.warnings().styled()).dedup().for_each(|warnings| complain(&warnings));
                 for run in &runs {
                     match progress::showing(&self.control, || self.run(run)) {
-                        Ok(report) => printer.add(self.title(run, &report), report),
+                        Ok(report) => printer.add(&self.title(run, &report), report),
                         Err(errors) => printer.refuse(&file, &errors.styled()),
                     }
                 }
             }
         }
-        printer.finish()
+        Ok(printer.finish())
     }
 
     fn load(&self, file: &Path) -> Result<Vec<Run>, Diagnostics> {

@@ -3,7 +3,7 @@
 use super::shrink::shrink;
 use super::{Engine, Finding, Findings, Options, Standing, Task, no_start};
 use crate::describe;
-use crate::explore::{Guide, Record, Sighting, Tally, Walker};
+use crate::explore::{Cue, Guide, Record, Sighting, Tally, Walker};
 use crate::goals::{Goal, Plan};
 use crate::limits::{GaveUp, StopReason};
 use crate::outcome::Sample;
@@ -183,19 +183,33 @@ impl<'a> Simulator<'a> {
         let (start, guide) = self.run(number);
         let mut record = Record::of_cues();
         budget.with_grace(|| walker.run(start, &guide, &mut Tally::default(), Some(&mut record)))?;
-        let cues = shrink(&mut walker, start, goal, record.cues.unwrap_or_default());
-        budget.with_grace(|| {
-            let mut tally = Tally::default();
-            let mut record = Record::of_states();
-            walker.run(start, &Guide::Script(&cues, goal), &mut tally, Some(&mut record))?;
-            let Some(sighting) = tally.sightings.get(&goal) else { return Ok(None) };
-            let Some(mut replay) = replayer.start_in(start)? else { return Ok(None) };
-            for next in record.states.iter().flatten() {
-                if !replayer.extend(&mut replay, |_, state| Ok(state == next))? {
-                    return Ok(None);
-                }
-            }
-            Ok(replayer.finish(goal, sighting.by_step, replay)?.ok())
-        })
+        let cues = record.cues.unwrap_or_default();
+        let mut replay =
+            |walker: &mut Walker, cues: &[Cue]| budget.with_grace(|| retrace(walker, &mut replayer, start, goal, cues));
+        // The whole run is replayed first, since shrinking may use up the time.
+        let whole = replay(&mut walker, &cues)?;
+        let shorter = shrink(&mut walker, start, goal, cues);
+        Ok(replay(&mut walker, &shorter).ok().flatten().or(whole))
     }
+}
+
+fn retrace(
+    walker: &mut Walker,
+    replayer: &mut Replayer,
+    start: &State,
+    goal: Goal,
+    cues: &[Cue],
+) -> Replayed<Confirmed> {
+    let mut tally = Tally::default();
+    let mut record = Record::of_states();
+    walker.run(start, &Guide::Script(cues, goal), &mut tally, Some(&mut record))?;
+    let Some(sighting) = tally.sightings.get(&goal) else { return Ok(None) };
+    let Some(mut replay) = replayer.start_in(start)? else { return Ok(None) };
+    replayer.expect_steps(&mut replay, cues.len());
+    for next in record.states.iter().flatten() {
+        if !replayer.extend(&mut replay, |_, state| Ok(state == next))? {
+            return Ok(None);
+        }
+    }
+    Ok(replayer.finish(goal, sighting.by_step, replay)?.ok())
 }

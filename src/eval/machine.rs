@@ -16,6 +16,10 @@ pub const MAX_BRANCHES: u64 = 1_000_000;
 pub const MAX_ELEMENTS: usize = 10_000_000;
 const MAX_HEAP_WORDS: usize = 1 << 26;
 
+/// One that is larger must fit in the budget before it is built: on the heap, and on the stack on its way there.
+const LARGE_COLLECTION: u128 = 1 << 14;
+const BYTES_PER_ELEMENT: u64 = 16;
+
 const TICKS_PER_POLL: u32 = 1 << 12;
 
 /// The four checks that every model gets.
@@ -214,6 +218,12 @@ impl Machine {
     pub fn reserve(&mut self, span: Span, size: u128) -> Run<()> {
         if size > MAX_ELEMENTS as u128 || self.heap.words.len() > MAX_HEAP_WORDS {
             return self.too_large(span, format!("this needs a collection of more than {MAX_ELEMENTS} elements"));
+        }
+        if size > LARGE_COLLECTION
+            && let Err(gave_up) =
+                self.budget.check().and_then(|()| self.budget.reserve(BYTES_PER_ELEMENT * size as u64))
+        {
+            return self.unwind(Exit::GaveUp(gave_up));
         }
         Ok(())
     }

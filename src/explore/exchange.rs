@@ -147,7 +147,7 @@ impl Search<'_, '_> {
             let reply = self.fill(&mut Vec::new(), &mut Vec::new()).and_then(|()| self.answer(&question, worker));
             answer = reply.unwrap_or_default();
         }
-        let open = |message| if let Message::Answer(budget) = message { Some(budget) } else { None };
+        let open = |message| if let Message::Answer(stop) = message { Some(stop) } else { None };
         Ok(Some(peers.gather(|_| Message::Answer(answer.clone()), open).map_err(gave_up)?.swap_remove(process)))
     }
 

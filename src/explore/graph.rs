@@ -142,13 +142,14 @@ pub struct Concrete<'a, 'm, 'w> {
     /// Under symmetry: each state's fields, from node 1 on, with its image. Otherwise nodes stand for themselves.
     states: Option<indexmap::IndexMap<Vec<u64>, Node, FxBuildHasher>>,
     edges: FxHashMap<Node, Vec<Edge>>,
+    max_states: u64,
 }
 
 impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
-    pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph) -> Self {
+    pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph, max_states: u64) -> Self {
         let worker = search.space.worker(true);
         let states = search.space.reducer.uses_symmetry().then(Default::default);
-        Concrete { search, graph, worker, states, edges: FxHashMap::default() }
+        Concrete { search, graph, worker, states, edges: FxHashMap::default(), max_states }
     }
 
     fn fields(&self, node: Node) -> Vec<u64> {
@@ -183,6 +184,10 @@ impl Cover for Concrete<'_, '_, '_> {
 
     fn steps(&mut self, concrete: Node) -> Result<&[Edge], GaveUp> {
         if self.states.is_some() && !self.edges.contains_key(&concrete) {
+            self.search.space.system.budget().check()?;
+            if self.edges.len() as u64 >= self.max_states {
+                return Err(GaveUp::too_many_states(self.max_states));
+            }
             self.search.expand_fully(&self.fields(concrete), &mut self.worker)?;
             let system = &self.search.space.system;
             let worker = &self.worker;

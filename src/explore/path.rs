@@ -23,19 +23,19 @@ pub enum Question {
 
 impl Search<'_, '_> {
     pub(super) fn answer(&mut self, question: &Question, worker: &mut Worker) -> Result<Option<Stop>, GaveUp> {
-        let budget = |search: &Self, id| {
+        let stop = |search: &Self, id| {
             let hint = search.initial.binary_search(&id).is_err().then(|| search.store.hint(id));
             Ok(Some(Stop { fields: search.fields(id), hint }))
         };
         let (child, hint) = match question {
-            Question::State(id) => return budget(self, *id),
+            Question::State(id) => return stop(self, *id),
             Question::Parent(child, hint) => (child, *hint),
         };
         for parent in self.store.hinted(hint) {
             self.expand_fully(&self.fields(parent), worker)?;
             let key = self.space.system.layout().pack(child);
             if (0..worker.fates.len()).any(|at| worker.fates[at] == Fate::Taken && worker.stored(at) == key) {
-                return budget(self, parent);
+                return stop(self, parent);
             }
         }
         Ok(None)
@@ -52,12 +52,12 @@ impl Search<'_, '_> {
         let mut worker = self.space.worker(false);
         let mut next = Some((usize::from(process), Question::State(end)));
         while let Some((process, question)) = next {
-            let budget = if process == self.store.part.process {
+            let stop = if process == self.store.part.process {
                 self.answer(&question, &mut worker)
             } else {
                 self.ask(process, question, &mut worker)
             }?;
-            let Some(Stop { fields, hint }) = budget.filter(|_| path.len() as u64 <= self.stored()) else {
+            let Some(Stop { fields, hint }) = stop.filter(|_| path.len() as u64 <= self.stored()) else {
                 return Ok(None);
             };
             next = hint.map(|hint| (self.store.part.hinted(hint), Question::Parent(fields.clone(), hint)));

@@ -228,7 +228,7 @@ impl<'m, 'w> Search<'m, 'w> {
     pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
         let filled = self.space.fill(misses, gaps);
         self.store.adopt(&self.space.system.layout());
-        filled
+        filled.and_then(|()| self.budget.check())
     }
 
     pub(super) fn catch_up(&mut self, worker: &mut Worker) -> Result<(), GaveUp> {
@@ -266,7 +266,8 @@ impl<'m, 'w> Search<'m, 'w> {
             self.frontier.extend(closing.into_iter().map(|id| (id, tag::AGAIN | tag::SAME_VIEW)));
         }
         self.is_done = !self.anyone(!self.frontier.is_empty())?;
-        (self.done, self.depth) = (0, self.depth + u32::from(!self.is_done()));
+        self.done = 0;
+        self.depth += u32::from(!self.is_done);
         Ok(true)
     }
 
@@ -335,7 +336,7 @@ impl<'m, 'w> Search<'m, 'w> {
             store.read(id, key);
             let used =
                 task.parcel.len * key.len() + visitor.worker.moves.misses.len() + visitor.worker.scratch.gaps.len();
-            let has_room = used < TASK_WORDS && task.gave_up.is_none();
+            let has_room = used < TASK_WORDS && task.gave_up.is_none() && !self.budget.is_spent();
             match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {
                 Ok(true) => {}
                 Ok(false) => task.put_off.push((id, tag)),

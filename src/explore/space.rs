@@ -219,6 +219,10 @@ impl<'m> Space<'m> {
         let lacking = moves.misses.len() + scratch.gaps.len();
         normal.extend(&moves.keys[..fates.len() * key.len()]);
         for ((target, fate), made) in normal.chunks_exact_mut(key.len()).zip(fates).zip(&moves.list) {
+            // The caller takes this for a miss, and finds out when it fills the tables.
+            if self.system.budget().is_spent() {
+                return false;
+            }
             if *fate == Fate::Taken && (!made.is_loop || !may_put_off) {
                 *deleted +=
                     u64::from(self.reducer.normalize(&self.system, target, Some(key), &mut moves.misses, scratch));

@@ -12,13 +12,13 @@ use itertools::Itertools;
 
 /// Its states are arbitrary graphs, the hard case for colour refinement.
 const GRAPHS: &str = "network unordered
-    message Link(to: Node)
+    message Link(peer: Node)
     actor Node[4] {
       var next: Set<Node> = {}
-      action point(other: Node) when next.len() < 2 { next += {other} }
+      action point(other in Node) when next.len() < 2 { next += {other} }
       action forget { next = {} }
-      action tell(other: Node) when other in next { next -= {other}; send Link(self) to other }
-      on Link(to) { next = {to} }
+      action tell(other in Node) when other in next { next -= {other}; send Link(self) to other }
+      on Link(peer) { next = {peer} }
     }";
 
 fn renamed(model: &Model, renaming: &Renaming, state: &State) -> State {

@@ -127,13 +127,18 @@ impl Budget {
         if self.is_spent() { Err(GaveUp::Stopped) } else { Ok(()) }
     }
 
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        let needed = self.0.control.progress().memory.saturating_add(bytes);
+        needed as f64 <= self.0.max_memory.load(Relaxed) as f64 * MEMORY_MARGIN
+    }
+
     /// Makes sure that this many more bytes fit, before they are asked for all at once.
     pub fn reserve(&self, bytes: u64) -> Result<(), GaveUp> {
-        let limit = self.0.max_memory.load(Relaxed);
-        let needed = self.0.control.progress().memory.saturating_add(bytes);
-        if needed as f64 <= limit as f64 * MEMORY_MARGIN {
+        if self.has_room_for(bytes) {
             return Ok(());
         }
+        let limit = self.0.max_memory.load(Relaxed);
+        let needed = self.0.control.progress().memory.saturating_add(bytes);
         self.stop(StopReason::Memory(limit));
         if needed <= limit { self.check() } else { Err(GaveUp::Stopped) }
     }

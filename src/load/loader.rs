@@ -24,6 +24,7 @@ pub struct Loader {
     pub imported: Vec<PathBuf>,
     /// The params that a spec gives and its model lacks.
     added: Vec<String>,
+    literals: Vec<ast::Constant>,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     /// For an editor: texts that stand in for files, by their [`identity`], and whether to make the most of broken ones.
@@ -44,6 +45,15 @@ fn tidied(path: PathBuf) -> PathBuf {
 fn set_network(declarations: &mut Vec<Decl>, network: Option<Decl>) {
     declarations.retain(|decl| network.is_none() || !matches!(decl.kind, DeclKind::Network(_)));
     declarations.extend(network);
+}
+
+fn has_name(declarations: &[Decl], name: &str) -> bool {
+    declarations.iter().any(|decl| match &decl.kind {
+        kind if kind.name().is_some_and(|own| own.text == name) => true,
+        DeclKind::Enum(_, variants) => variants.iter().any(|variant| variant.name.text == name),
+        DeclKind::Actor(actor) => has_name(&actor.members, name),
+        _ => false,
+    })
 }
 
 impl Loader {
@@ -89,8 +99,15 @@ impl Loader {
         }
         set_network(&mut self.declarations, spec.top.network.clone());
         (self.top, self.runs) = if self.open.len() == 1 { (spec.top, spec.runs) } else { Default::default() };
+        self.literals.extend(spec.literals);
         self.open.pop();
         if self.open.is_empty() && self.errors.is_empty() {
+            for literal in std::mem::take(&mut self.literals).into_iter().unique_by(|own| own.name.text.clone()) {
+                if !has_name(&self.declarations, &literal.name.text) {
+                    let span = literal.name.span;
+                    self.declarations.push(Decl { kind: DeclKind::Constant(literal), doc: None, span });
+                }
+            }
             self.withdraw_unused_params();
         }
     }

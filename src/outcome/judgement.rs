@@ -20,6 +20,8 @@ pub enum Reason {
     StoppedAtViolation,
     /// A trace was found. Its replay was stopped or, with no reason, has not borne it out.
     Unreplayed(Option<StopReason>),
+    /// A run of this many steps was replayed.
+    TraceLeftOut(usize),
     Unreachable,
     NotReachedWithCuts,
     NoRest,
@@ -53,6 +55,13 @@ impl fmt::Display for Reason {
             Reason::StoppedAtViolation => "the search stopped at the first violation; --keep-going decides the rest",
             Reason::Unreplayed(Some(reason)) => return write!(f, "a trace was found, but not replayed: {reason}"),
             Reason::Unreplayed(None) => "a trace was found, but it does not replay; this is a fault in actproof",
+            Reason::TraceLeftOut(steps) => {
+                let steps = indicatif::HumanCount(*steps as u64);
+                return write!(
+                    f,
+                    "a run of {steps} steps shows it; the limits on memory and time leave no room for its trace"
+                );
+            }
             Reason::Unreachable => "no reachable state satisfies it",
             Reason::NotReachedWithCuts => "it was not reached, but some steps were cut",
             Reason::NoRest => "no state is at rest, so nothing was checked",
@@ -102,7 +111,8 @@ impl Judgement {
             verdict: self.verdict,
             expected: None,
             description: None,
-            is_unreplayed: matches!(self.reason, Some(Reason::Unreplayed(_))),
+            is_unreplayed: matches!(self.reason, Some(Reason::Unreplayed(_)))
+                || matches!(self.reason, Some(Reason::TraceLeftOut(_))) && kind == RowKind::Test,
             reason: self.reason.map(|reason| reason.to_string()),
             holds_for: None,
             seconds: None,

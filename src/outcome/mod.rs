@@ -338,6 +338,11 @@ impl Report {
         self
     }
 
+    /// The files that the model was read from.
+    pub fn files(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.model.files()
+    }
+
     /// The report on the property of this name.
     pub fn property(&self, name: &str) -> Option<&PropertyReport> {
         self.properties.iter().find(|property| property.name == name)

@@ -38,16 +38,19 @@ impl Prover<'_> {
                 || under(id).any(|node| matches!(node.stmt(), Some(StmtKind::While { .. } | StmtKind::For(..))))
         };
         // Only direct recursion is measured by `decreases`.
-        let is_mutual = |id: usize| {
-            under(id).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(other) if other != id && under(other).filter_map(Node::expr).any(|e| matches!(e.kind, ExprKind::Call(back) if back == id))))
+        let callees = |id: usize| {
+            under(id)
+                .filter_map(Node::expr)
+                .filter_map(|e| if let ExprKind::Call(callee) = e.kind { Some(callee) } else { None })
         };
+        let is_mutual = |id: usize| callees(id).any(|other| other != id && callees(other).contains(&id));
         let mut trusted = (0..model.functions.len())
             .map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id))
             .collect_vec();
         let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
         loop {
             let assumed = trusted.clone();
-            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, self.open, &assumed) else {
+            let Ok(mut encoding) = Encoding::new(model, Mode::Sets, self.open, &assumed, self.budget) else {
                 return vec![false; trusted.len()];
             };
             let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);

@@ -79,6 +79,8 @@ struct Prover<'a> {
     trusted: Vec<bool>,
     /// Counterexamples are to learn from. The smallest, which read best, are too special for that.
     wants_typical: bool,
+    /// Why the solver has been of no help with arithmetic invariants, if that is its own fault.
+    horn_trouble: Option<String>,
     /// No query runs past this.
     deadline: Option<Instant>,
 }
@@ -107,7 +109,7 @@ pub fn prove(model: &Loaded, options: &ProveOptions) -> Result<Report, Diagnosti
             let proof = Proof {
                 audit: is_audited().then(|| prover.audit()),
                 hard_queries: prover.hard_queries(),
-                solver: solver.0.display().to_string(),
+                solver: solver.path.display().to_string(),
                 queries: prover.queries,
                 inferred: helpers.lines(model),
                 loop_invariants: loops.collect(),
@@ -178,6 +180,7 @@ impl<'a> Prover<'a> {
             cannot_write: None,
             trusted: Vec::new(),
             wants_typical: false,
+            horn_trouble: None,
             deadline: None,
         }
     }
@@ -203,7 +206,7 @@ impl<'a> Prover<'a> {
         }
         self.trusted = self.trusted_functions();
         let trusted = self.trusted.clone();
-        let mut encodings = match Encoding::all(model, self.open, &trusted) {
+        let mut encodings = match Encoding::all(model, self.open, &trusted, self.budget) {
             Ok(encodings) => encodings,
             Err(unsupported) => {
                 let judgement = Judgement::because(Verdict::Unknown, self.unsupported(&unsupported));
@@ -259,7 +262,7 @@ impl<'a> Prover<'a> {
     }
 
     fn unsupported(&self, Unsupported(span, what): &Unsupported) -> String {
-        format!("{}: `prove` cannot encode {what}", self.model.sources.locate(*span))
+        self.stopped_or(format!("{}: `prove` cannot encode {what}", self.model.sources.locate(*span)))
     }
 
     fn ask(&mut self, queries: &[(Job, Query)], limit: Duration) -> Vec<Answer> {
@@ -282,7 +285,7 @@ impl<'a> Prover<'a> {
         let solver = self.solver;
         let budget = self.budget;
         let deadline = self.deadline;
-        let ask = |(_, query): &(Job, Query)| {
+        let ask = |(job, query): &(Job, Query)| {
             let started = Instant::now();
             let answers = query.scripts.par_iter().map(|script| {
                 budget.control().count_query();
@@ -290,6 +293,7 @@ impl<'a> Prover<'a> {
                 if budget.is_spent() { Answer::Unasked } else { solver.ask(script, limit, &budget) }
             });
             let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
+            tracing::debug!(goal = ?job.1, step = ?job.0, is_proved = answer == Answer::Unsat, time = ?started.elapsed(), "a query ends");
             (answer, started.elapsed())
         };
         let answers: Vec<_> = queries.par_iter().with_max_len(1).map(ask).collect();

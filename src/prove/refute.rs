@@ -34,7 +34,9 @@ impl Prover<'_> {
         for ((sizes, _), most) in rounds {
             let Some(small) = self.model.variant(sizes, &[]) else { continue };
             let untrusted = vec![false; small.typed.functions.len()];
-            let Ok(mut encoding) = Encoding::new(&small.typed, Mode::Small(most), Params::NONE, &untrusted) else {
+            let Ok(mut encoding) =
+                Encoding::new(&small.typed, Mode::Small(most), Params::NONE, &untrusted, self.budget)
+            else {
                 continue;
             };
             for batch in jobs.chunks(2 * rayon::current_num_threads()).take_while(|_| !self.budget.is_spent()) {

@@ -12,11 +12,16 @@ use crate::semantics::{Run, State, Stuck, Target, Transition};
 impl Replayer<'_> {
     /// Shows the goal at the end of a replay: in its last state or, `by_step`, in one step more. If it cannot, the
     /// replay comes back.
-    pub fn finish(&mut self, goal: Goal, by_step: bool, replay: Replay) -> Result<Result<Confirmed, Replay>, GaveUp> {
+    pub fn finish(
+        &mut self,
+        goal: Goal,
+        by_step: bool,
+        mut replay: Replay,
+    ) -> Result<Result<Confirmed, Replay>, GaveUp> {
         let state = replay.last().clone();
         if !by_step {
             return Ok(match self.in_state(goal, &state)? {
-                Some(notes) => Ok(self.confirmed(replay.0, notes)?),
+                Some(notes) => Ok(self.confirmed(replay, notes)),
                 None => Err(replay),
             });
         }
@@ -29,9 +34,8 @@ impl Replayer<'_> {
                 _ => self.in_target(goal, &transition.target, Some(&state))?,
             };
             if let Some(notes) = shown {
-                let mut run = replay.0;
-                run.steps.push(Some(transition));
-                return self.confirmed(run, notes).map(Ok);
+                replay.push(transition);
+                return Ok(Ok(self.confirmed(replay, notes)));
             }
         }
         Ok(Err(replay))
@@ -45,7 +49,7 @@ impl Replayer<'_> {
                 Some(state) => replayer.run_from(state)?,
                 None => Some(Run::starting(None)),
             };
-            run.map(|run| replayer.confirmed(run, notes)).transpose()
+            Ok(run.map(|run| replayer.confirmed(Replay { run, forgotten: None }, notes)))
         })
     }
 

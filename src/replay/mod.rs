@@ -31,34 +31,59 @@ pub struct Replayer<'a> {
 pub type Replayed<T> = Result<Option<T>, GaveUp>;
 
 /// A run from an initial state, within the bounds.
-pub struct Replay(Run);
+pub struct Replay {
+    run: Run,
+    /// `Some` if it keeps only its last state: the number of steps that have led there.
+    forgotten: Option<usize>,
+}
 
 /// A run that has been replayed, with the notes on how it shows what it was meant to.
-pub struct Confirmed(Trace);
+pub struct Confirmed {
+    /// `None` if the limits leave no room or no time to write it out.
+    trace: Option<Trace>,
+    steps: usize,
+    is_shortest: bool,
+}
+
+/// About what a step takes, besides its state, as a transition, in words, and in a report.
+const STEP_BYTES: usize = 1500;
+
+/// A trace that is smaller than this is kept whatever the limit, out of the memory that is held back for the report.
+const SMALL_TRACE_BYTES: usize = 4 << 20;
 
 impl Replay {
     pub fn last(&self) -> &State {
-        self.0.last().expect("a replay starts in a state")
+        self.run.last().expect("a replay starts in a state")
+    }
+
+    fn push(&mut self, transition: Transition) {
+        match &mut self.forgotten {
+            Some(steps) => {
+                *steps += 1;
+                self.run.initial = transition.state().cloned().or(self.run.initial.take());
+            }
+            None => self.run.steps.push(Some(transition)),
+        }
     }
 }
 
 impl Confirmed {
     /// With the engine's word on whether no shorter run shows the same.
     pub fn known_shortest(mut self, is_shortest: bool) -> Confirmed {
-        self.0.shortest |= is_shortest;
+        self.is_shortest |= is_shortest;
         self
     }
 
     pub fn is_shortest(&self) -> bool {
-        self.0.shortest
+        self.is_shortest
     }
 
     pub fn steps(&self) -> usize {
-        self.0.steps.len()
+        self.steps
     }
 
-    pub fn into_trace(self) -> Trace {
-        self.0
+    pub fn into_trace(self) -> Option<Trace> {
+        self.trace.map(|trace| Trace { shortest: self.is_shortest, ..trace })
     }
 }
 
@@ -71,9 +96,22 @@ impl<'a> Replayer<'a> {
         Replayer { model, stepper, evaluator, formulas, queries, budget: budget.clone() }
     }
 
-    fn confirmed(&self, run: Run, notes: Vec<Note>) -> Result<Confirmed, GaveUp> {
-        let is_shortest = run.steps.is_empty();
-        describe::trace_within(&self.budget, self.model, run, is_shortest, notes).map(Confirmed)
+    fn confirmed(&self, Replay { run, forgotten }: Replay, notes: Vec<Note>) -> Confirmed {
+        let steps = forgotten.unwrap_or(run.steps.len());
+        let described =
+            forgotten.is_none().then(|| describe::trace_within(&self.budget, self.model, run, false, notes));
+        Confirmed { trace: described.and_then(Result::ok), steps, is_shortest: steps == 0 }
+    }
+
+    /// For a replay that has just started. If a trace this long would not fit in memory, it will keep no steps.
+    pub fn expect_steps(&self, replay: &mut Replay, steps: usize) {
+        let State { locals, mail, .. } = replay.last();
+        let state: usize =
+            locals.iter().chain(mail.iter().map(|mail| &mail.message)).map(|bytes| 64 + bytes.len()).sum();
+        let bytes = steps * (STEP_BYTES + state);
+        if bytes > SMALL_TRACE_BYTES && !self.budget.has_room_for(bytes as u64) {
+            replay.forgotten = Some(0);
+        }
     }
 
     pub fn transitions(&mut self, state: &State) -> Result<Vec<Transition>, GaveUp> {
@@ -136,7 +174,7 @@ impl<'a> Replayer<'a> {
         if self.broken_bound(state)?.is_some() {
             return Ok(None);
         }
-        Ok(self.run_from(state)?.map(Replay))
+        Ok(self.run_from(state)?.map(|run| Replay { run, forgotten: None }))
     }
 
     /// Begins in the first initial state that `fits`.
@@ -159,7 +197,7 @@ impl<'a> Replayer<'a> {
             if let Some(state) = self.target(&transition)?
                 && fits(&transition, state)?
             {
-                replay.0.steps.push(Some(transition));
+                replay.push(transition);
                 return Ok(true);
             }
         }
@@ -169,7 +207,7 @@ impl<'a> Replayer<'a> {
     /// Adds the step of a state at rest to itself, if it is at rest.
     pub fn rest(&mut self, replay: &mut Replay) -> Result<bool, GaveUp> {
         let is_at_rest = !self.transitions(replay.last())?.iter().any(Transition::stirs);
-        replay.0.steps.extend(is_at_rest.then_some(None));
+        replay.run.steps.extend(is_at_rest.then_some(None));
         Ok(is_at_rest)
     }
 }

@@ -47,13 +47,13 @@ struct Enabled {
 impl Replay {
     /// Makes it a lasso whose loop starts after this many steps, if it has come back to the state there.
     pub fn close(&mut self, start: usize) -> bool {
-        let is_closed = start < self.0.steps.len() && self.0.state_after(start) == self.0.last();
-        self.0.loop_start = is_closed.then_some(start);
+        let is_closed = start < self.run.steps.len() && self.run.state_after(start) == self.run.last();
+        self.run.loop_start = is_closed.then_some(start);
         is_closed
     }
 
     pub fn steps(&self) -> usize {
-        self.0.steps.len()
+        self.run.steps.len()
     }
 }
 
@@ -66,8 +66,8 @@ impl Replayer<'_> {
         first_atom: usize,
         replay: Replay,
     ) -> Replayed<Confirmed> {
-        let notes = self.ltl_notes(property, formula, first_atom, &replay.0)?;
-        notes.map(|notes| self.confirmed(replay.0, notes)).transpose()
+        let notes = self.ltl_notes(property, formula, first_atom, &replay.run)?;
+        Ok(notes.map(|notes| self.confirmed(replay, notes)))
     }
 
     /// The replay as the path to where a `ctl` formula fails, if it is fair. That `probe` settles it at the end.
@@ -78,8 +78,8 @@ impl Replayer<'_> {
             let value = self.evaluator.holds(&self.queries[probe])? == Ok(true);
             notes.push(describe::blame(self.model, &mut self.evaluator, &self.formulas[probe].1, value));
         }
-        let fairness = self.fairness_notes(&replay.0)?;
-        fairness.map(|fairness| self.confirmed(replay.0, [notes, fairness].concat())).transpose()
+        let fairness = self.fairness_notes(&replay.run)?;
+        Ok(fairness.map(|fairness| self.confirmed(replay, [notes, fairness].concat())))
     }
 
     /// Which part of the formula a run breaks, and why the run is fair, if both are so.

@@ -8,7 +8,7 @@ use crate::load::{Diagnostics, Loaded};
 use crate::model::{BEHAVIOR, Expr, ExprKind, Hook, Node, Reaction, Rule, StmtKind, Trigger, reachable};
 use crate::replay::Replayer;
 use crate::semantics::{State, Target};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, printable};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
@@ -32,7 +32,7 @@ pub enum Drawing {
 fn quoted<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
     let lines = lines
         .into_iter()
-        .map(|line| line.as_ref().replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', " "));
+        .map(|line| printable(line.as_ref()).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"));
     format!("\"{}\"", lines.map(|line| line + "\\l").join(""))
 }
 

@@ -4,6 +4,7 @@ use crate::outcome::{
     Audit, HardQuery, LostSend, Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict,
 };
 use crate::semantics::StepKind;
+use crate::source::printable;
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -66,7 +67,7 @@ impl Report {
     }
 
     fn write(&self, out: &mut String) -> fmt::Result {
-        writeln!(out, "{BOLD}{}{BOLD:#}{}\n{}\n", self.file, self.assignments("  "), self.assumptions())?;
+        writeln!(out, "{BOLD}{}{BOLD:#}{}\n{}\n", printable(&self.file), self.assignments("  "), self.assumptions())?;
         self.write_table(out)?;
         for property in &self.properties {
             property.trace.iter().try_for_each(|trace| write_trace(out, property, trace))?;
@@ -132,7 +133,7 @@ impl Report {
                 out,
                 "\n{} to {}, {:.2} s",
                 if proof.queries == 1 { "1 query".into() } else { format!("{} queries", proof.queries) },
-                proof.solver,
+                printable(&proof.solver),
                 self.seconds
             )?;
             writeln!(
@@ -150,12 +151,13 @@ impl Report {
             let repeated = std::mem::replace(&mut previous, property.reason.as_ref()) == property.reason.as_ref();
             let is_said = repeated && property.reason.is_some() && property.trace.is_none();
             let remark = if is_said { property.description.clone().unwrap_or_default() } else { property.remark() };
+            let remark = printable(&remark);
             let style = colour(property.verdict);
             let verdict = property.verdict.to_string();
             let remark = match property.expected {
                 Some(_) if property.is_as_expected() => format!("as expected  {remark}").trim_end().into(),
                 Some(expected) => {
-                    let reason = property.reason.as_deref().filter(|_| !is_said).unwrap_or_default();
+                    let reason = printable(property.reason.as_deref().filter(|_| !is_said).unwrap_or_default());
                     format!("{WARNING}but {expected} is expected{WARNING:#}  {DIM}{reason}")
                         .trim_end_matches(&format!("  {DIM}"))
                         .into()
@@ -170,7 +172,8 @@ impl Report {
             writeln!(
                 out,
                 "  {:width$}  {DIM}{:9}{DIM:#}  {style}{verdict}{style:#}{remark}",
-                property.name, property.kind
+                printable(&property.name),
+                property.kind
             )?;
         }
         Ok(())
@@ -210,7 +213,7 @@ fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt:
         let place = same[0].location.as_ref().map_or(String::new(), |location| format!(" ({location})"));
         writeln!(out, "{DIM}no {}: {}{place}{DIM:#}", same.iter().map(|off| off.name).join(", "), same[0].reason)?;
     }
-    search.stopped.iter().try_for_each(|reason| writeln!(out, "{WARNING}stopped{WARNING:#}: {reason}"))?;
+    search.stopped.iter().try_for_each(|reason| writeln!(out, "{WARNING}stopped{WARNING:#}: {}", printable(reason)))?;
     if !search.growth.is_empty() {
         writeln!(out, "Most distinct values, in a sample of the states (a `bound` can limit them):")?;
     }
@@ -266,7 +269,7 @@ impl fmt::Display for Note {
 
 fn write_note(out: &mut String, note: &Note) -> fmt::Result {
     let place = note.location.as_ref().map_or(String::new(), |location| format!("  {DIM}{location}{DIM:#}"));
-    writeln!(out, "  {}{place}", note.text)?;
+    writeln!(out, "  {}{place}", printable(&note.text))?;
     note.values.iter().try_for_each(|(name, value)| writeln!(out, "        {name} = {value}"))
 }
 
@@ -281,8 +284,10 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
     } else {
         " (there may be a shorter trace)"
     };
-    writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", property.name)?;
-    property.description.iter().try_for_each(|description| writeln!(out, "{DIM}{description}{DIM:#}"))?;
+    writeln!(out, "\n{style}{} is {verb}{style:#}{caveat}", printable(&property.name))?;
+    if let Some(description) = &property.description {
+        writeln!(out, "{DIM}{}{DIM:#}", printable(description))?;
+    }
     if !trace.initial.is_empty() || !trace.in_flight.is_empty() || !trace.lost.is_empty() {
         let place = if property.verdict == Verdict::NotInductive {
             "in a state that satisfies the invariants, reachable or not"

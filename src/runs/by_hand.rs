@@ -7,7 +7,7 @@ use crate::goals::{Plan, Subject, select_safety};
 use crate::limits::{Budget, GaveUp};
 use crate::load::{Diagnostics, Loaded};
 use crate::model::Params;
-use crate::outcome::{Envelope, Judgement, Note, Report, RowKind, Step, Verdict};
+use crate::outcome::{Envelope, Judgement, Note, PropertyReport, Report, RowKind, Step, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::{Run, State, Stepper, Target, Transition};
 use crate::source::Diagnostic;
@@ -157,7 +157,9 @@ impl<'m> ByHand<'m> {
         let shown =
             |verdict, notes| Judgement::shown(verdict, describe::trace(self.model, self.run.clone(), false, notes));
         let row = match first {
-            Some((subject, notes)) => shown(Verdict::Violated, notes).of(typed, subject),
+            Some((subject, notes)) => {
+                PropertyReport { description: None, ..shown(Verdict::Violated, notes).of(typed, subject) }
+            }
             None => shown(Verdict::Allowed, Vec::new()).row("run", RowKind::Test),
         };
         Ok(Report::new(self.model, Params::NONE, vec![row], std::time::Instant::now()))

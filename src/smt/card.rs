@@ -45,10 +45,13 @@ impl World<'_> {
         vars.iter().map(|&var| self.t.var(self.t.sort(var))).collect()
     }
 
-    /// The size of the sort that a card counts in, if it is a family's.
+    /// The size of the sort that a card counts in, if it is a family's. The solver's sort has an element even where the
+    /// family is empty, and an unused payload can be that one.
     fn whole(&self, card: &Card) -> Option<Term> {
         match card.vars.iter().map(|&var| self.t.sort(var)).collect_vec()[..] {
-            [Sort::Named(id)] if self.model.sorts[id].kind != crate::model::SortKind::Spawned => Some(self.size(id)),
+            [Sort::Named(id)] if self.model.sorts[id].kind != crate::model::SortKind::Spawned => {
+                Some(self.t.ite(self.t.lt(self.t.int(0), self.size(id)), self.size(id), self.t.int(1)))
+            }
             _ => None,
         }
     }
@@ -64,8 +67,7 @@ impl World<'_> {
             self.cards.borrow_mut().push(card.clone());
             let params = self.copies(&card.params);
             let size = t.node(t.parts(card.size).0, &params, Sort::Int);
-            // The solver's sort has an element even where the family is empty, and an unused payload can be that one.
-            let fits = |whole| t.le(size, t.ite(t.lt(t.int(0), whole), whole, t.int(1)));
+            let fits = |whole| t.le(size, whole);
             vec![self.triggered(&params, t.and([t.le(t.int(0), size), self.whole(&card).map_or(TRUE, fits)]), &[size])]
         })
     }
@@ -103,8 +105,7 @@ impl World<'_> {
             let tied = |condition, member| {
                 t.and([t.implies(condition, t.exists(&x, member)), t.forall(&x, member, condition)])
             };
-            let full =
-                self.whole(card).map(|whole| t.implies(t.lt(t.int(0), whole), tied(t.lt(size, whole), t.not(has))));
+            let full = self.whole(card).map(|whole| tied(t.lt(size, whole), t.not(has)));
             facts.push(self.triggered(
                 if *is_open { &params } else { &[] },
                 t.and(full.into_iter().chain([tied(t.lt(t.int(0), size), has)])),

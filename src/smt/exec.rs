@@ -84,7 +84,11 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     pub fn check_size(&self, span: Span) -> Encoded<()> {
-        if self.w.t.count() > MAX_TERMS { Err(Unsupported(span, "a formula this large")) } else { Ok(()) }
+        if self.w.t.count() > MAX_TERMS || self.w.budget.is_spent() {
+            Err(Unsupported(span, "a formula this large"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn stop(&mut self, stop: Stop, condition: Term, span: Span) {

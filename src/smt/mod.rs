@@ -8,6 +8,7 @@ mod exec;
 mod expr;
 mod fold;
 mod horn;
+mod install;
 mod name;
 mod network;
 mod query;
@@ -24,6 +25,6 @@ pub use network::routes;
 pub use query::{Address, Encoding, Goal, Query, Snapshot, Witness};
 #[cfg(test)]
 pub use query::{Observed, RealStep};
-pub use solver::{Answer, Solver};
+pub use solver::{Answer, Brand, Solver};
 pub use step::{Step, steps};
 pub use world::{Mode, Unsupported};

@@ -1,16 +1,15 @@
 //! The solver, as a child process with a hard deadline.
 
 use crate::limits::Budget;
+use itertools::Itertools;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-const Z3_VERSION: &str = "5.5.0.0";
 const MAX_OUTPUT: u64 = 16 << 20;
-const HOW_TO_GET: &str =
-    "install Z3 (`pip install z3-solver`, or your system's `z3` package), or name a solver with --solver";
+const VERSION_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -23,31 +22,34 @@ pub enum Answer {
 }
 
 #[derive(Clone, Debug)]
-pub struct Solver(pub PathBuf);
+pub struct Solver {
+    pub path: PathBuf,
+    pub brand: Brand,
+}
+
+/// What a solver says that it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Brand {
+    /// With its version.
+    Z3([u32; 3]),
+    Cvc5,
+    /// It is called as Z3 would be.
+    Unknown,
+}
 
 impl Solver {
-    /// The one that is named, else our own copy of Z3, else the one on PATH, else a newly installed copy.
-    pub fn find(named: Option<&Path>, may_install: bool, say: &dyn Fn(&str)) -> Result<Solver, String> {
-        if let Some(named) = named {
-            return which::which(named)
-                .map(Solver)
-                .map_err(|_| format!("the solver {} is not a program that can be run", named.display()));
-        }
-        let home = dirs::cache_dir().map(|cache| cache.join("actproof").join(format!("z3-{Z3_VERSION}")));
-        let own = || which::which_in("z3", home.as_ref().map(|home| home.join("bin")), ".").ok();
-        if let Some(found) = own().or(which::which("z3").ok()) {
-            return Ok(Solver(found));
-        }
-        let home = home.as_ref().filter(|_| may_install).ok_or(format!("there is no solver: {HOW_TO_GET}"))?;
-        say(&format!("installing z3-solver {Z3_VERSION} with pip, into {}", home.display()));
-        // Another process may have done it meanwhile.
-        let installed = install(home);
-        own().map(Solver).ok_or_else(|| {
-            format!(
-                "Z3 could not be installed ({}): {HOW_TO_GET}",
-                installed.err().map_or("no program in it".into(), |error| error.to_string())
-            )
-        })
+    pub fn at(path: PathBuf) -> Solver {
+        let said = run(Command::new(&path).arg("--version"), "", VERSION_TIME, &Budget::default());
+        let said = said.map(|(text, _)| text).unwrap_or_default();
+        let version = said
+            .strip_prefix("Z3 version ")
+            .and_then(|rest| rest.split([' ', '.']).map_while(|number| number.trim().parse().ok()).next_array());
+        let other = if said.to_lowercase().contains("cvc") { Brand::Cvc5 } else { Brand::Unknown };
+        Solver { path, brand: version.map_or(other, Brand::Z3) }
+    }
+
+    pub fn is_z3_since(&self, version: [u32; 3]) -> bool {
+        matches!(self.brand, Brand::Z3(own) if own >= version)
     }
 
     pub fn ask(&self, script: &str, limit: Duration, budget: &Budget) -> Answer {
@@ -56,72 +58,51 @@ impl Solver {
 
     /// What the solver prints, and whether it ends well.
     pub fn run(&self, script: &str, limit: Duration, budget: &Budget) -> Result<(String, bool), String> {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(&self.path);
         // The solver's own limit ends it even if this process is killed.
         let seconds = limit.as_secs() + 2;
-        match self.0.file_name().is_some_and(|name| name.to_string_lossy().contains("cvc")) {
-            true => command.args(["--lang=smt2", "--full-saturate-quant", &format!("--tlimit={seconds}000")]),
-            false => command.args(["-smt2", "-in", &format!("-T:{seconds}")]),
+        match self.brand {
+            Brand::Cvc5 => command.args(["--lang=smt2", "--full-saturate-quant", &format!("--tlimit={seconds}000")]),
+            Brand::Z3(_) | Brand::Unknown => command.args(["-smt2", "-in", &format!("-T:{seconds}")]),
         };
-        let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() {
-            Ok(child) => child,
-            Err(error) => return Err(format!("the solver did not start: {error}")),
-        };
-        let input = child.stdin.take();
-        let output = child.stdout.take();
-        let script = script.to_owned();
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || input.map(|mut input| input.write_all(script.as_bytes())));
-        std::thread::spawn(move || {
-            let mut text = String::new();
-            output.map(|output| output.take(MAX_OUTPUT).read_to_string(&mut text));
-            sender.send(text)
-        });
-        let started = Instant::now();
-        let mut text = None::<String>;
-        let answer = loop {
-            if text.is_none() {
-                text = receiver.recv_timeout(Duration::from_millis(20)).ok();
-            } else {
-                std::thread::sleep(Duration::from_micros(200));
-            }
-            match (&text, child.try_wait()) {
-                (Some(text), Ok(Some(status))) => break Ok((text.clone(), status.success())),
-                _ if budget.is_spent() || started.elapsed() > limit => {
-                    break Err("the solver ran out of time".into());
-                }
-                _ => {}
-            }
-        };
-        _ = child.kill();
-        _ = child.wait();
-        answer
+        run(&mut command, script, limit, budget)
     }
 }
 
-fn install(home: &Path) -> std::io::Result<()> {
-    let parent = home.parent().unwrap_or(home);
-    std::fs::create_dir_all(parent)?;
-    let folder = tempfile::tempdir_in(parent)?;
-    let python =
-        which::which("python3").or(which::which("python")).map_err(|_| std::io::Error::other("there is no python3"))?;
-    let pip = [
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--only-binary=:all:",
-        &format!("z3-solver=={Z3_VERSION}"),
-        "--target",
-    ];
-    let output = Command::new(python).args(pip).arg(folder.path()).stdin(Stdio::null()).output()?;
-    if !output.status.success() {
-        return Err(std::io::Error::other(
-            String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or("pip failed").to_owned(),
-        ));
-    }
-    std::fs::rename(folder.path(), home)
+fn run(command: &mut Command, script: &str, limit: Duration, budget: &Budget) -> Result<(String, bool), String> {
+    let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() {
+        Ok(child) => child,
+        Err(error) => return Err(format!("the solver did not start: {error}")),
+    };
+    let input = child.stdin.take();
+    let output = child.stdout.take();
+    let script = script.to_owned();
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || input.map(|mut input| input.write_all(script.as_bytes())));
+    std::thread::spawn(move || {
+        let mut text = String::new();
+        output.map(|output| output.take(MAX_OUTPUT).read_to_string(&mut text));
+        sender.send(text)
+    });
+    let started = Instant::now();
+    let mut text = None::<String>;
+    let answer = loop {
+        if text.is_none() {
+            text = receiver.recv_timeout(Duration::from_millis(20)).ok();
+        } else {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        match (&text, child.try_wait()) {
+            (Some(text), Ok(Some(status))) => break Ok((text.clone(), status.success())),
+            _ if budget.is_spent() || started.elapsed() > limit => {
+                break Err("the solver ran out of time".into());
+            }
+            _ => {}
+        }
+    };
+    _ = child.kill();
+    _ = child.wait();
+    answer
 }
 
 /// Only a bare `unsat`, from a solver that ends well, proves anything.

@@ -5,6 +5,7 @@ use super::name::{Name, Origin, Part};
 use super::network::Change;
 use super::sym::{MAX_UNROLLED, Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
+use crate::limits::Budget;
 use crate::model::{self, Params, Program, SortKind, Type, Value};
 use crate::source::Span;
 use itertools::Itertools;
@@ -43,6 +44,7 @@ pub struct World<'m> {
     pub open: &'m Params,
     /// For each function: whether its contract has been verified.
     pub trusted: &'m [bool],
+    pub budget: Budget,
     pub sizes: RefCell<Vec<Term>>,
     /// What is true of each symbol. A query gets the facts of the symbols in it.
     pub facts: RefCell<FxHashMap<usize, Vec<Term>>>,

@@ -8,7 +8,7 @@ use super::Formula;
 use super::fair::{Acceptor, Turn};
 use super::graph::Graph;
 use super::scc::Point;
-use crate::limits::GaveUp;
+use crate::limits::{Budget, GaveUp};
 use crate::model::Temporal;
 use crate::system::{Grid, MISSING};
 use fixedbitset::FixedBitSet;
@@ -131,26 +131,9 @@ impl Terms {
     }
 
     /// Terms whose disjunction this is. Each gets an automaton of its own, so `forall` costs no more than its cases.
-    pub fn split(&mut self, id: Id) -> Vec<Id> {
-        match self.get(id).clone() {
-            Term::Or(parts) if id != FALSE && parts.iter().any(|&part| !matches!(self.get(part), Term::Atom(..))) => {
-                parts.into_iter().flat_map(|part| self.split(part)).unique().collect()
-            }
-            Term::Next(inner) => self.split(inner).into_iter().map(|case| self.add(Term::Next(case))).collect(),
-            Term::Until(left, right) => {
-                self.split(right).into_iter().map(|case| self.add(Term::Until(left, case))).collect()
-            }
-            Term::And(parts) => {
-                match parts.iter().map(|&part| (part, self.split(part))).max_by_key(|(_, cases)| cases.len()) {
-                    Some((widest, cases)) => cases
-                        .into_iter()
-                        .map(|case| self.join(true, parts.iter().map(|&part| if part == widest { case } else { part })))
-                        .collect(),
-                    None => vec![id],
-                }
-            }
-            _ => vec![id],
-        }
+    pub fn split(&mut self, id: Id, budget: &Budget) -> Result<Vec<Id>, GaveUp> {
+        let most = self.0.len();
+        Splitter { terms: self, known: FxHashMap::default(), most, budget }.cases(id)
     }
 
     /// The `p` of `eventually(p)`.
@@ -176,6 +159,48 @@ impl Terms {
             Term::And(parts) => parts.iter().any(|&part| meets(part)),
             _ => false,
         }
+    }
+}
+
+struct Splitter<'a> {
+    terms: &'a mut Terms,
+    known: FxHashMap<Id, Vec<Id>>,
+    /// A term is left whole if it has more cases than the formula has terms, as nested `<==>` would.
+    most: usize,
+    budget: &'a Budget,
+}
+
+impl Splitter<'_> {
+    fn cases(&mut self, id: Id) -> Result<Vec<Id>, GaveUp> {
+        if let Some(known) = self.known.get(&id) {
+            return Ok(known.clone());
+        }
+        self.budget.check()?;
+        let is_atom = |&part: &Id| matches!(self.terms.get(part), Term::Atom(..));
+        let cases: Vec<Id> = match self.terms.get(id).clone() {
+            Term::Or(parts) if !parts.iter().all(is_atom) => {
+                let each: Vec<Vec<Id>> = parts.into_iter().map(|part| self.cases(part)).try_collect()?;
+                each.into_iter().flatten().unique().collect()
+            }
+            Term::Next(inner) => self.cases(inner)?.into_iter().map(|case| self.terms.add(Term::Next(case))).collect(),
+            Term::Until(left, right) => {
+                self.cases(right)?.into_iter().map(|case| self.terms.add(Term::Until(left, case))).collect()
+            }
+            Term::And(parts) if !parts.is_empty() => {
+                let mut each: Vec<Vec<Id>> = parts.iter().map(|&part| self.cases(part)).try_collect()?;
+                let widest = each.iter().position_max_by_key(|cases| cases.len()).unwrap_or(0);
+                let with = |case| {
+                    let mut parts = parts.clone();
+                    parts[widest] = case;
+                    self.terms.join(true, parts)
+                };
+                each.swap_remove(widest).into_iter().map(with).collect()
+            }
+            _ => vec![id],
+        };
+        let cases = if cases.len() > self.most { vec![id] } else { cases };
+        self.known.insert(id, cases.clone());
+        Ok(cases)
     }
 }
 
@@ -221,6 +246,7 @@ fn both(a: &[Choice], b: &[Choice]) -> Result<Choices, GaveUp> {
 pub struct Automaton<'a> {
     terms: &'a Terms,
     graph: &'a Graph,
+    budget: &'a Budget,
     /// For each of the graph's letters: which one it is to this automaton, which sees only its own atoms.
     seen_as: Vec<u32>,
     states: IndexSet<Vec<Id>, FxBuildHasher>,
@@ -234,7 +260,7 @@ pub struct Automaton<'a> {
 pub const SATISFIED: u32 = 0;
 
 impl<'a> Automaton<'a> {
-    pub fn new(terms: &'a Terms, root: Id, graph: &'a Graph) -> Self {
+    pub fn new(terms: &'a Terms, root: Id, graph: &'a Graph, budget: &'a Budget) -> Self {
         let mut below: IndexSet<Id> = IndexSet::from([root]);
         for at in 0.. {
             let Some(&id) = below.get_index(at) else { break };
@@ -253,6 +279,7 @@ impl<'a> Automaton<'a> {
         Automaton {
             terms,
             graph,
+            budget,
             seen_as,
             states: [Vec::new()].into_iter().collect(),
             promises: IndexSet::default(),
@@ -280,14 +307,17 @@ impl<'a> Automaton<'a> {
     }
 
     fn all(&self, ids: &[Id], letter: &FixedBitSet, known: &mut FxHashMap<Id, Choices>) -> Result<Choices, GaveUp> {
-        ids.iter()
-            .try_fold(Rc::new(vec![Choice::default()]), |so_far, &id| both(&so_far, &self.choices(id, letter, known)?))
+        ids.iter().try_fold(Rc::new(vec![Choice::default()]), |so_far, &id| {
+            self.budget.check()?;
+            both(&so_far, &self.choices(id, letter, known)?)
+        })
     }
 
     fn choices(&self, id: Id, letter: &FixedBitSet, known: &mut FxHashMap<Id, Choices>) -> Result<Choices, GaveUp> {
         if let Some(choices) = known.get(&id) {
             return Ok(choices.clone());
         }
+        self.budget.check()?;
         let later = |id, promises| [Choice { next: vec![id], promises }];
         let mut of = |id| self.choices(id, letter, known);
         let choices = match *self.terms.get(id) {

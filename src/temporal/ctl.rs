@@ -4,7 +4,7 @@
 //! Every finite run goes on to a fair one, so only `EG` needs fairness.
 
 use super::fair::{Acceptor, Product, Turn};
-use super::scc::{Point, poll, shortest_path};
+use super::scc::{Point, shortest_path};
 use super::{Cover, Formula, Graph, Node, Path, SINK};
 use crate::limits::{Budget, GaveUp};
 use crate::model::Temporal;
@@ -152,7 +152,7 @@ impl<'a> Labeller<'a> {
     fn reach(&self, through: &FixedBitSet, mut goal: FixedBitSet) -> Result<FixedBitSet, GaveUp> {
         let mut pending: Vec<usize> = goal.ones().collect();
         while let Some(node) = pending.pop() {
-            poll(self.budget)?;
+            self.budget.check()?;
             pending.extend(self.sources(node).filter(|&source| through.contains(source) && !goal.put(source)));
         }
         Ok(goal)
@@ -243,7 +243,7 @@ impl<'a> Labeller<'a> {
         let successors = |node: Node, out: &mut Vec<Node>| {
             let edges =
                 self.graph.edges(node).iter().filter(|edge| edge.target != SINK && through.contains(node as usize));
-            poll(self.budget).map(|()| out.extend(edges.map(|edge| edge.target)))
+            self.budget.check().map(|()| out.extend(edges.map(|edge| edge.target)))
         };
         let Some(nodes) = shortest_path([self.cover.image(path.end())], successors, is_goal)? else { return Ok(false) };
         path.follow(self.cover, nodes[1..].iter().copied()).map(|()| true)

@@ -1,6 +1,6 @@
 //! Fair cycles in the product of a graph and an acceptor (Emerson and Lei's refinement for strong fairness).
 
-use super::scc::{Components, Numbers, Point, poll, shortest_path};
+use super::scc::{Components, Numbers, Point, shortest_path};
 use super::{Cover, Duty, Graph, Node, Path, SINK};
 use crate::limits::{Budget, GaveUp};
 use fixedbitset::FixedBitSet;
@@ -131,7 +131,7 @@ impl<A: Acceptor> Product<'_, A> {
                 );
             }
             while let Some(&point) = reached.get(done) {
-                poll(self.budget)?;
+                self.budget.check()?;
                 self.successors(point, &mut next)?;
                 reached.extend(
                     next.drain(..).filter(|&point| mark(&mut layers, &mut nodes, point) && point.node as usize <= node),
@@ -192,7 +192,7 @@ impl<A: Acceptor> Product<'_, A> {
         let mut enabled = Vec::new();
         unfolded.points.insert(first);
         while let Some(&point) = unfolded.points.get_index(unfolded.ends.len()) {
-            poll(self.budget)?;
+            self.budget.check()?;
             self.cover.steps(point.node)?.clone_into(&mut edges);
             for &(layer, promises) in self.acceptor.turns(Point { node: self.cover.image(point.node), ..point })? {
                 for (at, edge) in edges
@@ -274,7 +274,7 @@ impl<A: Acceptor> Product<'_, A> {
             let arcs = |point| unfolded.arcs(point).iter().filter(|arc| allowed(arc.target));
             let points = shortest_path(
                 [from],
-                |point, out| poll(self.budget).map(|()| out.extend(arcs(point).map(|arc| arc.target))),
+                |point, out| self.budget.check().map(|()| out.extend(arcs(point).map(|arc| arc.target))),
                 |point| arcs(point).any(helps),
             )?;
             let points =

@@ -2,7 +2,7 @@
 
 use super::automaton::{Automaton, Id, SATISFIED, Terms};
 use super::fair::{Acceptor, Product};
-use super::scc::{Point, poll, shortest_path};
+use super::scc::{Point, shortest_path};
 use super::{Cover, Formula, Graph, Path, SINK};
 use crate::limits::{Budget, GaveUp};
 
@@ -17,8 +17,9 @@ pub fn check_ltl(
     let negation = terms.translate(formula).1;
 
     let mut finite = None;
-    for case in terms.split(negation) {
-        let mut product = Product { graph, cover: &mut *cover, acceptor: Automaton::new(&terms, case, graph), budget };
+    for case in terms.split(negation, budget)? {
+        let mut product =
+            Product { graph, cover: &mut *cover, acceptor: Automaton::new(&terms, case, graph, budget), budget };
         if let Some(lasso) = product.lasso(case, terms.awaited(case))? {
             return Ok(Some(lasso));
         }
@@ -50,8 +51,11 @@ impl Product<'_, Automaton<'_>> {
         };
         let Some(fair) = fair else { return Ok(None) };
         let is_fair = |point| fair.get(point) != 0;
-        let Some(points) =
-            shortest_path(starts, |point, out| poll(self.budget).and_then(|()| self.successors(point, out)), is_fair)?
+        let Some(points) = shortest_path(
+            starts,
+            |point, out| self.budget.check().and_then(|()| self.successors(point, out)),
+            is_fair,
+        )?
         else {
             return Ok(None);
         };
@@ -63,7 +67,7 @@ impl Product<'_, Automaton<'_>> {
         const END: Point = Point { node: SINK, layer: SATISFIED };
         let starts = self.starts(case);
         let successors = |point, out: &mut Vec<Point>| {
-            poll(self.budget)?;
+            self.budget.check()?;
             out.extend(self.acceptor.turns(point)?.iter().any(|turn| turn.0 == SATISFIED).then_some(END));
             self.successors(point, out)
         };

@@ -37,10 +37,6 @@ impl Numbers {
     }
 }
 
-pub fn poll(budget: &Budget) -> Result<(), GaveUp> {
-    if budget.is_spent() { Err(GaveUp::Stopped) } else { Ok(()) }
-}
-
 const DONE: u32 = u32::MAX;
 
 /// Strongly connected components, by Gabow's path-based algorithm. A point's number is its place on the stack.
@@ -109,7 +105,7 @@ impl<'s> Components<'s> {
         point: Point,
         successors: &mut impl FnMut(Point, &mut Vec<Point>) -> Result<(), GaveUp>,
     ) -> Result<(), GaveUp> {
-        poll(self.budget)?;
+        self.budget.check()?;
         self.stack.push(point);
         let number = self.stack.len() as u32;
         let first = self.pending.len();

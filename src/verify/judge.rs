@@ -43,7 +43,13 @@ pub fn verdict(model: &Model, subject: Subject, findings: &mut Findings) -> Judg
     let is_witnessed = is_witnessed(model, subject);
     match findings.found.remove(&subject) {
         Some(Finding::Shown(confirmed)) => {
-            Judgement::shown(if is_witnessed { Verdict::Holds } else { Verdict::Violated }, confirmed.into_trace())
+            let verdict = if is_witnessed { Verdict::Holds } else { Verdict::Violated };
+            let steps = confirmed.steps();
+            match confirmed.into_trace() {
+                Some(trace) => Judgement::shown(verdict, trace),
+                None if matches!(subject, Subject::Site(_)) => Judgement::unknown(Reason::TraceLeftOut(steps)),
+                None => Judgement::because(verdict, Reason::TraceLeftOut(steps)),
+            }
         }
         Some(Finding::Undecided(reason)) => Judgement::unknown(reason),
         Some(Finding::Holds) => Judgement::plain(Verdict::Holds),

@@ -5,7 +5,7 @@ mod system;
 mod tree;
 
 use crate::source::{Diagnostic, FileId};
-use crate::syntax::ast::{Constant, Decl, DeclKind, Name};
+use crate::syntax::ast::{Constant, Decl, DeclKind, Expr, ExprKind, Name};
 use read::Reader;
 use tree::Node;
 
@@ -28,6 +28,8 @@ pub struct Spec {
     /// The `model`, as an import, comes first.
     pub declarations: Vec<Decl>,
     pub has_model: bool,
+    /// What YAML's `True`, `False` and `Null` mean, for a model that has no such names of its own.
+    pub literals: Vec<Constant>,
     pub top: Run,
     pub runs: Vec<Run>,
 }
@@ -40,6 +42,7 @@ pub fn is_yaml(path: &std::path::Path) -> bool {
 pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
     let mut spec = Spec::default();
     let Ok(root) = tree::parse(text, file).map_err(|error| errors.push(error)) else { return spec };
+    root.visit_values(&mut |node| spec.literals.extend(literal(node)));
     let mut reader = Reader { source: text, errors };
     for (key, value) in reader.entries(&root) {
         match key.word() {
@@ -72,6 +75,17 @@ pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
         }
     }
     spec
+}
+
+fn literal(node: &Node) -> Option<Constant> {
+    let kind = match node.word() {
+        "True" | "TRUE" => ExprKind::Bool(true),
+        "False" | "FALSE" => ExprKind::Bool(false),
+        "Null" | "NULL" => ExprKind::Name("None".into()),
+        _ => return None,
+    };
+    let name = Name { text: node.word().into(), span: node.span };
+    Some(Constant { is_param: false, name, ty: None, value: Expr { kind, span: node.span }, condition: None })
 }
 
 impl Reader<'_> {

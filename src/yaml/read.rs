@@ -31,7 +31,7 @@ impl Reader<'_> {
     pub fn entries<'n>(&mut self, node: &'n Node) -> impl Iterator<Item = (&'n Node, &'n Node)> + use<'n> {
         let entries = match &node.kind {
             Kind::Map(entries) => &entries[..],
-            Kind::Empty => &[],
+            _ if node.is_null() => &[],
             _ => {
                 self.error(
                     node,
@@ -48,7 +48,7 @@ impl Reader<'_> {
     pub fn items<'n>(&self, node: &'n Node) -> impl Iterator<Item = &'n Node> + use<'n> {
         let (items, only) = match &node.kind {
             Kind::List(items) => (&items[..], None),
-            Kind::Empty => (&[][..], None),
+            _ if node.is_null() => (&[][..], None),
             _ => (&[][..], Some(node)),
         };
         items.iter().map(|item| &**item).chain(only)
@@ -77,7 +77,11 @@ impl Reader<'_> {
     }
 
     pub fn flag(&mut self, node: &Node) -> bool {
-        self.one_of(node, &["true", "false"]).is_some_and(|word| word.text == "true")
+        match node.word() {
+            "True" | "TRUE" => true,
+            "False" | "FALSE" => false,
+            _ => self.one_of(node, &["true", "false"]).is_some_and(|word| word.text == "true"),
+        }
     }
 
     /// Text in the language. Unquoted, `{a, b}` and `[a]` are collections to YAML, and are read as they are written.
@@ -100,6 +104,26 @@ impl Reader<'_> {
             }
         };
         let (text, origins) = trace_back(self.source, node.span, value);
+        parser(Text { text: &text, file: node.span.file, origins: Some(&origins) }, self.errors)
+    }
+
+    /// The same, where a block list or map, or a null that is written out, is a value too.
+    pub fn parse_value<T>(
+        &mut self,
+        node: &Node,
+        parser: impl FnOnce(Text, &mut Vec<Diagnostic>) -> Option<T>,
+    ) -> Option<T> {
+        let written = self.source.get(node.span.start as usize..node.span.end as usize).unwrap_or("");
+        let is_value = match &node.kind {
+            Kind::Text(_) => false,
+            Kind::Empty => ["null", "~"].contains(&written),
+            Kind::List(_) | Kind::Map(_) => !written.starts_with(['[', '{']),
+        };
+        if !is_value {
+            return self.parse(node, parser);
+        }
+        let text = node.as_value();
+        let origins = vec![node.span.start; text.len() + 1];
         parser(Text { text: &text, file: node.span.file, origins: Some(&origins) }, self.errors)
     }
 

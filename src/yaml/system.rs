@@ -77,7 +77,7 @@ impl Reader<'_> {
 
     pub fn constants(&mut self, node: &Node, is_param: bool) -> Vec<Constant> {
         let entries = self.entries(node).filter_map(|(name, value)| {
-            self.upper_name(name).zip(self.parse(value, |text, errors| text.definition(is_param, errors)))
+            self.upper_name(name).zip(self.parse_value(value, |text, errors| text.definition(is_param, errors)))
         });
         entries.map(|(name, (ty, value, condition))| Constant { is_param, name, ty, value, condition }).collect()
     }

@@ -2,6 +2,7 @@
 
 use crate::source::{Diagnostic, FileId, Span};
 use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -32,6 +33,36 @@ type Entry = (Rc<Node>, Rc<Node>);
 impl Node {
     pub fn word(&self) -> &str {
         if let Kind::Text(text) = &self.kind { text } else { "" }
+    }
+
+    /// Whether it is null to YAML. `Null` may also be a name in the model, so it is still text.
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Empty) || ["Null", "NULL"].contains(&self.word())
+    }
+
+    /// The node as a value in the language: a list is a Seq, and a map a Map.
+    pub fn as_value(&self) -> String {
+        match &self.kind {
+            Kind::Empty => "None".into(),
+            Kind::Text(text) => text.clone(),
+            Kind::List(items) => format!("[{}]", items.iter().map(|item| item.as_value()).join(", ")),
+            Kind::Map(entries) => {
+                format!(
+                    "{{{}}}",
+                    entries.iter().map(|(key, value)| key.as_value() + ": " + &value.as_value()).join(", ")
+                )
+            }
+        }
+    }
+
+    /// It and all that is in it, but for keys.
+    pub fn visit_values(&self, visit: &mut impl FnMut(&Node)) {
+        visit(self);
+        match &self.kind {
+            Kind::List(items) => items.iter().for_each(|item| item.visit_values(visit)),
+            Kind::Map(entries) => entries.iter().for_each(|(_, value)| value.visit_values(visit)),
+            Kind::Empty | Kind::Text(_) => {}
+        }
     }
 }
 

@@ -21,6 +21,7 @@ pub fn decide(
     task: &Task,
     plan: &Plan,
     search: &mut Search,
+    max_states: u64,
     found: &mut BTreeMap<Subject, Finding>,
 ) -> Result<Vec<usize>, GaveUp> {
     let open = plan.temporal().filter(|(id, _)| !found.contains_key(&Subject::Property(*id))).collect_vec();
@@ -36,7 +37,7 @@ pub fn decide(
         is_complete: search.is_done() && !search.is_full(),
         has_cuts: !search.tally.cuts.is_empty(),
         has_fair_run: None,
-        concrete: Concrete::new(search, &graph),
+        concrete: Concrete::new(search, &graph, max_states),
         replayer: Replayer::new(task.model, &plan.formulas, task.budget),
     };
     let mut unreplayed = Vec::new();

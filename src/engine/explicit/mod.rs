@@ -149,7 +149,8 @@ impl Session<'_> {
 
     /// Runs the temporal checks that are still open on the graph so far.
     fn look(&mut self, plan: &Plan, search: &mut Search) -> Result<(), Interruption> {
-        let unreplayed = liveness::decide(self.task, plan, search, &mut self.findings.found)?;
+        let max_states = self.engine.options.max_states.unwrap_or(u64::MAX);
+        let unreplayed = liveness::decide(self.task, plan, search, max_states, &mut self.findings.found)?;
         let Some(restart) = self.planner.after_look(search, unreplayed.first().copied()) else { return Ok(()) };
         for id in unreplayed {
             self.findings.found.remove(&Subject::Property(id));

@@ -113,6 +113,7 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
         Ok(key == search.space.system.layout().pack(&path[position]))
     };
     let Some(mut replay) = replayer.start_where(|state| is_at(state, 0))? else { return Ok(None) };
+    replayer.expect_steps(&mut replay, path.len());
     let mut position = 0;
     while position + 1 < path.len() {
         if replayer.extend(&mut replay, |_, state| is_at(state, position + 1))? {

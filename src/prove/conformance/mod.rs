@@ -130,7 +130,7 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
     let trusted = Budget::guard(&thread_pool(Some(1)).unwrap(), &options.control, None, None, |budget| {
         Prover::new(&model, &options, &open, solver, budget, Vec::new()).trusted_functions()
     });
-    let Ok(mut encodings) = Encoding::all(&model.typed, &open, &trusted) else { return (0, 0) };
+    let Ok(mut encodings) = Encoding::all(&model.typed, &open, &trusted, &Budget::default()) else { return (0, 0) };
     let steps = smt::steps(&model.typed, &open);
     let mut asked = Vec::new();
     for _ in 0..SIZES {

@@ -6,11 +6,14 @@ use super::Helpers;
 use crate::load::Loaded;
 use crate::model::{self, ExprKind, Node, PropertyKind, StmtKind, Type, reachable};
 use crate::prove::{CHECKS, PATIENT, Prover};
-use crate::smt::{self, Encoding, Goal, Mode, Step};
+use crate::smt::{self, Brand, Encoding, Goal, Mode, Step};
 use crate::source::Span;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use itertools::Itertools;
 use std::time::Instant;
+
+/// The first Z3 that is sure to have the option for it.
+const GLOBAL_GUIDANCE: [u32; 3] = [4, 12, 0];
 
 const RELATION: &str = "unknown_invariant_";
 
@@ -146,17 +149,25 @@ impl Prover<'_> {
             .chain(smt::steps(typed, self.open))
             .cartesian_product(wanted)
             .chain(contracts.map(|step| (step, CHECKS[0])));
-        let mut encoding = Encoding::new(typed, Mode::Sets, self.open, &is_relation).ok()?;
+        let mut encoding = Encoding::new(typed, Mode::Sets, self.open, &is_relation, self.budget).ok()?;
         let script = encoding.horn(jobs, &assumed).ok()?;
-        let mut solution = None;
+        if self.solver.brand == Brand::Cvc5 {
+            self.horn_trouble = Some("invariants of loops and of arithmetic need Z3, and the solver is cvc5".into());
+            return None;
+        }
         // Spacer is fragile, and each of these finds what the other misses.
-        for global in [true, false] {
+        let guidance = ["(set-option :fp.spacer.global true)\n", ""];
+        // A relation that is inlined comes back with quantifiers.
+        let kept = ["inline_linear", "inline_eager", "slice"]
+            .map(|rewrite| format!("(set-option :fp.xform.{rewrite} false)\n"));
+        let mut solution = None;
+        for guidance in &guidance[usize::from(!self.solver.is_z3_since(GLOBAL_GUIDANCE))..] {
             self.queries += 1;
-            // A relation that is inlined comes back with quantifiers.
-            let kept = ["inline_linear", "inline_eager", "slice"]
-                .map(|rewrite| format!("(set-option :fp.xform.{rewrite} false)\n"));
-            let script = format!("(set-option :fp.spacer.global {global})\n{}{script}", kept.concat());
-            let text = self.solver.run(&script, PATIENT / 2, &self.budget).map(|(text, _)| text).unwrap_or_default();
+            let script = format!("{guidance}{}{script}", kept.concat());
+            let text = self.solver.run(&script, PATIENT / 2, self.budget).map(|(text, _)| text).unwrap_or_default();
+            if let Some(error) = text.lines().next().filter(|first| first.starts_with("(error")) {
+                self.horn_trouble = Some(format!("on Horn clauses the solver failed, and said `{error:.120}`"));
+            }
             solution =
                 helpers(&unknowns, |at, arguments| smt::definition(&text, &format!("{RELATION}{at}"), arguments));
             if solution.is_some() || text.starts_with("unsat") {

@@ -132,7 +132,7 @@ impl Induction<'_, '_> {
         let left = self.with_prover(assumed, |prover, assumed| {
             let model = prover.model;
             let trusted = prover.trusted.clone();
-            let mut encodings = smt::Encoding::all(&model.typed, prover.open, &trusted).ok()?;
+            let mut encodings = smt::Encoding::all(&model.typed, prover.open, &trusted, prover.budget).ok()?;
             let mut left = own.iter().map(|&job| (job, Failure::Untried)).collect();
             if patiently {
                 left = prover.attempt_all(&mut encodings, left, assumed, QUICK, false);

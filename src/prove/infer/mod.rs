@@ -56,7 +56,12 @@ impl Helpers {
 impl Prover<'_> {
     /// The chosen goals that are neither proved nor known to be false.
     fn open_goals(&self) -> Vec<Goal> {
-        let is_chosen = |goal: &Goal| !matches!(goal, Goal::Property(id) if !self.chosen.contains(id) || self.model.typed.properties[*id].kind == PropertyKind::Law);
+        let is_chosen = |goal: &Goal| match goal {
+            Goal::Property(id) => {
+                self.chosen.contains(id) && self.model.typed.properties[*id].kind != PropertyKind::Law
+            }
+            _ => true,
+        };
         self.failed
             .iter()
             .filter(|(goal, judgement)| judgement.verdict != Verdict::Violated && is_chosen(goal))
@@ -109,6 +114,7 @@ impl Prover<'_> {
             if Instant::now() > deadlines[0] { "the time ran out" } else { "none of those that it can write will do" }
                 .into(),
         );
+        let why = [why].into_iter().chain(self.horn_trouble.take()).join("; ");
         for goal in self.open_goals() {
             let Judgement { verdict, reason, trace, .. } = &mut self.failed[&goal];
             // A function's counterexample needs no state, and so is real.

@@ -17,6 +17,7 @@ use super::sym::Sym;
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
 use super::world::{Encoded, MAX_ENUMERATED, Mode, State, Unsupported, World, Write};
 use crate::eval::Builtin;
+use crate::limits::Budget;
 use crate::model::*;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -80,17 +81,23 @@ fn counts_mail(model: &Program, formula: &Formula) -> bool {
 
 impl<'m> Encoding<'m> {
     /// The `open` params stand for any value.
-    pub fn new(model: &'m Program, mode: Mode, open: &'m Params, trusted: &'m [bool]) -> Encoded<Self> {
-        Self::enumerating(MAX_ENUMERATED, model, mode, open, trusted)
+    pub fn new(
+        model: &'m Program,
+        mode: Mode,
+        open: &'m Params,
+        trusted: &'m [bool],
+        budget: &Budget,
+    ) -> Encoded<Self> {
+        Self::enumerating(MAX_ENUMERATED, model, mode, open, trusted, budget)
     }
 
     /// The encodings to try, in turn. Quantifiers are mostly quicker than a family written out, but not always enough.
-    pub fn all(model: &'m Program, open: &'m Params, trusted: &'m [bool]) -> Encoded<Vec<Self>> {
+    pub fn all(model: &'m Program, open: &'m Params, trusted: &'m [bool], budget: &Budget) -> Encoded<Vec<Self>> {
         let mut sizes = model.sorts.iter().filter_map(|sort| sort.size.fixed(open));
         let is_middling = sizes.any(|size| (FEW + 1..=MAX_ENUMERATED).contains(size));
         let modes = &[Mode::Sets, Mode::Queues][..if model.network.any(Link::keeps_order) { 2 } else { 1 }];
         let kinds = [FEW, MAX_ENUMERATED][usize::from(!is_middling)..].iter().cartesian_product(modes);
-        kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, open, trusted)).collect()
+        kinds.map(|(&most, &mode)| Self::enumerating(most, model, mode, open, trusted, budget)).collect()
     }
 
     fn enumerating(
@@ -99,6 +106,7 @@ impl<'m> Encoding<'m> {
         mode: Mode,
         open: &'m Params,
         trusted: &'m [bool],
+        budget: &Budget,
     ) -> Encoded<Self> {
         let (sizes, facts, cards, choices) = Default::default();
         let w = World {
@@ -108,6 +116,7 @@ impl<'m> Encoding<'m> {
             most_enumerated,
             open,
             trusted,
+            budget: budget.clone(),
             sizes,
             facts,
             cards,
