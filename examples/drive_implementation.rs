@@ -1,7 +1,7 @@
 //! Drives an implementation of two-phase commit with tests made from its model, and catches a bug in it:
 //! `cargo run --example drive_implementation`.
 
-use actproof::{Diagnostics, Model, Options, Settings, Step, Trace};
+use actproof::{Diagnostics, Event, Model, Options, Settings, Trace, Value};
 use std::collections::BTreeSet;
 
 const PARTICIPANTS: usize = 3;
@@ -23,7 +23,7 @@ enum Outcome {
     DidAbort,
 }
 
-/// The implementation. It returns what it would send, as the message and the receiver.
+/// The implementation. It returns what it would send, as the message and the participant that gets it, if one does.
 #[derive(Default)]
 struct Cluster {
     /// The planted bug: a participant that has not voted yet takes no notice of an abort.
@@ -34,7 +34,7 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn coordinator(&mut self, event: &str, from: usize) -> Vec<(&'static str, String)> {
+    fn coordinator(&mut self, event: &str, from: usize) -> Vec<(&'static str, Option<usize>)> {
         let (outcome, message) = match event {
             "Prepared" if self.outcome == Outcome::Open => {
                 self.ready.insert(from);
@@ -45,37 +45,32 @@ impl Cluster {
             _ => return Vec::new(),
         };
         self.outcome = outcome;
-        (0..PARTICIPANTS).map(|to| (message, format!("Participant[{to}]"))).collect()
+        (0..PARTICIPANTS).map(|to| (message, Some(to))).collect()
     }
 
-    fn participant(&mut self, id: usize, event: &str) -> Vec<(&'static str, String)> {
+    fn participant(&mut self, id: usize, event: &str) -> Vec<(&'static str, Option<usize>)> {
         self.phases[id] = match (event, self.phases[id]) {
             ("prepare", _) => Phase::Ready,
             ("Commit", _) => Phase::Committed,
             ("Abort", Phase::Working) if self.has_bug => Phase::Working,
             _ => Phase::Aborted,
         };
-        Vec::from_iter((event == "prepare").then(|| ("Prepared", "Coordinator".into())))
+        Vec::from_iter((event == "prepare").then_some(("Prepared", None)))
     }
 }
 
-fn index(name: &str) -> Option<usize> {
-    name.strip_prefix("Participant[")?.strip_suffix(']')?.parse().ok()
-}
-
 /// Takes the model's step in the implementation, and compares what they send and what they change.
-fn take(cluster: &mut Cluster, step: &Step) -> Result<(), String> {
-    let (sent, variable, value) = match index(&step.actor) {
-        Some(id) => (cluster.participant(id, &step.name), "phase", format!("{:?}", cluster.phases[id])),
-        None => (
-            cluster.coordinator(&step.name, step.from.as_deref().and_then(index).unwrap_or(0)),
-            "outcome",
-            format!("{:?}", cluster.outcome),
-        ),
+fn take(cluster: &mut Cluster, event: &Event) -> Result<(), String> {
+    let sender = event.message.as_ref().and_then(|message| message.from.index);
+    let (sent, variable, value) = match event.actor.as_ref().and_then(|actor| actor.index) {
+        Some(id) => (cluster.participant(id, &event.name), "phase", format!("{:?}", cluster.phases[id])),
+        None => (cluster.coordinator(&event.name, sender.unwrap_or(0)), "outcome", format!("{:?}", cluster.outcome)),
     };
-    let wanted: Vec<_> = step.sends.iter().map(|mail| (mail.message.as_str(), mail.to.clone())).collect();
-    match step.changes.get(variable) {
-        Some(wanted) if *wanted != value => Err(format!("{variable} is {value}, and should be {wanted}")),
+    let wanted: Vec<_> = event.sends.iter().map(|message| (message.name.as_str(), message.to.index)).collect();
+    match event.changes.iter().find(|change| change.variable == variable).map(|change| &change.value) {
+        Some(Value::Named(wanted, _)) if *wanted != value => {
+            Err(format!("{variable} is {value}, and should be {wanted}"))
+        }
         _ if sent != wanted => Err(format!("it sends {sent:?}, and should send {wanted:?}")),
         _ => Ok(()),
     }
@@ -83,9 +78,10 @@ fn take(cluster: &mut Cluster, step: &Step) -> Result<(), String> {
 
 fn drive(trace: &Trace, has_bug: bool) -> Result<(), String> {
     let mut cluster = Cluster { has_bug, ..Cluster::default() };
-    trace.steps.iter().try_for_each(|step| {
-        take(&mut cluster, step).map_err(|fault| format!("after \"{}\", {fault}", step.headline()))
-    })
+    for (event, step) in trace.events().iter().zip(&trace.steps) {
+        take(&mut cluster, event).map_err(|fault| format!("after \"{}\", {fault}", step.headline()))?;
+    }
+    Ok(())
 }
 
 /// What goes wrong in the tests.

@@ -46,7 +46,7 @@ impl Run {
 
     pub(crate) fn all(loader: &Loader, path: &Path, settings: &Settings) -> Result<Vec<Run>, Diagnostics> {
         let runs = if loader.runs.is_empty() { vec![Default::default()] } else { loader.runs.clone() };
-        let run = |own: &crate::yaml::Run| {
+        let run = |own: &crate::yaml::RunSpec| {
             let own = own.clone();
             let top = &loader.top;
             let model = loader.clone().finish(path, &own, settings)?;

@@ -2,7 +2,7 @@
 
 use super::compile::{Code, Compiler, base_of, push_all};
 use super::heap::Word;
-use super::machine::{Builtin, Exit, MAX_CALL_DEPTH, Machine, Run, Unwind};
+use super::machine::{Builtin, Eval, Exit, MAX_CALL_DEPTH, Machine, Unwind};
 use crate::model::{Body, Expr, ExprKind, Function, Node, StmtKind, reachable};
 use crate::source::Span;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ pub struct Clauses(Vec<(Code, Span)>, &'static str);
 
 impl Clauses {
     #[inline]
-    pub fn check(&self, m: &mut Machine) -> Run<()> {
+    pub fn check(&self, m: &mut Machine) -> Eval<()> {
         for (condition, span) in &self.0 {
             if !condition.holds(m)? {
                 return m.fail(Builtin::Assertion, *span, format!("this `{}` is false", self.1));
@@ -32,7 +32,7 @@ pub struct Measure {
 
 impl Measure {
     /// Its value now, which must be below the one `before`.
-    pub fn fall(&self, m: &mut Machine, before: Option<&[Word]>) -> Run<Vec<Word>> {
+    pub fn fall(&self, m: &mut Machine, before: Option<&[Word]>) -> Eval<Vec<Word>> {
         let value = self.code.run(m)?;
         let now = if self.parts == 0 { vec![value] } else { (0..self.parts).map(|at| m.heap.at(value, at)).collect() };
         match before {
@@ -73,7 +73,7 @@ pub struct Callee {
 
 impl Callee {
     /// Runs with the arguments on the stack from `frame` on.
-    fn call(&self, m: &mut Machine, frame: usize) -> Run {
+    fn call(&self, m: &mut Machine, frame: usize) -> Eval {
         m.tick(self.span)?;
         if m.depth == MAX_CALL_DEPTH {
             return m.endless(self.span, MAX_CALL_DEPTH, "nested calls");
@@ -92,7 +92,7 @@ impl Callee {
         result
     }
 
-    fn run(&self, m: &mut Machine) -> Run {
+    fn run(&self, m: &mut Machine) -> Eval {
         self.routine.requires.check(m)?;
         if let Some(measure) = &self.measure {
             let before = m.measures.iter().rfind(|(function, _)| *function == self.id).map(|(_, value)| value.clone());
@@ -119,7 +119,7 @@ impl Callee {
 }
 
 #[inline]
-pub fn call(m: &mut Machine, function: usize, frame: usize) -> Run {
+pub fn call(m: &mut Machine, function: usize, frame: usize) -> Eval {
     let callee = m.functions[function].clone().expect("a function is compiled with its first caller");
     callee.call(m, frame)
 }

@@ -3,14 +3,14 @@
 use super::compile::pop_all;
 use super::fold::Items;
 use super::heap::{Word, low, start, word};
-use super::machine::{Machine, Run};
+use super::machine::{Eval, Machine};
 use crate::model::{SortKind, Type};
 use crate::source::Span;
 use itertools::Itertools;
 
 /// The collection of what is on the stack from `from` on. In a map the later of two equal keys wins,
 /// unless this is the `comprehension` at some place, where their values must be equal.
-pub fn collect(m: &mut Machine, ty: &Type, from: usize, comprehension: Option<Span>) -> Run {
+pub fn collect(m: &mut Machine, ty: &Type, from: usize, comprehension: Option<Span>) -> Eval {
     let Type::Map(entry) = ty else {
         let list = pop_all(m, from, m.stack.len() - from);
         return Ok(if let Type::Set(element) = ty { m.heap.finish_set(element, start(list)) } else { list });
@@ -34,7 +34,7 @@ pub fn collect(m: &mut Machine, ty: &Type, from: usize, comprehension: Option<Sp
     }
 }
 
-pub fn concat(m: &mut Machine, span: Span, a: Word, b: Word) -> Run {
+pub fn concat(m: &mut Machine, span: Span, a: Word, b: Word) -> Eval {
     m.reserve(span, (low(a) + low(b)) as u128)?;
     let joined = m.heap.words.len();
     for part in [a, b] {
@@ -72,7 +72,7 @@ fn power(base: usize, exponent: usize) -> u128 {
     (base as u128).saturating_pow(exponent as u32)
 }
 
-pub fn subsets(m: &mut Machine, span: Span, set: Word) -> Run {
+pub fn subsets(m: &mut Machine, span: Span, set: Word) -> Eval {
     m.reserve(span, power(2, low(set)).saturating_mul(low(set) as u128 / 4 + 1))?;
     // Each subset, then those that extend it: that is their order as sorted sequences.
     let from = m.stack.len();
@@ -110,13 +110,13 @@ pub fn scalar_values(m: &Machine, ty: &Type) -> Option<Items> {
 }
 
 /// Every way to take one element from each list, in order.
-fn product(m: &mut Machine, span: Span, lists: &[Word]) -> Run<Vec<Vec<Word>>> {
+fn product(m: &mut Machine, span: Span, lists: &[Word]) -> Eval<Vec<Vec<Word>>> {
     m.reserve(span, lists.iter().fold(lists.len() as u128, |size, &list| size.saturating_mul(low(list) as u128)))?;
     Ok(lists.iter().map(|&list| m.heap.items(list).iter().copied()).multi_cartesian_product().collect())
 }
 
 /// The set of all values of a type.
-pub fn all_values(m: &mut Machine, ty: &Type, span: Span) -> Run {
+pub fn all_values(m: &mut Machine, ty: &Type, span: Span) -> Eval {
     if let Some(items) = scalar_values(m, ty) {
         return items.to_list(m, span);
     }

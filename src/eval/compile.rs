@@ -1,11 +1,11 @@
 //! Turns typed expressions into closures, once, so that running them looks nothing up.
 
 use super::heap::{Word, low, word};
-use super::machine::{ABSENT, Machine, Run};
+use super::machine::{ABSENT, Eval, Machine};
 use crate::model::{Expr, ExprKind, Function, Pattern, Type, Value};
 use crate::source::Span;
 
-type Closure = Box<dyn Fn(&mut Machine) -> Run + Send + Sync>;
+type Closure = Box<dyn Fn(&mut Machine) -> Eval + Send + Sync>;
 
 /// Compiled code. The commonest operands need no call.
 pub enum Code {
@@ -16,12 +16,12 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn new(closure: impl Fn(&mut Machine) -> Run + Send + Sync + 'static) -> Code {
+    pub fn new(closure: impl Fn(&mut Machine) -> Eval + Send + Sync + 'static) -> Code {
         Code::Closure(Box::new(closure))
     }
 
     #[inline(always)]
-    pub fn run(&self, m: &mut Machine) -> Run {
+    pub fn run(&self, m: &mut Machine) -> Eval {
         match self {
             Code::Closure(closure) => closure(m),
             Code::Local(slot) => Ok(*m.local(*slot)),
@@ -31,13 +31,13 @@ impl Code {
     }
 
     #[inline(always)]
-    pub fn holds(&self, m: &mut Machine) -> Run<bool> {
+    pub fn holds(&self, m: &mut Machine) -> Eval<bool> {
         Ok(self.run(m)? != 0)
     }
 }
 
 #[inline(always)]
-fn read_field(m: &mut Machine, at: usize, span: Span) -> Run {
+fn read_field(m: &mut Machine, at: usize, span: Span) -> Eval {
     match m.stack.get(at) {
         Some(&value) => Ok(value),
         None => m.fault(span, "this instance has not been spawned"),
@@ -52,7 +52,7 @@ pub fn base_of(m: &Machine, actor: usize, index: Word) -> usize {
 
 /// Evaluates the parts onto the stack, and says where they start.
 #[inline]
-pub fn push_all(m: &mut Machine, parts: &[Code]) -> Run<usize> {
+pub fn push_all(m: &mut Machine, parts: &[Code]) -> Eval<usize> {
     let start = m.stack.len();
     for part in parts {
         let value = part.run(m)?;

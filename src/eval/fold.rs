@@ -3,7 +3,7 @@
 use super::collections::{collect, scalar_values};
 use super::compile::{Code, Compiler, Matcher};
 use super::heap::{Word, low, word};
-use super::machine::{Exit, Failure, Machine, Run, Unwind};
+use super::machine::{Eval, Exit, Failure, Machine, Unwind};
 use crate::model::{Expr, ExprKind, FoldKind, Op, Pattern, Type};
 use crate::source::Span;
 
@@ -23,7 +23,7 @@ pub enum Items {
 
 impl Domain {
     #[inline]
-    pub fn items(&self, m: &mut Machine) -> Run<Items> {
+    pub fn items(&self, m: &mut Machine) -> Eval<Items> {
         const NONE: Items = Items::Between(0, -1);
         Ok(match self {
             Domain::Range { low, high, inclusive } => {
@@ -68,7 +68,7 @@ impl Items {
         }
     }
 
-    pub fn to_list(self, m: &mut Machine, span: Span) -> Run {
+    pub fn to_list(self, m: &mut Machine, span: Span) -> Eval {
         match self {
             Items::List(list) => Ok(list),
             Items::Between(low, high) => {
@@ -97,8 +97,8 @@ impl Walk {
         &mut self,
         m: &mut Machine,
         binders: &Binders,
-        visit: &mut impl FnMut(&mut Machine) -> Run<bool>,
-    ) -> Run<bool> {
+        visit: &mut impl FnMut(&mut Machine) -> Eval<bool>,
+    ) -> Eval<bool> {
         let (matcher, domain) = &binders[0];
         let inner = &binders[1..];
         let items = domain.items(m)?;
@@ -122,7 +122,7 @@ impl Walk {
     }
 
     #[cold]
-    fn absorb(&mut self, m: &mut Machine, stack: usize) -> Run<()> {
+    fn absorb(&mut self, m: &mut Machine, stack: usize) -> Eval<()> {
         let Exit::Failed(failure) = &m.exit else { return Err(Unwind) };
         if self.worst.as_ref().is_none_or(|worst| failure.check < worst.check) {
             self.worst = Some(failure.clone());
@@ -139,8 +139,8 @@ fn walk(
     span: Span,
     frees: bool,
     binders: &Binders,
-    mut visit: impl FnMut(&mut Machine) -> Run<bool>,
-) -> Run<bool> {
+    mut visit: impl FnMut(&mut Machine) -> Eval<bool>,
+) -> Eval<bool> {
     let mut walk = Walk { span, frees, worst: None };
     match (walk.over(m, binders, &mut visit)?, walk.worst) {
         (false, Some(failure)) => m.unwind(Exit::Failed(failure)),

@@ -73,10 +73,10 @@ pub enum Exit {
     GaveUp(GaveUp),
 }
 
-/// An early end. Its reason is in [`Machine::exit`], so that a [`Run`] fits in two registers.
+/// An early end. Its reason is in [`Machine::exit`], so that an [`Eval`] fits in two registers.
 pub struct Unwind;
 
-pub type Run<T = Word> = Result<T, Unwind>;
+pub type Eval<T = Word> = Result<T, Unwind>;
 
 /// An instance, as its actor and its index.
 pub type Address = (u32, u32);
@@ -180,42 +180,42 @@ impl Machine {
     }
 
     #[inline]
-    pub fn unwind<T>(&mut self, exit: Exit) -> Run<T> {
+    pub fn unwind<T>(&mut self, exit: Exit) -> Eval<T> {
         self.exit = exit;
         Err(Unwind)
     }
 
     #[cold]
-    pub fn fail<T>(&mut self, check: Builtin, span: Span, message: impl Into<String>) -> Run<T> {
+    pub fn fail<T>(&mut self, check: Builtin, span: Span, message: impl Into<String>) -> Eval<T> {
         self.unwind(Exit::Failed(Failure { check, cause: Cause::Model, span, message: message.into() }))
     }
 
     #[cold]
-    pub fn overflow<T>(&mut self, span: Span) -> Run<T> {
+    pub fn overflow<T>(&mut self, span: Span) -> Eval<T> {
         let message = "overflow: the result does not fit in 64 bits".into();
         self.unwind(Exit::Failed(Failure { check: Builtin::Runtime, cause: Cause::Overflow, span, message }))
     }
 
     /// The branch has used up its `limit` of `what`.
     #[cold]
-    pub fn endless<T>(&mut self, span: Span, limit: u32, what: &str) -> Run<T> {
+    pub fn endless<T>(&mut self, span: Span, limit: u32, what: &str) -> Eval<T> {
         let message = format!("the step does not end: more than {limit} {what}");
         self.unwind(Exit::Failed(Failure { check: Builtin::Runtime, cause: Cause::Endless, span, message }))
     }
 
     #[cold]
-    pub fn fault<T>(&mut self, span: Span, message: impl Into<String>) -> Run<T> {
+    pub fn fault<T>(&mut self, span: Span, message: impl Into<String>) -> Eval<T> {
         self.fail(Builtin::Runtime, span, message)
     }
 
     #[cold]
-    pub fn too_large<T>(&mut self, span: Span, message: String) -> Run<T> {
+    pub fn too_large<T>(&mut self, span: Span, message: String) -> Eval<T> {
         self.unwind(Exit::GaveUp(GaveUp::TooLarge(Some(span), message)))
     }
 
     /// Makes sure that a collection of `size` elements may be built.
     #[inline]
-    pub fn reserve(&mut self, span: Span, size: u128) -> Run<()> {
+    pub fn reserve(&mut self, span: Span, size: u128) -> Eval<()> {
         if size > MAX_ELEMENTS as u128 || self.heap.words.len() > MAX_HEAP_WORDS {
             return self.too_large(span, format!("this needs a collection of more than {MAX_ELEMENTS} elements"));
         }
@@ -230,13 +230,13 @@ impl Machine {
 
     /// Called on every turn of a loop and every call, so that a long evaluation can be stopped.
     #[inline]
-    pub fn tick(&mut self, span: Span) -> Run<()> {
+    pub fn tick(&mut self, span: Span) -> Eval<()> {
         self.ticks = self.ticks.wrapping_add(1);
         if self.ticks.is_multiple_of(TICKS_PER_POLL) { self.poll(span) } else { Ok(()) }
     }
 
     #[cold]
-    fn poll(&mut self, span: Span) -> Run<()> {
+    fn poll(&mut self, span: Span) -> Eval<()> {
         if self.budget.is_spent() {
             return self.unwind(Exit::GaveUp(GaveUp::Stopped));
         }
@@ -248,7 +248,7 @@ impl Machine {
     }
 
     /// Which of `count` elements this branch takes.
-    pub fn choose(&mut self, span: Span, count: u128) -> Run<u64> {
+    pub fn choose(&mut self, span: Span, count: u128) -> Eval<u64> {
         if count == 0 {
             return self.unwind(Exit::Blocked);
         }

@@ -3,18 +3,18 @@
 use super::collections;
 use super::compile::{Code, Compiler};
 use super::heap::{Word, low, start, word};
-use super::machine::{Machine, Run};
+use super::machine::{Eval, Machine};
 use crate::model::{Expr, Op, Type};
 use crate::source::Span;
 use std::cmp::Ordering;
 
 impl Compiler<'_> {
-    fn unary(&mut self, e: &Expr, f: impl Fn(&mut Machine, Word) -> Run + Send + Sync + 'static) -> Code {
+    fn unary(&mut self, e: &Expr, f: impl Fn(&mut Machine, Word) -> Eval + Send + Sync + 'static) -> Code {
         let a = self.expr(&e.args[0]);
         Code::new(move |m| a.run(m).and_then(|a| f(m, a)))
     }
 
-    fn binary(&mut self, e: &Expr, f: impl Fn(&mut Machine, Word, Word) -> Run + Send + Sync + 'static) -> Code {
+    fn binary(&mut self, e: &Expr, f: impl Fn(&mut Machine, Word, Word) -> Eval + Send + Sync + 'static) -> Code {
         match (self.expr(&e.args[0]), self.expr(&e.args[1])) {
             (a, Code::Word(b)) => Code::new(move |m| a.run(m).and_then(|a| f(m, a, b))),
             (a, Code::Local(b)) => Code::new(move |m| {
@@ -203,16 +203,16 @@ fn joined(a: &Type, b: &Type) -> Type {
 }
 
 #[inline]
-pub fn position(m: &mut Machine, span: Span, index: Word, len: usize) -> Run<usize> {
+pub fn position(m: &mut Machine, span: Span, index: Word, len: usize) -> Eval<usize> {
     #[cold]
-    fn outside(m: &mut Machine, span: Span, index: Word, len: usize) -> Run<usize> {
+    fn outside(m: &mut Machine, span: Span, index: Word, len: usize) -> Eval<usize> {
         m.fault(span, format!("index {index} is outside 0..{len}"))
     }
     if (index as u64) < len as u64 { Ok(index as usize) } else { outside(m, span, index, len) }
 }
 
 #[inline]
-pub fn entry(m: &mut Machine, span: Span, ty: &Type, map: Word, key: Word) -> Run<usize> {
+pub fn entry(m: &mut Machine, span: Span, ty: &Type, map: Word, key: Word) -> Eval<usize> {
     m.heap
         .find(ty, map, key)
         .or_else(|_| m.fault(span, format!("the map has no key {}", m.heap.value(ty, key).show(ty))))

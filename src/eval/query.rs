@@ -2,7 +2,7 @@
 
 use super::compile::{Code, Compiler};
 use super::heap::{Heap, Word};
-use super::machine::{ABSENT, Address, Exit, Failure, Machine, Run, Unwind};
+use super::machine::{ABSENT, Address, Eval, Exit, Failure, Machine, Unwind};
 use crate::limits::{Budget, GaveUp};
 use crate::model::{Formula, Function, Model, Type, Value};
 use std::cmp::Ordering;
@@ -13,7 +13,7 @@ const CONSTANT_POLLS: u32 = 5_000;
 /// A value, or the fault that the model made, or the reason to give up.
 pub type Answer<T> = Result<Result<T, Failure>, GaveUp>;
 
-pub(super) fn answer<T>(m: &mut Machine, run: Run<T>) -> Answer<T> {
+pub(super) fn answer<T>(m: &mut Machine, run: Eval<T>) -> Answer<T> {
     match run.map_err(|Unwind| std::mem::take(&mut m.exit)) {
         Ok(value) => Ok(Ok(value)),
         Err(Exit::Failed(failure)) => Ok(Err(failure)),

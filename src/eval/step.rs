@@ -4,7 +4,7 @@ use super::call::{Routine, call};
 use super::compile::{Code, Compiler, Matcher};
 use super::fold::{Binders, Domain};
 use super::heap::{Heap, Word, low};
-use super::machine::{Address, Effects, Exit, Failure, MAX_BRANCHES, Machine, Run, Unwind};
+use super::machine::{Address, Effects, Eval, Exit, Failure, MAX_BRANCHES, Machine, Unwind};
 use crate::limits::{Budget, GaveUp};
 use crate::model::{BEHAVIOR, CRASHED, Fairness, Hook, LIVE, Model, Reaction, STATUS, Storage, Trigger, Type};
 use crate::source::Span;
@@ -156,7 +156,7 @@ impl CompiledRule {
     }
 
     #[inline]
-    fn execute(&self, m: &mut Machine) -> Run<()> {
+    fn execute(&self, m: &mut Machine) -> Eval<()> {
         self.bind_behavior(m);
         self.routine.requires.check(m)?;
         if self.routine.block.run(m).is_err() && !matches!(m.exit, Exit::Return | Exit::Halt) {
@@ -168,7 +168,7 @@ impl CompiledRule {
 
 impl Program<'_> {
     /// Runs the initializers of `self`'s fields: all of them, or those that a restart does not keep.
-    fn initialize(&self, m: &mut Machine, all: bool) -> Run<()> {
+    fn initialize(&self, m: &mut Machine, all: bool) -> Eval<()> {
         let actor = &self.model.actors[m.this.0 as usize];
         m.stack[m.base + STATUS] = LIVE;
         for (field, function) in
@@ -180,7 +180,7 @@ impl Program<'_> {
         Ok(())
     }
 
-    fn run_hook(&self, m: &mut Machine, hook: Hook) -> Run<()> {
+    fn run_hook(&self, m: &mut Machine, hook: Hook) -> Eval<()> {
         let Some(rule) = self.model.hook(m.this.0 as usize, hook) else { return Ok(()) };
         m.old_base = m.stack.len();
         m.stack.extend_from_within(m.base..m.base + self.model.actors[m.this.0 as usize].fields.len());
@@ -190,7 +190,7 @@ impl Program<'_> {
 
     /// Sets up the instances that the step has spawned, and those that they spawn.
     #[cold]
-    fn set_up_spawned(&self, m: &mut Machine) -> Run<()> {
+    fn set_up_spawned(&self, m: &mut Machine) -> Eval<()> {
         let mut next = 0;
         while let Some((address, args)) = m.effects.spawns.get(next).cloned() {
             let actor = &self.model.actors[address.0 as usize];
@@ -319,7 +319,7 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
         &mut self,
         m: &mut Machine,
         rule: Option<usize>,
-        step: impl Fn(&mut Machine) -> Run<()>,
+        step: impl Fn(&mut Machine) -> Eval<()>,
     ) -> Result<(), GaveUp> {
         let heap = m.heap.words.len();
         let stack = m.stack.len();
@@ -351,7 +351,7 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
     }
 
     #[inline]
-    fn end(&mut self, m: &mut Machine, rule: Option<usize>, run: Run<()>, bound: bool) -> Result<(), GaveUp> {
+    fn end(&mut self, m: &mut Machine, rule: Option<usize>, run: Eval<()>, bound: bool) -> Result<(), GaveUp> {
         let ending = match run.map_err(|Unwind| std::mem::take(&mut m.exit)) {
             Ok(()) => Ok(Some(Ending::Done)),
             Err(Exit::Cut(span)) => Ok(Some(Ending::Cut(span))),

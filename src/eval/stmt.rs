@@ -3,7 +3,7 @@
 use super::collections::override_map;
 use super::compile::{Code, Compiler};
 use super::heap::{Word, low};
-use super::machine::{Builtin, Exit, MAX_ITERATIONS, Machine, Run};
+use super::machine::{Builtin, Eval, Exit, MAX_ITERATIONS, Machine};
 use super::ops::{entry, position};
 use crate::model::{BEHAVIOR, Expr, ExprKind, Node, STATUS, STOPPED, Stmt, StmtKind, Type, reachable};
 use crate::source::Span;
@@ -42,7 +42,7 @@ enum Access {
 }
 
 /// `whole`, with the value of `part` at the end of the path.
-fn update(m: &mut Machine, whole: Word, path: &[Access], part: Word) -> Run {
+fn update(m: &mut Machine, whole: Word, path: &[Access], part: Word) -> Eval {
     let Some((access, rest)) = path.split_first() else { return Ok(part) };
     let (size, at) = match access {
         Access::Part { at, of } => (*of, *at),
@@ -243,7 +243,7 @@ impl Compiler<'_> {
     }
 
     /// Evaluates values into the step's bytes.
-    fn stored(&mut self, values: &[Expr]) -> impl Fn(&mut Machine) -> Run<std::ops::Range<usize>> + use<> {
+    fn stored(&mut self, values: &[Expr]) -> impl Fn(&mut Machine) -> Eval<std::ops::Range<usize>> + use<> {
         let values: Vec<_> = values.iter().map(|value| (self.expr(value), value.ty.clone())).collect();
         move |m| {
             let start = m.effects.bytes.len();

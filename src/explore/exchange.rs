@@ -3,9 +3,9 @@
 //! Each stores the states whose hash picks it. All fill their tables from the same misses in the same order, so ids mean
 //! the same everywhere and keys cross as they are. A digest of the tables goes with each round, to make sure.
 
-use super::parcel::Part;
+use super::outbox::Part;
 use super::path::{Question, Stop};
-use super::search::{Harvest, Search};
+use super::search::{RoundResult, Search};
 use super::space::Worker;
 use crate::limits::{GaveUp, StopReason};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ pub enum Message {
     /// Before a search: digests of what must be the same in all processes.
     Setup(Vec<u64>),
     /// The digest of the tables, what a round has met, and the receiver's states from each of its tasks.
-    Round(u64, Harvest, Vec<Vec<u64>>),
+    Round(u64, RoundResult, Vec<Vec<u64>>),
     /// How many states it stores, and whether it has more to expand.
     Count(u64, bool),
     /// Its search is over: why, unless that follows from what all know, and which sites it has seen run.
@@ -66,26 +66,26 @@ impl Search<'_, '_> {
     pub(super) fn trade(
         &self,
         peers: &dyn Peers,
-        mut own: Harvest,
+        mut own: RoundResult,
         mut exports: Vec<Vec<Vec<u64>>>,
-    ) -> Result<(Harvest, Vec<Vec<u64>>), GaveUp> {
+    ) -> Result<(RoundResult, Vec<Vec<u64>>), GaveUp> {
         own.tally.sightings.values_mut().for_each(|sighting| sighting.process = peers.part().process as u16);
         let digest = self.space.system.digest();
-        let mut all = Harvest::default();
+        let mut all = RoundResult::default();
         let mut imports = Vec::new();
         let round = |to: usize| {
             Message::Round(digest, own.clone(), exports.iter_mut().map(|task| std::mem::take(&mut task[to])).collect())
         };
         let open = |message| {
-            if let Message::Round(digest, harvest, states) = message { Some((digest, harvest, states)) } else { None }
+            if let Message::Round(digest, result, states) = message { Some((digest, result, states)) } else { None }
         };
-        for (theirs, mut harvest, states) in peers.gather(round, open).map_err(gave_up)? {
+        for (theirs, mut result, states) in peers.gather(round, open).map_err(gave_up)? {
             if theirs != digest {
                 return Err(gave_up(
                     peers.fail("the processes' tables differ: run the same build of actproof on each".into()),
                 ));
             }
-            all.absorb(&mut harvest);
+            all.absorb(&mut result);
             imports.extend(states.into_iter().filter(|states| !states.is_empty()));
         }
         Ok((all, imports))

@@ -1,7 +1,7 @@
 //! The stored states as a graph for the temporal checks. Its edges are made again from the tables.
 
 use super::search::Search;
-use super::space::{Fate, Space, Worker};
+use super::space::{MoveStatus, Space, Worker};
 use super::store::{StateId, Store};
 use crate::goals::Role;
 use crate::limits::GaveUp;
@@ -10,7 +10,7 @@ use crate::observe::Truth;
 use crate::reduce::Gap;
 use crate::semantics::{Label, State, StepKind};
 use crate::system::{Miss, Move, System};
-use crate::temporal::{Cover, Duty, Edge, Graph, Node, SINK};
+use crate::temporal::{Cover, Edge, FairnessLabel, Graph, Node, SINK};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -23,32 +23,35 @@ fn node_of(id: StateId) -> Node {
     id + 1
 }
 
-fn duty(system: &System, made: &Move) -> Duty {
+fn fairness(system: &System, made: &Move) -> FairnessLabel {
     let step = system.step_of(made).filter(|_| made.is_fair);
     // Deliveries get the odd numbers, and actions the even ones.
     match (made.kind, made.letter, step.and_then(|step| step.class.zip(step.rule()))) {
-        (StepKind::Deliver, Some(letter), _) => Duty::new(2 * system.letter_number(made.instance(), letter) + 1, true),
-        (_, _, Some((class, rule))) => {
-            Duty::new(2 * class.index() as u32, system.model().rules[rule].fairness() != Some(Fairness::Weak))
+        (StepKind::Deliver, Some(letter), _) => {
+            FairnessLabel::new(2 * system.letter_number(made.instance(), letter) + 1, true)
         }
-        _ => Duty::NONE,
+        (_, _, Some((class, rule))) => {
+            FairnessLabel::new(2 * class.index() as u32, system.model().rules[rule].fairness() != Some(Fairness::Weak))
+        }
+        _ => FairnessLabel::NONE,
     }
 }
 
 /// An edge for each of the worker's moves, to the sink for now, and then the one of a state at rest.
 fn edges(system: &System, worker: &Worker, node: Node) -> impl Iterator<Item = Edge> {
-    let rest = (!worker.moves.list.iter().any(Move::stirs)).then_some(Edge { target: node, duty: Duty::NONE });
+    let rest =
+        (!worker.moves.list.iter().any(Move::stirs)).then_some(Edge { target: node, fairness: FairnessLabel::NONE });
     worker
         .moves
         .list
         .iter()
-        .map(move |made| Edge { target: if made.is_loop { node } else { SINK }, duty: duty(system, made) })
+        .map(move |made| Edge { target: if made.is_loop { node } else { SINK }, fairness: fairness(system, made) })
         .chain(rest)
 }
 
 /// The moves whose targets must be looked up.
 fn leaving(worker: &Worker) -> impl Iterator<Item = usize> {
-    (0..worker.fates.len()).filter(|&at| worker.fates[at] == Fate::Taken && !worker.moves.list[at].is_loop)
+    (0..worker.statuses.len()).filter(|&at| worker.statuses[at] == MoveStatus::Taken && !worker.moves.list[at].is_loop)
 }
 
 /// One task's share of the graph.

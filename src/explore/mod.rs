@@ -4,7 +4,7 @@ mod cycles;
 mod exchange;
 mod graph;
 mod hasher;
-mod parcel;
+mod outbox;
 mod path;
 mod records;
 mod search;
@@ -23,4 +23,4 @@ pub use space::{Space, sees_order};
 pub use visit::{Sighting, Tally};
 pub use walk::{Cue, Guide, Record, Walker};
 #[cfg(feature = "cluster")]
-pub use {exchange::Message, parcel::Part};
+pub use {exchange::Message, outbox::Part};

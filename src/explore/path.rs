@@ -1,7 +1,7 @@
 //! The way back from a state to a start, by the hints that states keep of their parents.
 
 use super::search::Search;
-use super::space::{Fate, Worker};
+use super::space::{MoveStatus, Worker};
 use super::store::StateId;
 use super::visit::Sighting;
 use crate::limits::GaveUp;
@@ -34,7 +34,8 @@ impl Search<'_, '_> {
         for parent in self.store.hinted(hint) {
             self.expand_fully(&self.fields(parent), worker)?;
             let key = self.space.system.layout().pack(child);
-            if (0..worker.fates.len()).any(|at| worker.fates[at] == Fate::Taken && worker.stored(at) == key) {
+            if (0..worker.statuses.len()).any(|at| worker.statuses[at] == MoveStatus::Taken && worker.stored(at) == key)
+            {
                 return stop(self, parent);
             }
         }

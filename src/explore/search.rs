@@ -1,8 +1,8 @@
-//! Breadth-first search, a batch at a time. Threads expand a batch into parcels, then each fills its own shards.
-//! Batches and parcels have fixed sizes and a fixed order, so the result is the same on any number of threads.
+//! Breadth-first search, a batch at a time. Threads expand a batch into outboxes, then each fills its own shards.
+//! Batches and outboxes have fixed sizes and a fixed order, so the result is the same on any number of threads.
 
 use super::exchange::Peers;
-use super::parcel::{Parcel, Part};
+use super::outbox::{Outbox, Part};
 use super::skip::tag;
 use super::space::{Space, Worker};
 use super::store::{StateId, Store};
@@ -28,7 +28,7 @@ type Waiting = (StateId, u32);
 
 /// What some expanding has met, besides successors.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Harvest {
+pub struct RoundResult {
     pub tally: Tally,
     misses: Vec<Miss>,
     gaps: Vec<Gap>,
@@ -36,8 +36,8 @@ pub struct Harvest {
     is_unfinished: bool,
 }
 
-impl Harvest {
-    pub fn absorb(&mut self, later: &mut Harvest) {
+impl RoundResult {
+    pub fn absorb(&mut self, later: &mut RoundResult) {
         self.tally.absorb(&mut later.tally);
         self.misses.append(&mut later.misses);
         self.gaps.append(&mut later.gaps);
@@ -54,8 +54,8 @@ impl Harvest {
 
 #[derive(Default)]
 struct Task {
-    parcel: Parcel,
-    harvest: Harvest,
+    outbox: Outbox,
+    result: RoundResult,
     put_off: Vec<Waiting>,
     /// On a cluster: the successors for each other process.
     exports: Vec<Vec<u64>>,
@@ -161,8 +161,8 @@ impl<'m, 'w> Search<'m, 'w> {
         ran
     }
 
-    fn insert(&mut self, parcels: &[&Parcel]) -> Result<(), GaveUp> {
-        self.store.insert(parcels, tag::merge, &self.budget).and_then(|()| self.within_limit())
+    fn insert(&mut self, outboxes: &[&Outbox]) -> Result<(), GaveUp> {
+        self.store.insert(outboxes, tag::merge, &self.budget).and_then(|()| self.within_limit())
     }
 
     pub(super) fn within_limit(&self) -> Result<(), GaveUp> {
@@ -175,10 +175,10 @@ impl<'m, 'w> Search<'m, 'w> {
     /// Stores the initial states. On a cluster, each process finds them all, and keeps its own.
     pub fn start(&mut self) -> Result<(), GaveUp> {
         let mut worker = self.space.worker(false);
-        let mut parcel = Parcel::default();
+        let mut outbox = Outbox::default();
         let mut failed = Ok(());
         let walked = initial_states(self.space.system.model(), &self.budget.clone(), |start| {
-            failed = self.start_from(start, &mut worker, &mut parcel);
+            failed = self.start_from(start, &mut worker, &mut outbox);
             if failed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         self.store.take_new(&mut self.frontier);
@@ -191,20 +191,20 @@ impl<'m, 'w> Search<'m, 'w> {
         Ok(())
     }
 
-    fn start_from(&mut self, start: Target, worker: &mut Worker, parcel: &mut Parcel) -> Result<(), GaveUp> {
+    fn start_from(&mut self, start: Target, worker: &mut Worker, outbox: &mut Outbox) -> Result<(), GaveUp> {
         let Some(state) = self.tally.admit(start) else { return Ok(()) };
         let key = self.key_for(&state, worker)?;
         if !self.tally.is_within_bounds(&self.space, worker, &key)? {
             return Ok(());
         }
-        parcel.clear();
+        outbox.clear();
         self.tally.deleted += worker.deleted;
         let hash = self.store.hasher.hash(&key);
         if self.store.part.owner(hash) == self.store.part.process {
-            parcel.push(hash, 0, tag::NONE, &key);
+            outbox.push(hash, 0, tag::NONE, &key);
         }
         self.budget.control().advance(self.store.len, 0);
-        self.insert(&[parcel])
+        self.insert(&[outbox])
     }
 
     /// The key under which a concrete state is, or would be, stored.
@@ -286,23 +286,23 @@ impl<'m, 'w> Search<'m, 'w> {
         self.budget.check()?;
         self.store.assert_current(self.space.system.layout());
         let tasks = self.visit_all(states, tasks);
-        let mut harvest = Harvest::default();
+        let mut result = RoundResult::default();
         let mut left = Vec::new();
         let mut gave_up = None;
         for task in tasks.iter_mut() {
-            harvest.absorb(&mut task.harvest);
+            result.absorb(&mut task.result);
             left.append(&mut task.put_off);
             gave_up = gave_up.or(task.gave_up.take());
         }
         if let Some(peers) = self.peers {
-            harvest = self.share(peers, harvest, tasks)?;
+            result = self.share(peers, result, tasks)?;
         }
-        self.record(&mut harvest.tally);
+        self.record(&mut result.tally);
         self.store_successors(tasks)?;
-        if !harvest.misses.is_empty() || !harvest.gaps.is_empty() {
-            self.fill(&mut harvest.misses, &mut harvest.gaps)?;
+        if !result.misses.is_empty() || !result.gaps.is_empty() {
+            self.fill(&mut result.misses, &mut result.gaps)?;
         }
-        gave_up.map_or(Ok(harvest.is_unfinished.then_some(left)), Err)
+        gave_up.map_or(Ok(result.is_unfinished.then_some(left)), Err)
     }
 
     /// Shares the states out among tasks, runs those in parallel, and gives the ones that were used.
@@ -328,40 +328,40 @@ impl<'m, 'w> Search<'m, 'w> {
             RefCell::new((space.worker(space.reducer.reorders()), sleepers, Vec::new()))
         });
         let (worker, sleepers, key) = &mut *scratch.borrow_mut();
-        let tally = &mut task.harvest.tally;
+        let tally = &mut task.result.tally;
         let mut visitor =
             Visitor { space, store, agenda, depth: *depth, worker, sleepers, tally, ample: &mut task.ample };
-        task.parcel.clear();
+        task.outbox.clear();
         for &(id, tag) in states {
             store.read(id, key);
             let used =
-                task.parcel.len * key.len() + visitor.worker.moves.misses.len() + visitor.worker.scratch.gaps.len();
+                task.outbox.len * key.len() + visitor.worker.moves.misses.len() + visitor.worker.scratch.gaps.len();
             let has_room = used < TASK_WORDS && task.gave_up.is_none() && !self.budget.is_spent();
-            match if has_room { visitor.visit(id, key, tag, &mut task.parcel) } else { Ok(false) } {
+            match if has_room { visitor.visit(id, key, tag, &mut task.outbox) } else { Ok(false) } {
                 Ok(true) => {}
                 Ok(false) => task.put_off.push((id, tag)),
                 Err(gave_up) => task.gave_up = Some(gave_up),
             }
         }
-        task.harvest.misses.append(&mut worker.moves.misses);
-        task.harvest.gaps.append(&mut worker.scratch.gaps);
-        task.harvest.dedup();
-        task.harvest.is_unfinished = !task.put_off.is_empty();
+        task.result.misses.append(&mut worker.moves.misses);
+        task.result.gaps.append(&mut worker.scratch.gaps);
+        task.result.dedup();
+        task.result.is_unfinished = !task.put_off.is_empty();
         if store.part.count > 1 {
             task.exports.resize(store.part.count, Vec::new());
-            task.parcel.export(store.part, space.system.layout().words, &mut task.exports);
+            task.outbox.export(store.part, space.system.layout().words, &mut task.exports);
         }
     }
 
     /// On a cluster: trades the tasks' successors for those that belong here. Gives what all processes have met.
-    fn share(&self, peers: &dyn Peers, mut own: Harvest, tasks: &mut [Task]) -> Result<Harvest, GaveUp> {
+    fn share(&self, peers: &dyn Peers, mut own: RoundResult, tasks: &mut [Task]) -> Result<RoundResult, GaveUp> {
         own.dedup();
         let exports = tasks.iter_mut().map(|task| std::mem::take(&mut task.exports)).collect();
         let (all, imports) = self.trade(peers, own, exports)?;
         let share = imports.len().div_ceil(tasks.len()).max(1);
         tasks.par_iter_mut().zip(imports.par_chunks(share)).for_each(|(task, lists)| {
             for list in lists {
-                task.parcel.import(list, self.space.system.layout().words, &self.store.hasher);
+                task.outbox.import(list, self.space.system.layout().words, &self.store.hasher);
             }
         });
         Ok(all)
@@ -378,8 +378,8 @@ impl<'m, 'w> Search<'m, 'w> {
     /// It also keeps the edges from reduced states, for the cycle condition (P11 in docs/reductions.md).
     fn store_successors(&mut self, tasks: &mut [Task]) -> Result<(), GaveUp> {
         match &*tasks {
-            [only] => self.insert(&[&only.parcel])?,
-            _ => self.insert(&tasks.iter().map(|task| &task.parcel).collect::<Vec<_>>())?,
+            [only] => self.insert(&[&only.outbox])?,
+            _ => self.insert(&tasks.iter().map(|task| &task.outbox).collect::<Vec<_>>())?,
         }
         for (sources, targets) in tasks.iter_mut().map(|task| &mut task.ample).filter(|ample| !ample.0.is_empty()) {
             let mut sources = sources.drain(..);

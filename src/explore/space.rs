@@ -20,7 +20,7 @@ pub fn sees_order(role: Role, model: &Model, formula: &Formula) -> bool {
 
 /// What becomes of a move.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum MoveStatus {
     Taken,
     /// By partial-order reduction.
     PutOff,
@@ -46,7 +46,7 @@ pub struct Space<'m> {
 /// One thread's scratch space, and what it has found out about the state in hand.
 pub struct Worker<'m> {
     pub moves: Moves,
-    pub fates: Vec<Fate>,
+    pub statuses: Vec<MoveStatus>,
     pub put_off: u64,
     pub deleted: u64,
     /// The moves' targets as they are stored, if that is not as they are.
@@ -128,7 +128,7 @@ impl<'m> Space<'m> {
     pub fn worker(&self, loops: bool) -> Worker<'m> {
         Worker {
             moves: Moves::new(&self.system, Wanted { loops: loops || !self.sought.is_empty(), drops: self.drops }),
-            fates: Vec::new(),
+            statuses: Vec::new(),
             put_off: 0,
             deleted: 0,
             normal: Vec::new(),
@@ -153,17 +153,17 @@ impl<'m> Space<'m> {
     }
 
     /// What the bounds make of a state.
-    pub fn bound(&self, tester: &mut Tester, key: &[u64]) -> Result<Fate, GaveUp> {
+    pub fn bound(&self, tester: &mut Tester, key: &[u64]) -> Result<MoveStatus, GaveUp> {
         for bound in 0..self.system.model().bounds.len() {
             match self.test(tester, bound, &[key])? {
                 Truth::True => {}
-                broken => return Ok(Fate::Cut(bound as u32, broken)),
+                broken => return Ok(MoveStatus::Cut(bound as u32, broken)),
             }
         }
-        Ok(Fate::Taken)
+        Ok(MoveStatus::Taken)
     }
 
-    /// Finds a state's moves and their fates. Returns false if the tables must be filled first.
+    /// Finds a state's moves and their statuses. Returns false if the tables must be filled first.
     #[inline]
     pub fn expand(&self, worker: &mut Worker, key: &[u64], tag: u32) -> Result<bool, GaveUp> {
         let moves = &mut worker.moves;
@@ -176,17 +176,17 @@ impl<'m> Space<'m> {
         if moves.misses.len() > misses {
             return Ok(false);
         }
-        self.decide_fates(worker).map(|()| true)
+        self.classify_moves(worker).map(|()| true)
     }
 
     #[inline]
-    pub(super) fn decide_fates(&self, worker: &mut Worker) -> Result<(), GaveUp> {
-        let Worker { moves, fates, tester, .. } = worker;
-        fates.clear();
+    pub(super) fn classify_moves(&self, worker: &mut Worker) -> Result<(), GaveUp> {
+        let Worker { moves, statuses, tester, .. } = worker;
+        statuses.clear();
         for (at, made) in moves.list.iter().enumerate() {
-            fates.push(match made.seen & Group::Bounds.bits() {
-                _ if made.is_dead_end => Fate::DeadEnd,
-                0 => Fate::Taken,
+            statuses.push(match made.seen & Group::Bounds.bits() {
+                _ if made.is_dead_end => MoveStatus::DeadEnd,
+                0 => MoveStatus::Taken,
                 _ => self.bound(tester, moves.target(at))?,
             });
         }
@@ -196,20 +196,19 @@ impl<'m> Space<'m> {
     /// Puts off the moves that can wait, and finds where the others are stored. Returns false if the tables must be filled first.
     #[inline]
     pub fn reduce(&self, worker: &mut Worker, key: &[u64], may_put_off: bool) -> bool {
-        let Worker { moves, fates, normal, scratch, put_off, deleted, .. } = worker;
+        let Worker { moves, statuses, normal, scratch, put_off, deleted, .. } = worker;
         moves.assert_current(self.system.layout());
         *put_off = 0;
         *deleted = 0;
         normal.clear();
         if may_put_off
-            && let Some(ample) = self.reducer.ample(&self.system, key, moves, |at| fates[at] == Fate::Taken, scratch)
+            && let Some(ample) =
+                self.reducer.ample(&self.system, key, moves, |at| statuses[at] == MoveStatus::Taken, scratch)
         {
-            for (fate, _) in fates
-                .iter_mut()
-                .zip(&moves.list)
-                .filter(|(fate, made)| **fate == Fate::Taken && !made.is_loop && ample >> made.instance & 1 == 0)
-            {
-                *fate = Fate::PutOff;
+            for (status, _) in statuses.iter_mut().zip(&moves.list).filter(|(status, made)| {
+                **status == MoveStatus::Taken && !made.is_loop && ample >> made.instance & 1 == 0
+            }) {
+                *status = MoveStatus::PutOff;
                 *put_off = *put_off + 1;
             }
         }
@@ -217,13 +216,13 @@ impl<'m> Space<'m> {
             return true;
         }
         let lacking = moves.misses.len() + scratch.gaps.len();
-        normal.extend(&moves.keys[..fates.len() * key.len()]);
-        for ((target, fate), made) in normal.chunks_exact_mut(key.len()).zip(fates).zip(&moves.list) {
+        normal.extend(&moves.keys[..statuses.len() * key.len()]);
+        for ((target, status), made) in normal.chunks_exact_mut(key.len()).zip(statuses).zip(&moves.list) {
             // The caller takes this for a miss, and finds out when it fills the tables.
             if self.system.budget().is_spent() {
                 return false;
             }
-            if *fate == Fate::Taken && (!made.is_loop || !may_put_off) {
+            if *status == MoveStatus::Taken && (!made.is_loop || !may_put_off) {
                 *deleted +=
                     u64::from(self.reducer.normalize(&self.system, target, Some(key), &mut moves.misses, scratch));
             }

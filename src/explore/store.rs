@@ -4,7 +4,7 @@
 //! nothing moves when fields widen.
 
 use super::hasher::Hasher;
-use super::parcel::{Parcel, Part, SHARD_BITS, SHARDS, members, shard_of};
+use super::outbox::{Outbox, Part, SHARD_BITS, SHARDS, members, shard_of};
 use super::records::{Formats, Records};
 use crate::limits::{Budget, GaveUp};
 use crate::system::Layout;
@@ -29,7 +29,7 @@ struct Shard {
     records: Records,
     /// One for each of the last records: those that have not been handed out for expansion.
     tags: Vec<u32>,
-    /// For each parcel that brought some of those: its number, and how many.
+    /// For each outbox that brought some of those: its number, and how many.
     arrivals: VecDeque<(u32, u32)>,
 }
 
@@ -95,7 +95,7 @@ impl Shard {
                 .map(|bucket| bucket.fold(0, |sum, record| sum ^ table[format.home(record[0])]))
                 .fold(0, |a, b| a ^ b),
         );
-        for (bucket, parcel) in records.zip(first_parcel..) {
+        for (bucket, outbox) in records.zip(first_parcel..) {
             let before = self.records.len;
             for record in bucket {
                 let hash = record[0];
@@ -116,7 +116,7 @@ impl Shard {
                 }
             }
             if self.records.len > before {
-                self.arrivals.push_back((parcel, (self.records.len - before) as u32));
+                self.arrivals.push_back((outbox, (self.records.len - before) as u32));
             }
         }
     }
@@ -132,8 +132,8 @@ pub struct Store {
     tables: Option<MmapMut>,
     /// The shards with tags.
     waiting: u64,
-    /// How many parcels have come since states were last handed out.
-    parcels: u32,
+    /// How many outboxes have come since states were last handed out.
+    outboxes: u32,
     pub len: u64,
 }
 
@@ -148,7 +148,7 @@ impl Store {
             shards,
             tables: None,
             waiting: 0,
-            parcels: 0,
+            outboxes: 0,
             len: 0,
         }
     }
@@ -229,27 +229,27 @@ impl Store {
     }
 
     /// Adds the states that are new, in order. A state that arrives again before it is handed out gets the `merge` of its tags.
-    pub fn insert(&mut self, parcels: &[&Parcel], merge: fn(u32, u32) -> u32, budget: &Budget) -> Result<(), GaveUp> {
-        let used = parcels.iter().fold(0, |used, parcel| used | parcel.used);
+    pub fn insert(&mut self, outboxes: &[&Outbox], merge: fn(u32, u32) -> u32, budget: &Budget) -> Result<(), GaveUp> {
+        let used = outboxes.iter().fold(0, |used, outbox| used | outbox.used);
         let words = self.formats.now.words;
         if used == 0 {
             return Ok(());
         }
-        let buckets = |shard: usize| parcels.iter().map(move |parcel| &parcel.buckets[shard][..]);
+        let buckets = |shard: usize| outboxes.iter().map(move |outbox| &outbox.buckets[shard][..]);
         let needed = members(used)
             .map(|shard| self.shards[shard].records.len + buckets(shard).map(<[u64]>::len).sum::<usize>() / (words + 2))
             .max();
         self.reserve(needed.unwrap_or(0), budget)?;
         let format = self.format;
         let tables = bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default());
-        let first_parcel = self.parcels;
-        self.parcels += parcels.len() as u32;
+        let first_parcel = self.outboxes;
+        self.outboxes += outboxes.len() as u32;
         let insert = |at: usize, shard: &mut Shard, table: &mut [u32]| {
             let before = shard.records.len;
             shard.insert(&self.formats, format, table, buckets(at), merge, first_parcel);
             (shard.records.len - before) as u64
         };
-        self.len += if parcels.iter().map(|parcel| parcel.len).sum::<usize>() < PARALLEL {
+        self.len += if outboxes.iter().map(|outbox| outbox.len).sum::<usize>() < PARALLEL {
             members(used)
                 .map(|at| insert(at, &mut self.shards[at], &mut tables[at * format.slots..][..format.slots]))
                 .sum::<u64>()
@@ -265,16 +265,16 @@ impl Store {
         Ok(())
     }
 
-    /// Hands out the states added since the last call, with their tags, parcel by parcel. Relatives thus stay together,
+    /// Hands out the states added since the last call, with their tags, outbox by outbox. Relatives thus stay together,
     /// and find in the cache the table rows and the records that they share.
     pub fn take_new(&mut self, into: &mut Vec<(StateId, u32)>) {
         into.reserve_exact(members(self.waiting).map(|at| self.shards[at].tags.len()).sum());
         let mut handed = [0; SHARDS];
         let mut left = std::mem::take(&mut self.waiting);
-        for parcel in 0..std::mem::take(&mut self.parcels) {
+        for outbox in 0..std::mem::take(&mut self.outboxes) {
             for at in members(left) {
                 let shard = &mut self.shards[at];
-                let Some(&(_, count)) = shard.arrivals.front().filter(|arrival| arrival.0 == parcel) else {
+                let Some(&(_, count)) = shard.arrivals.front().filter(|arrival| arrival.0 == outbox) else {
                     left &= !(u64::from(shard.arrivals.is_empty()) << at);
                     continue;
                 };

@@ -1,8 +1,8 @@
 //! All that is done with one state: test it, test its steps, and pass on its successors.
 
-use super::parcel::Parcel;
+use super::outbox::Outbox;
 use super::skip::{self, tag};
-use super::space::{Fate, Space, Worker};
+use super::space::{MoveStatus, Space, Worker};
 use super::store::{StateId, Store};
 use crate::eval::Builtin;
 use crate::goals::{Goal, Role};
@@ -81,7 +81,7 @@ impl Tally {
 
     /// Whether an initial state counts. One that does not is tested here.
     pub(super) fn is_within_bounds(&mut self, space: &Space, worker: &mut Worker, key: &[u64]) -> Result<bool, GaveUp> {
-        let Fate::Cut(bound, truth) = space.bound(&mut worker.tester, key)? else {
+        let MoveStatus::Cut(bound, truth) = space.bound(&mut worker.tester, key)? else {
             self.starts += 1;
             return Ok(true);
         };
@@ -192,7 +192,7 @@ impl Visitor<'_, '_> {
 
     /// Returns false, having done nothing, if the tables must be filled first.
     #[inline]
-    pub fn visit(&mut self, id: StateId, key: &[u64], tag: u32, next: &mut Parcel) -> Result<bool, GaveUp> {
+    pub fn visit(&mut self, id: StateId, key: &[u64], tag: u32, next: &mut Outbox) -> Result<bool, GaveUp> {
         let space = self.space;
         let agenda = self.agenda;
         let may_put_off = tag & tag::AGAIN == 0 && self.depth % FULL_LEVELS != FULL_LEVELS - 1;
@@ -231,10 +231,10 @@ impl Visitor<'_, '_> {
         let hint = self.store.part.hint(id);
         let sum = if key.len() > 2 { hasher.sum(key) } else { 0 };
         let mut all_taken = true;
-        for (at, (made, fate)) in
-            worker.moves.list.iter().zip(&worker.fates).enumerate().filter(|(_, (made, _))| !made.is_loop)
+        for (at, (made, status)) in
+            worker.moves.list.iter().zip(&worker.statuses).enumerate().filter(|(_, (made, _))| !made.is_loop)
         {
-            if *fate == Fate::Taken {
+            if *status == MoveStatus::Taken {
                 next.push(
                     hasher.hash_near(worker.stored(at), key, sum),
                     hint,
@@ -302,7 +302,7 @@ impl Agenda {
         key: &[u64],
         place: Sighting,
     ) -> Result<(), GaveUp> {
-        let Worker { moves, fates, tester, .. } = worker;
+        let Worker { moves, statuses, tester, .. } = worker;
         for &probe in self.on_steps.iter().filter(|_| space.hides_steps) {
             let truth = space.test(tester, probe, &[key, key])?;
             if space.roles[probe].is_premise() {
@@ -315,22 +315,22 @@ impl Agenda {
         for rule in moves.blocked.iter().filter_map(|step| space.system.steps()[step.index()].rule()) {
             *tally.blocked.entry(rule).or_default() += 1;
         }
-        for (at, (made, &fate)) in moves.list.iter().zip(fates.iter()).enumerate() {
+        for (at, (made, &status)) in moves.list.iter().zip(statuses.iter()).enumerate() {
             let target = moves.target(at);
             if !self.sites.is_empty()
-                && fate != Fate::DeadEnd
+                && status != MoveStatus::DeadEnd
                 && let Some(step) = space.system.step_of(made)
             {
                 let sites = space.system.sites(step).iter().filter(|&&site| self.sites.contains(site as usize));
                 sites.for_each(|&site| tally.find(Goal::Site(site), place));
             }
-            match (fate, made.fails) {
-                (Fate::DeadEnd, Some(check)) => {
+            match (status, made.fails) {
+                (MoveStatus::DeadEnd, Some(check)) => {
                     tally.find(Goal::Builtin(check), place);
                     tally.cut(None);
                 }
-                (Fate::DeadEnd, None) => tally.cut(space.system.step_of(made).and_then(|step| step.cut())),
-                (Fate::Cut(bound, truth), _) => {
+                (MoveStatus::DeadEnd, None) => tally.cut(space.system.step_of(made).and_then(|step| step.cut())),
+                (MoveStatus::Cut(bound, truth), _) => {
                     tally.judge(bound as usize, Role::Bound, truth, place);
                     tally.cut(Some(space.system.model().bounds[bound as usize].expr.span));
                     for &probe in self.in_cut_states.iter().filter(|_| made.seen & Group::States.bits() != 0) {
@@ -339,7 +339,7 @@ impl Agenda {
                 }
                 _ => {}
             }
-            for &probe in self.on_steps.iter().filter(|_| fate != Fate::DeadEnd && !made.is_loop) {
+            for &probe in self.on_steps.iter().filter(|_| status != MoveStatus::DeadEnd && !made.is_loop) {
                 tally.judge(probe, space.roles[probe], space.test(tester, probe, &[target, key])?, place);
             }
         }

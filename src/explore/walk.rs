@@ -1,6 +1,6 @@
 //! Single runs, tested as the search tests its states: at random, or by a script.
 
-use super::space::{Fate, Space, Worker};
+use super::space::{MoveStatus, Space, Worker};
 use super::visit::{Agenda, Sighting, Tally};
 use crate::eval::Builtin;
 use crate::goals::{Goal, Role};
@@ -64,11 +64,11 @@ pub struct Walker<'m> {
 
 /// For each kind of step: how many of 256 offers of one are accepted. Runs differ in this, since a run that loses or
 /// crashes whenever it can never gets far, and one that never does misses faults (Groce et al., "Swarm testing").
-struct Appetite([u8; 7]);
+struct SwarmWeights([u8; 7]);
 
-impl Appetite {
-    fn new(rng: &mut Rng) -> Appetite {
-        Appetite(std::array::from_fn(|kind| {
+impl SwarmWeights {
+    fn new(rng: &mut Rng) -> SwarmWeights {
+        SwarmWeights(std::array::from_fn(|kind| {
             if kind == StepKind::Deliver as usize { 255 } else { [255, 63, 15, 3][rng.usize(..4)] }
         }))
     }
@@ -136,7 +136,7 @@ impl<'m> Walker<'m> {
             Guide::Chance { seed, .. } => (Rng::with_seed(seed), [].iter()),
             Guide::Script(cues, _) => (Rng::with_seed(0), cues.iter()),
         };
-        let appetite = Appetite::new(&mut rng);
+        let weights = SwarmWeights::new(&mut rng);
         let mut instances = Vec::from_iter(self.space.system.actors());
         let mut seen = u64::MAX;
         for length in 0.. {
@@ -151,7 +151,7 @@ impl<'m> Walker<'m> {
             let taken = match *guide {
                 Guide::Chance { steps, .. } if length >= steps => None,
                 Guide::Chance { .. } if is_at_rest => offer(self, None).map(|()| rng.choice(&self.options).copied())?,
-                Guide::Chance { .. } => self.choose(&mut rng, &appetite, &mut instances, offer)?,
+                Guide::Chance { .. } => self.choose(&mut rng, &weights, &mut instances, offer)?,
                 Guide::Script(_, goal) => {
                     offer(self, None)?;
                     let cues = self.cues();
@@ -182,7 +182,7 @@ impl<'m> Walker<'m> {
     fn choose(
         &mut self,
         rng: &mut Rng,
-        appetite: &Appetite,
+        weights: &SwarmWeights,
         instances: &mut [usize],
         mut offer: impl FnMut(&mut Self, Option<usize>) -> Result<(), GaveUp>,
     ) -> Result<Option<usize>, GaveUp> {
@@ -192,7 +192,7 @@ impl<'m> Walker<'m> {
                 instances.swap(tried, rng.usize(tried..instances.len()));
                 offer(self, Some(instances[tried]))?;
                 match rng.choice(&self.options) {
-                    Some(&at) if rng.u8(..) <= appetite.0[self.worker.moves.list[at].kind as usize] => {
+                    Some(&at) if rng.u8(..) <= weights.0[self.worker.moves.list[at].kind as usize] => {
                         return Ok(Some(at));
                     }
                     declined => any_declined |= declined.is_some(),
@@ -230,10 +230,11 @@ impl<'m> Walker<'m> {
     /// Tests the moves of one instance or of all, and lists those that can be taken.
     fn offer(&mut self, instance: Option<usize>, place: Sighting, tally: &mut Tally) -> Result<(), GaveUp> {
         self.expand(instance, false)?;
-        self.space.decide_fates(&mut self.worker)?;
+        self.space.classify_moves(&mut self.worker)?;
         self.options.clear();
-        self.options.extend((0..self.worker.fates.len()).filter(|&at| self.worker.fates[at] == Fate::Taken));
-        if self.options.len() < self.worker.fates.len() || !self.agenda.on_steps.is_empty() {
+        self.options
+            .extend((0..self.worker.statuses.len()).filter(|&at| self.worker.statuses[at] == MoveStatus::Taken));
+        if self.options.len() < self.worker.statuses.len() || !self.agenda.on_steps.is_empty() {
             self.agenda.test_steps(&self.space, &mut self.worker, tally, &self.key, place)?;
         }
         let system = &self.space.system;

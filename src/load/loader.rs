@@ -15,8 +15,8 @@ const MAX_IMPORT_DEPTH: usize = 100;
 #[derive(Clone, Default)]
 pub struct Loader {
     /// What the outermost file says about how to check.
-    pub top: yaml::Run,
-    pub runs: Vec<yaml::Run>,
+    pub top: yaml::RunSpec,
+    pub runs: Vec<yaml::RunSpec>,
     pub sources: Sources,
     errors: Vec<Diagnostic>,
     pub declarations: Vec<Decl>,
@@ -115,12 +115,12 @@ impl Loader {
     /// A param that the model lacks is a new one if the spec cannot do without it. Otherwise it is a slip of the pen:
     /// it is left as a setting, which the type checker then refuses.
     fn withdraw_unused_params(&mut self) {
-        let plain = [yaml::Run::default()];
+        let plain = [yaml::RunSpec::default()];
         let runs = if self.runs.is_empty() { &plain[..] } else { &self.runs };
         for name in std::mem::take(&mut self.added) {
             let is_it = |decl: &Decl| matches!(&decl.kind, DeclKind::Constant(param) if param.name.text == name);
             let (own, others): (Vec<Decl>, Vec<Decl>) = self.declarations.iter().cloned().partition(is_it);
-            let does_without = |run: &yaml::Run| {
+            let does_without = |run: &yaml::RunSpec| {
                 let given = run.params.iter().map(|param| (param.name.clone(), param.value.clone()));
                 let overrides = self.overrides.iter().cloned().chain(given).filter(|(own, _)| own.text != name);
                 let mut declarations = others.clone();
@@ -201,7 +201,7 @@ impl Loader {
         }
     }
 
-    pub fn finish(mut self, path: &Path, run: &yaml::Run, settings: &Settings) -> Result<Loaded, Diagnostics> {
+    pub fn finish(mut self, path: &Path, run: &yaml::RunSpec, settings: &Settings) -> Result<Loaded, Diagnostics> {
         for param in &run.params {
             self.set(param);
         }

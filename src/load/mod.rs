@@ -51,14 +51,14 @@ pub struct Loaded {
 impl Loaded {
     /// Reads a model, or a spec without its `runs`.
     pub fn read(path: &Path, settings: &Settings) -> Result<Loaded, Diagnostics> {
-        Loader::read(path)?.finish(path, &yaml::Run::default(), settings)
+        Loader::read(path)?.finish(path, &yaml::RunSpec::default(), settings)
     }
 
     /// The same, from text. `path` names it in messages and says which kind it is, and its imports are relative to that.
     pub fn parse(path: impl AsRef<Path>, text: &str, settings: &Settings) -> Result<Loaded, Diagnostics> {
         let mut loader = Loader::default();
         loader.add(path.as_ref(), text);
-        loader.finish(path.as_ref(), &yaml::Run::default(), settings)
+        loader.finish(path.as_ref(), &yaml::RunSpec::default(), settings)
     }
 
     /// The files that it was read from.

@@ -2,7 +2,7 @@
 
 use super::{CHECKS, PATIENT, Prover, jobs_of};
 use crate::model::{self, ExprKind, Node, StmtKind, reachable};
-use crate::smt::{Encoding, Mode, Step};
+use crate::smt::{Encoding, Mode, StepCase};
 use itertools::Itertools;
 
 fn code_under(model: &model::Model, function: usize) -> impl Iterator<Item = Node<'_>> {
@@ -47,20 +47,21 @@ impl Prover<'_> {
         let mut trusted = (0..model.functions.len())
             .map(|id| functions.contains(&id) && is_opaque(id) && !is_mutual(id))
             .collect_vec();
-        let jobs = functions.iter().map(|&id| Step::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
+        let jobs =
+            functions.iter().map(|&id| StepCase::Call(id)).cartesian_product([CHECKS[0], CHECKS[2]]).collect_vec();
         loop {
             let assumed = trusted.clone();
             let Ok(mut encoding) = Encoding::new(model, Mode::Sets, self.open, &assumed, self.budget) else {
                 return vec![false; trusted.len()];
             };
             let left = self.attempt(&mut encoding, &jobs, &[], PATIENT / 4, true);
-            for id in left.iter().filter_map(|(job, _)| if let Step::Call(id) = job.0 { Some(id) } else { None }) {
+            for id in left.iter().filter_map(|(job, _)| if let StepCase::Call(id) = job.0 { Some(id) } else { None }) {
                 trusted[id] = false;
             }
             // With no `ensures` a function promises nothing, so it is judged where it is called.
             let broken = left
                 .into_iter()
-                .filter(|(job, _)| matches!(job.0, Step::Call(id) if !model.functions[id].body.ensures.is_empty()))
+                .filter(|(job, _)| matches!(job.0, StepCase::Call(id) if !model.functions[id].body.ensures.is_empty()))
                 .collect_vec();
             self.refute(&jobs_of(&broken), &[], false);
             self.give_up(broken, &[]);

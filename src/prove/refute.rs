@@ -13,7 +13,7 @@ use crate::model::{Expr, ExprKind, Formula, Params, PropertyKind, Type, Value};
 use crate::outcome::{Judgement, Note, Trace, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::{Run, State, Transition};
-use crate::smt::{Answer, Encoding, Goal, Mode, Step, Witness};
+use crate::smt::{Answer, Encoding, Goal, Mode, StepCase, Witness};
 use itertools::Itertools;
 
 const FIRST_SIZES: usize = 4;
@@ -67,18 +67,18 @@ impl Prover<'_> {
         let property = if let Goal::Property(id) = goal { Some(&model.typed.properties[id]) } else { None };
         let only = |note: Note| describe::trace(model, Run::starting(None), true, vec![note]);
         match (step, property) {
-            (Step::Init, _) => self
+            (StepCase::Init, _) => self
                 .real_traces(model, Some(0))
                 .into_iter()
                 .find(|found| found.0 == goal)
                 .map(|found| (Verdict::Violated, found.1)),
-            (Step::Laws, Some(law)) => {
+            (StepCase::Laws, Some(law)) => {
                 self.refute_law(model, &law.formula, &witness.arguments).map(|note| (Verdict::Violated, only(note)))
             }
-            (Step::Call(function), _) => self
+            (StepCase::Call(function), _) => self
                 .refute_call(model, function, goal, &witness.arguments)
                 .map(|note| (Verdict::NotInductive, only(note))),
-            (Step::Stay | Step::Laws, _) => None,
+            (StepCase::Stay | StepCase::Laws, _) => None,
             _ => self.refute_step(model, (step, goal), witness, assumed).map(|trace| (Verdict::NotInductive, trace)),
         }
     }
@@ -131,7 +131,7 @@ impl Prover<'_> {
     ) -> Option<Trace> {
         let inductive = Inductive::new(model, goal, assumed)?;
         let before = &state_of(&model.typed, before);
-        let rule = if let Step::Action(rule) | Step::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
+        let rule = if let StepCase::Action(rule) | StepCase::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
         let (transition, mut notes) = inductive.breaking_step(&mut inductive.replayer(&self.budget), before, rule)?;
         let left_out =
             model.typed.properties_of(PropertyKind::Invariant).filter(|id| !assumed.contains(id)).collect_vec();

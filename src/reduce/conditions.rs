@@ -59,14 +59,17 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
             .find(|e| test(&e.kind))
             .map(|e| Obstacle::at(e.span, why))
     };
+    // D2, N2: a message that is deleted, or never dropped, must be invisible while it waits.
     let sees_messages = || {
         in_link(model, Link::is_bounded, "with a capacity, every message takes up room")
             .or_else(|| reading(|kind| matches!(kind, ExprKind::Inbox), "a property or bound reads an inbox"))
     };
+    // D3, N2: its delivery or loss may be all that keeps a state from rest.
     let sees_rest = || {
         property(&[PropertyKind::Quiescent], "it would change which states are at rest")
             .or_else(|| idle("it would change when idle actions run"))
     };
+    // P13, D1: runs are kept only up to stuttering, and their branching is not kept.
     let sees_order = || {
         property(&[PropertyKind::Ctl], "`ctl` sees the order of steps")
             .or_else(|| {
@@ -84,6 +87,7 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
                 unless(actors <= por::MAX_INSTANCES, &format!("there are more than {} instances", por::MAX_INSTANCES))
             })
             .or_else(sees_order)
+            // P8: whether a step is cut must not depend on the others' steps.
             .or_else(|| {
                 let shared = model.bounds.iter().find(|bound| !is_per_instance(model, &bound.expr))?;
                 Some(Obstacle::at(
@@ -95,6 +99,7 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
             .or_else(sees_order)
             .or_else(sees_messages)
             .or_else(|| sees_rest().filter(|_| network.any(Link::is_set))),
+        // N1: only here can a message wait for ever without holding up another.
         Reduction::Drops => unless(
             sends && network.all(|link| !link.keeps_order() && link.can_lose()),
             "the network is not `unordered lossy`",
@@ -105,7 +110,7 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
     }
 }
 
-/// What makes it depend on the interleaving whether a fair step is enabled.
+/// P14: what makes it depend on the interleaving whether a fair step is enabled.
 fn fairness_obstacle(model: &Model) -> Option<Obstacle> {
     let why = |what: &str| format!("with {what}, the fairness of `ltl` depends on the order of steps");
     let loses_unseen = |link: &Link| link.can_lose() && (link.keeps_order() || model.facts.can_refuse);

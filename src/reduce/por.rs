@@ -1,7 +1,7 @@
 //! Partial-order reduction: in each state, take only the steps of a small closed set of instances (Valmari's stubborn sets).
 //!
 //! Whom an instance may still send to is learnt from the steps seen so far. If such a fact grows after a state was
-//! reduced by it, the search is stale and starts again. P1 to P11 name the arguments in docs/reductions.md.
+//! reduced by it, the search is stale and starts again. P1 to P14 name the arguments in docs/reductions.md.
 
 use super::control::Controls;
 use crate::model::{Delivery, Fairness, FaultKind, Link};

@@ -4,7 +4,8 @@ use super::diagram::Diagram;
 use crate::describe;
 use crate::load::Loaded;
 use crate::model::{Hook, Reaction, Trigger};
-use crate::outcome::{Report, Trace};
+use crate::outcome::{Report, Step, Trace};
+use crate::semantics::Transition;
 use crate::source::Span;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
@@ -21,13 +22,40 @@ pub fn html(reports: &[Report]) -> String {
 
 fn report(report: &Report) -> Json {
     let properties = report.properties.iter().map(|property| {
-        let trace = property.trace.as_ref().map(trace);
-        json!({ "name": property.name, "kind": property.kind, "verdict": property.verdict, "remark": property.remark(),
-                "description": property.description, "expected": property.expected, "trace": trace })
+        json!({
+            "name": property.name,
+            "kind": property.kind,
+            "verdict": property.verdict,
+            "remark": property.remark(),
+            "description": property.description,
+            "expected": property.expected,
+            "trace": property.trace.as_ref().map(trace),
+        })
     });
-    let plain = |text: String| anstream::adapter::strip_str(&text).to_string().trim().to_owned();
-    json!({ "file": report.file, "setup": report.setup(), "summary": plain(report.summary()), "properties": properties.collect_vec(),
-            "inferred": report.proof.iter().flat_map(|proof| &proof.inferred).collect_vec(), "warnings": report.warnings, "files": files(&report.model), "ran": report.ran })
+    json!({
+        "file": report.file,
+        "setup": report.setup(),
+        "summary": anstream::adapter::strip_str(&report.summary()).to_string().trim(),
+        "properties": properties.collect_vec(),
+        "inferred": report.proof.iter().flat_map(|proof| &proof.inferred).collect_vec(),
+        "warnings": report.warnings,
+        "files": files(&report.model),
+        "ran": report.ran,
+    })
+}
+
+/// Adds what a step does to the row of the state that it leads to.
+fn add_step(row: &mut Json, step: &Step, transition: Option<&Transition>) {
+    let changes = step.changes.iter().map(|(name, value)| format!("{name} = {value}"));
+    let lost = step.lost.iter().map(|send| format!("lost: {send}"));
+    let emits = step.emits.iter().map(|message| format!("emits {message}"));
+    row["kind"] = step.kind.into();
+    row["headline"] = step.headline().into();
+    row["label"] = step.brief().into();
+    row["changes"] = changes.chain(lost).chain(emits).collect();
+    row["lane"] = transition.map(|step| step.label.instance).into();
+    row["sites"] = transition.iter().flat_map(|step| step.sites.clone()).collect();
+    row["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
 }
 
 fn trace(trace: &Trace) -> Json {
@@ -36,32 +64,33 @@ fn trace(trace: &Trace) -> Json {
     };
     let first = run.steps.len().saturating_sub(MAX_STEPS);
     let states = run.states();
+    let instances = 0..model.typed.instances.len();
     let Diagram { flights, in_flight } = Diagram::of(model, run, first);
-    let rows = in_flight.into_iter().zip(first..).map(|(in_flight, row)| {
-        let changed = (0..states[row].locals.len()).filter(|&instance| row == first || states[row].locals[instance] != states[row - 1].locals[instance]);
-        let values = changed.filter(|&instance| !states[row].locals[instance].is_empty()).map(|instance| json!([instance, describe::variables(model, states[row], instance)]));
-        let mut shown = json!({ "number": row, "values": values.collect_vec(), "inFlight": in_flight, "kind": "start", "sites": [] });
-        if row > first {
-            let step = &trace.steps[row - 1];
-            let transition = run.steps[row - 1].as_ref();
-                        let changes = step.changes.iter().map(|(name, value)| format!("{name} = {value}"));
-            let lost = step.lost.iter().map(|send| format!("lost: {send}"));
-            let emits = step.emits.iter().map(|message| format!("emits {message}"));
-            shown["kind"] = step.kind.into();
-            shown["headline"] = step.headline().into();
-            shown["label"] = step.brief().into();
-            shown["changes"] = changes.chain(lost).chain(emits).collect();
-            shown["lane"] = transition.map(|step| step.label.instance).into();
-            shown["sites"] = transition.iter().flat_map(|step| step.sites.clone()).collect();
-            shown["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
+    let rows = in_flight.into_iter().zip(first..).map(|(in_flight, number)| {
+        let state = states[number];
+        let is_new = |instance: usize| number == first || state.locals[instance] != states[number - 1].locals[instance];
+        let changed = instances.clone().filter(|&instance| is_new(instance) && !state.locals[instance].is_empty());
+        let values =
+            changed.map(|instance| json!([instance, describe::variables(model, state, instance)])).collect_vec();
+        let mut row =
+            json!({ "number": number, "values": values, "inFlight": in_flight, "kind": "start", "sites": [] });
+        if number > first {
+            add_step(&mut row, &trace.steps[number - 1], run.steps[number - 1].as_ref());
         }
-        shown
+        row
     });
-    let lanes = (0..model.typed.instances.len()).map(|instance| {
-        let is_drawn = !model.typed.actor_of(instance).is_monitor() && !states[states.len() - 1].locals[instance].is_empty();
-        json!({ "name": if model.typed.actor_of(instance).unnamed { "state".into() } else { model.typed.instance_name(instance) }, "drawn": is_drawn })
+    let lanes = instances.clone().map(|instance| {
+        let actor = model.typed.actor_of(instance);
+        let name = if actor.unnamed { "state".into() } else { model.typed.instance_name(instance) };
+        json!({ "name": name, "drawn": !actor.is_monitor() && !states[states.len() - 1].locals[instance].is_empty() })
     });
-    json!({ "notes": trace.explanation, "lanes": lanes.collect_vec(), "rows": rows.collect_vec(), "flights": flights, "loopStart": trace.loop_start })
+    json!({
+        "notes": trace.explanation,
+        "lanes": lanes.collect_vec(),
+        "rows": rows.collect_vec(),
+        "flights": flights,
+        "loopStart": trace.loop_start,
+    })
 }
 
 /// Each file as pieces of text, with the innermost site that each is part of, and whether it matters if that never runs.

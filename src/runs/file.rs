@@ -22,7 +22,7 @@ struct File<T> {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry<T> {
+pub struct Entry<T> {
     model: String,
     /// These three hold only what differed from the model's file.
     #[serde(default)]
@@ -43,7 +43,7 @@ pub(super) struct Entry<T> {
 
 /// The parts of a [`Trace`] that replay reads.
 #[derive(Debug, Default, Deserialize)]
-pub(super) struct Claims {
+pub struct Claims {
     pub initial: IndexMap<String, String>,
     #[serde(default)]
     pub in_flight: Vec<String>,

@@ -5,6 +5,7 @@ mod claim;
 mod file;
 mod follow;
 mod replay;
+mod retrace;
 
 pub use by_hand::ByHand;
 pub use file::Recording;

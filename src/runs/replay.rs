@@ -3,26 +3,23 @@
 use super::claim::Claim;
 use super::file::{Claims, Contents, Entry, Recording};
 use super::follow::Follower;
+use super::retrace::{Retraced, Retracer};
 use crate::describe;
 use crate::engine::Options;
 use crate::eval::Builtin;
-use crate::goals::{Plan, Subject, require_finite, select};
-use crate::limits::{Budget, GaveUp};
+use crate::goals::{Plan, require_finite, select};
+use crate::limits::Budget;
 use crate::load::{Diagnostics, Loaded, Settings};
 use crate::model::{Params, PropertyKind};
 use crate::outcome::{Judgement, Note, Report, RowKind, Verdict};
 use crate::replay::Replayer;
-use crate::semantics::{Run, State, StepKind, Target, Transition};
+use crate::semantics::StepKind;
 use crate::source::Diagnostic;
 use crate::system::System;
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 use std::path::Path;
 
 const DEFAULT_STATES: u64 = 5_000_000;
-
-/// How many other steps a note offers.
-const MAX_OFFERED: usize = 8;
 
 impl Recording {
     /// Replays it against the model at `path`, and gives a report for each trace. A trace brings the params and the
@@ -234,184 +231,4 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
         }
     }
     Ok(report)
-}
-
-/// The run that gets furthest.
-struct Retraced {
-    run: Run,
-    /// How it shows what the trace showed, if it does.
-    shows: Option<Vec<Note>>,
-    /// Where it first differs from the trace.
-    notes: Vec<Note>,
-}
-
-/// Depth-first search through the steps that have the trace's labels, those most like its own first.
-struct Retracer<'a> {
-    model: &'a Loaded,
-    replayer: Replayer<'a>,
-    plan: &'a Plan,
-    entry: &'a Entry<Claims>,
-    max_states: u64,
-}
-
-/// A step, or rest, with how it differs from the saved one.
-type Choice = (Option<Transition>, Vec<String>);
-
-impl Retracer<'_> {
-    /// Whether the effects must be the same too. A test is about nothing else.
-    fn is_strict(&self) -> bool {
-        !matches!(self.entry.verdict, Verdict::Violated | Verdict::Holds)
-    }
-
-    /// The initial states that differ least from the saved one. Variables that have come or gone do not count.
-    fn starts(&mut self) -> Result<Vec<State>, GaveUp> {
-        let model = self.model;
-        let saved = &self.entry.trace;
-        let mut nearest = Vec::new();
-        let mut least = usize::MAX;
-        self.replayer.find_start(|_, start| {
-            let Target::State(state) = start else { return Ok(None) };
-            let variables = describe::all_variables(model, &state);
-            let distance = variables
-                .iter()
-                .filter(|(name, value)| saved.initial.get(*name).is_some_and(|own| own != *value))
-                .count()
-                + usize::from(
-                    !state
-                        .mail
-                        .iter()
-                        .map(|mail| describe::envelope(model, mail).to_string())
-                        .eq(saved.in_flight.iter().cloned()),
-                );
-            if distance < least {
-                nearest = Vec::new();
-                least = distance;
-            }
-            nearest.extend((distance == least).then_some(state));
-            Ok((distance == 0 && variables.keys().all(|name| saved.initial.contains_key(name))).then_some(()))
-        })?;
-        Ok(if least > 0 && self.is_strict() { Vec::new() } else { nearest })
-    }
-
-    /// The likeliest comes last.
-    fn choices(&mut self, claim: &Claim, state: &State) -> Result<Vec<Choice>, GaveUp> {
-        let model = self.model;
-        let transitions = self.replayer.transitions(state)?;
-        let actors = claim.actors(self.model);
-        if claim.kind == Some(StepKind::Rest) {
-            return Ok(Vec::from_iter((!transitions.iter().any(|step| step.stirs())).then_some((None, Vec::new()))));
-        }
-        let named = transitions.into_iter().filter(|step| {
-            actors[step.label.instance] && claim.allows(step.label.kind) && claim.names(model, &step.label)
-        });
-        let named =
-            named.map(|step| (claim.differences(model, state, &step), claim.unlisted(model, state, &step), step));
-        let ranked = named
-            .filter(|(differences, ..)| differences.is_empty() || !self.is_strict())
-            .sorted_by_key(|(differences, unlisted, _)| differences.len() + unlisted);
-        Ok(ranked.rev().map(|(differences, _, step)| (Some(step), differences)).collect())
-    }
-
-    /// How the run, as far as it goes, shows what the trace showed.
-    fn shows(&mut self, run: &mut Run, before: Option<&State>) -> Result<Option<Vec<Note>>, GaveUp> {
-        let saved = &self.entry.trace;
-        let is_whole = run.steps.len() == self.entry.trace.steps.len();
-        let Some(state) = run.last().cloned() else { return Ok(None) };
-        let target =
-            run.steps.last().and_then(Option::as_ref).map_or(Target::State(state.clone()), |step| step.target.clone());
-        let typed = &self.model.typed;
-        let goal = Subject::named(typed, &self.entry.name).and_then(|subject| self.plan.goal(subject));
-        match (goal, self.plan.temporal().next().map(|(id, formula)| (&typed.properties[id], formula))) {
-            _ if self.is_strict() => Ok((is_whole && matches!(target, Target::State(_))).then(Vec::new)),
-            (Some(goal), _) => {
-                let is_witness = self.plan.is_witness(goal);
-                let by_step = self.replayer.in_target(goal, &target, before)?;
-                if by_step.is_some() || !matches!(target, Target::State(_)) || is_witness && !is_whole {
-                    Ok(by_step)
-                } else {
-                    self.replayer.in_state(goal, &state)
-                }
-            }
-            (None, Some((property, formula)))
-                if is_whole && property.kind == PropertyKind::Ltl && matches!(target, Target::State(_)) =>
-            {
-                run.loop_start = saved.loop_start.filter(|&start| *run.states()[start] == state);
-                let shown = self.replayer.ltl_notes(property, formula, self.plan.first_atom, run)?;
-                run.loop_start = run.loop_start.filter(|_| shown.is_some());
-                Ok(shown)
-            }
-            _ => Ok(None),
-        }
-    }
-
-    fn noted(&self, difference: &Option<(usize, String)>) -> Vec<Note> {
-        difference
-            .iter()
-            .map(|(at, how)| describe::note(self.model, format!("step {} is not as it was: {how}", at + 1), None))
-            .collect()
-    }
-
-    fn retrace(&mut self) -> Result<Retraced, GaveUp> {
-        let saved = &self.entry.trace;
-        let mut seen = FxHashSet::default();
-        let mut best = Retraced { run: Run::starting(None), shows: None, notes: Vec::new() };
-        for start in self.starts()? {
-            // For each step of the run, and one more: the choices still to try. Also the first difference on the way.
-            let mut run = Run::starting(Some(start));
-            let mut pending = Vec::<Vec<Choice>>::new();
-            let mut difference = None::<(usize, String)>;
-            loop {
-                let at = run.steps.len();
-                let before = at.checked_sub(1).and_then(|at| run.state_after(at)).cloned();
-                let state = run.last().cloned();
-                let entered =
-                    saved.loop_start.filter(|&start| start <= at).and_then(|start| run.state_after(start).cloned());
-                let is_dead_end =
-                    run.steps.last().is_some_and(|step| step.as_ref().is_some_and(|step| step.state().is_none()));
-                let is_new = is_dead_end || seen.insert((at, state.clone(), entered, before.clone()));
-                if seen.len() as u64 > self.max_states {
-                    return Err(GaveUp::too_many_states(self.max_states));
-                } else if is_new && let Some(notes) = self.shows(&mut run, before.as_ref())? {
-                    return Ok(Retraced { run, shows: Some(notes), notes: self.noted(&difference) });
-                }
-                let next = saved.steps.get(at).zip(state).filter(|_| is_new && !is_dead_end);
-                pending.push(next.map_or(Ok(Vec::new()), |(claim, state)| self.choices(claim, &state))?);
-                if pending[at].is_empty() && (best.run.initial.is_none() || at > best.run.steps.len()) {
-                    best = Retraced { run: run.clone(), shows: None, notes: self.noted(&difference) };
-                }
-                while pending.pop_if(|choices| choices.is_empty()).is_some() {}
-                let Some((step, differences)) = pending.last_mut().and_then(Vec::pop) else { break };
-                run.steps.truncate(pending.len() - 1);
-                difference = difference
-                    .filter(|(at, _)| *at < run.steps.len())
-                    .or((!differences.is_empty()).then(|| (run.steps.len(), differences.join("; "))));
-                run.steps.push(step);
-            }
-        }
-        Ok(best)
-    }
-
-    /// What can happen in place of a step.
-    fn instead(&mut self, claim: &Claim, state: &State) -> Option<Note> {
-        let model = self.model;
-        let transitions = self.replayer.transitions(state).ok()?;
-        let actors = claim.actors(self.model);
-        let own = transitions
-            .iter()
-            .filter(|step| if claim.kind == Some(StepKind::Rest) { step.stirs() } else { actors[step.label.instance] })
-            .collect_vec();
-        let text = match own.iter().find(|step| claim.allows(step.label.kind) && claim.names(model, &step.label)) {
-            Some(step) => format!("that step is possible, but {}", claim.differences(model, state, step).join("; ")),
-            None if own.is_empty() => format!("but {} can take no step", claim.actor.as_deref()?),
-            None => format!(
-                "possible instead: {}",
-                own.iter()
-                    .map(|step| describe::labelled(model, &step.label).headline())
-                    .unique()
-                    .take(MAX_OFFERED)
-                    .join("; ")
-            ),
-        };
-        Some(describe::note(model, text, None))
-    }
 }

@@ -26,5 +26,5 @@ pub use query::{Address, Encoding, Goal, Query, Snapshot, Witness};
 #[cfg(test)]
 pub use query::{Observed, RealStep};
 pub use solver::{Answer, Brand, Solver};
-pub use step::{Step, steps};
+pub use step::{StepCase, steps};
 pub use world::{Mode, Unsupported};

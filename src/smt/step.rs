@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 /// A kind of step, for any instance and any values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum StepCase {
     /// The making of an initial state.
     Init,
     Action(usize),
@@ -33,9 +33,11 @@ pub enum Step {
 }
 
 /// Every kind of step that can occur for some values of the `open` params.
-pub fn steps(model: &Program, open: &Params) -> Vec<Step> {
-    let mut steps =
-        (0..model.rules.len()).filter(|&rule| model.rules[rule].fairness().is_some()).map(Step::Action).collect_vec();
+pub fn steps(model: &Program, open: &Params) -> Vec<StepCase> {
+    let mut steps = (0..model.rules.len())
+        .filter(|&rule| model.rules[rule].fairness().is_some())
+        .map(StepCase::Action)
+        .collect_vec();
     for route @ (sender, receiver, tag) in super::network::routes(model) {
         let takes = |&rule: &usize| match &model.rules[rule].trigger {
             Trigger::Message { reaction, pattern, from } => {
@@ -50,44 +52,44 @@ pub fn steps(model: &Program, open: &Params) -> Vec<Step> {
                 .filter(takes)
                 .map(Some)
                 .chain([None])
-                .map(|rule| Step::Deliver(route, rule)),
+                .map(|rule| StepCase::Deliver(route, rule)),
         );
         let may_crash = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.actor == sender);
         steps.extend(
             (!model.reliable[tag] && (model.network.link(sender, receiver).can_lose() || may_crash))
-                .then_some(Step::Drop(route)),
+                .then_some(StepCase::Drop(route)),
         );
     }
-    steps.into_iter().chain((0..model.faults.len()).map(Step::Fault)).collect()
+    steps.into_iter().chain((0..model.faults.len()).map(StepCase::Fault)).collect()
 }
 
-/// The arguments of `Step::Call`.
+/// The arguments of `StepCase::Call`.
 pub fn parameters(w: &super::world::World, function: usize) -> Vec<Sym> {
     let declared = &w.model.functions[function];
     let name = |at: usize| w.t.name(Origin::Argument { function, at }, format!("argument.{}", declared.body.frame[at]));
     declared.params.iter().enumerate().map(|(at, ty)| w.unknown(name(at), &[], ty)).collect()
 }
 
-impl Step {
+impl StepCase {
     pub fn describe(self, model: &Program) -> (String, Option<Span>) {
         let actor = |actor: usize| &model.actors[actor].sort.name;
         let message = |(sender, receiver, tag): (usize, usize, usize)| {
             format!("{} from {} to {}", model.message.variants()[tag].name, actor(sender), actor(receiver))
         };
         match self {
-            Step::Init => ("the initial states".into(), None),
-            Step::Action(rule) => (format!("the action {}", model.rules[rule].name), Some(model.rules[rule].span)),
-            Step::Deliver(route, rule) => {
+            StepCase::Init => ("the initial states".into(), None),
+            StepCase::Action(rule) => (format!("the action {}", model.rules[rule].name), Some(model.rules[rule].span)),
+            StepCase::Deliver(route, rule) => {
                 (format!("the delivery of {}", message(route)), rule.map(|rule| model.rules[rule].span))
             }
-            Step::Drop(route) => (format!("the loss of {}", message(route)), None),
-            Step::Fault(fault) => (
+            StepCase::Drop(route) => (format!("the loss of {}", message(route)), None),
+            StepCase::Fault(fault) => (
                 format!("a {:?} of {}", model.faults[fault].kind, actor(model.faults[fault].actor)).to_lowercase(),
                 Some(model.faults[fault].span),
             ),
-            Step::Stay => ("the properties themselves".into(), None),
-            Step::Laws => ("the laws".into(), None),
-            Step::Call(function) => {
+            StepCase::Stay => ("the properties themselves".into(), None),
+            StepCase::Laws => ("the laws".into(), None),
+            StepCase::Call(function) => {
                 (format!("the function {}", model.functions[function].name), Some(model.functions[function].span))
             }
         }
@@ -270,15 +272,15 @@ impl Exec<'_, '_> {
         Ok((t.sum(down.iter().map(|piece| w.card(piece))), t.sum(allowed)))
     }
 
-    pub fn take(&mut self, step: Step) -> Encoded<()> {
+    pub fn take(&mut self, step: StepCase) -> Encoded<()> {
         let w = self.w;
         let t = &self.w.t;
         let model = self.w.model;
         match step {
-            Step::Init => self.start(),
-            Step::Stay | Step::Laws => Ok(()),
-            Step::Deliver(route, rule) => self.deliver(route, rule),
-            Step::Drop(route) => {
+            StepCase::Init => self.start(),
+            StepCase::Stay | StepCase::Laws => Ok(()),
+            StepCase::Deliver(route, rule) => self.deliver(route, rule),
+            StepCase::Drop(route) => {
                 let picked = self.pick(route)?;
                 self.assume(if model.network.link(route.0, route.1).can_lose() {
                     TRUE
@@ -288,7 +290,7 @@ impl Exec<'_, '_> {
                 self.remove(TRUE, picked);
                 Ok(())
             }
-            Step::Action(id) => {
+            StepCase::Action(id) => {
                 let rule = &model.rules[id];
                 let this = self.some_instance("self", model.rules[id].actor);
                 self.enter(this);
@@ -305,7 +307,7 @@ impl Exec<'_, '_> {
                 self.test(&rule.guard).map(|guard| self.assume(guard))?;
                 self.execute(rule).and_then(|()| self.finish(&before))
             }
-            Step::Fault(id) => {
+            StepCase::Fault(id) => {
                 let fault = &model.faults[id];
                 let this = self.some_instance("self", model.faults[id].actor);
                 let (down, allowed) = self.crashes(fault.actor)?;
@@ -330,7 +332,7 @@ impl Exec<'_, '_> {
                 self.leave(TRUE, &before);
                 self.take_effects(Some(this), false)
             }
-            Step::Call(id) => {
+            StepCase::Call(id) => {
                 let function = &model.functions[id];
                 let args = parameters(w, id);
                 self.frame = args.iter().cloned().enumerate().collect();

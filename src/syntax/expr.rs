@@ -2,7 +2,7 @@
 
 use super::ast::{Arg, Arm, BinaryOp, Binder, Expr, ExprKind, FoldKind, Name, Pattern, PatternKind};
 use super::input::{Input, Parsed, Role, clause, expect, failure, list, name, optional_list, upper_name};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use crate::source::Diagnostic;
 use nom::Parser;
 use nom::sequence::{delimited, preceded, terminated};
@@ -115,7 +115,7 @@ fn operand(start: Input) -> Parsed<Expr> {
     };
     match start.token().text {
         "!" => prefix(Level::Unary, ExprKind::Not),
-        "-" if after.token().kind == Kind::Number => number(start),
+        "-" if after.token().kind == TokenKind::Number => number(start),
         "-" => prefix(Level::Unary, ExprKind::Negate),
         "any" => prefix(Level::Range, ExprKind::Any),
         "forall" | "exists" => {
@@ -131,7 +131,7 @@ fn number(start: Input) -> Parsed<Expr> {
     let digits = if start.at("-") { start.next() } else { start };
     let rest = digits.next();
     match format!("{}{}", if start.at("-") { "-" } else { "" }, digits.token().text).parse() {
-        _ if rest.token().adjacent && rest.token().kind == Kind::Word => {
+        _ if rest.token().adjacent && rest.token().kind == TokenKind::Word => {
             Err(failure(Diagnostic::error(rest.next().since(start), "a number has decimal digits only")))
         }
         Ok(value) => node(start, rest, ExprKind::Int(value)),
@@ -150,7 +150,7 @@ pub fn postfix(start: Input) -> Parsed<Expr> {
         } else if input.at("[") {
             let (rest, index) = terminated(subscript, expect("]")).parse(after)?;
             (rest, ExprKind::Index(boxed, Box::new(index)))
-        } else if after.token().kind == Kind::Number {
+        } else if after.token().kind == TokenKind::Number {
             (after.next(), ExprKind::Field(boxed, Name { text: after.token().text.into(), span: after.token().span }))
         } else {
             name(after).map(|(rest, name)| (rest, ExprKind::Field(boxed, name)))?
@@ -184,7 +184,7 @@ pub fn argument(input: Input) -> Parsed<Arg<Expr>> {
 fn primary(start: Input) -> Parsed<Expr> {
     let after = start.next();
     let (rest, kind) = match start.token().text {
-        _ if start.token().kind == Kind::Number => return number(start),
+        _ if start.token().kind == TokenKind::Number => return number(start),
         "true" | "false" => (after, ExprKind::Bool(start.at("true"))),
         "self" => (after, ExprKind::This),
         "(" => match list(")", expr)(after)? {
@@ -310,14 +310,14 @@ fn simple_pattern(start: Input) -> Parsed<Pattern> {
     let (rest, kind) = match start.token().text {
         "_" => (start.next(), PatternKind::Wild),
         "true" | "false" => literal(primary(start)?),
-        _ if digits.token().kind == Kind::Number => literal(number(start)?),
+        _ if digits.token().kind == TokenKind::Number => literal(number(start)?),
         "(" => match list(")", pattern)(start.next())? {
             (rest, mut items) if items.len() == 1 => (rest, items.remove(0).kind),
             (rest, items) => (rest, PatternKind::Tuple(items)),
         },
         _ if start.at_upper() => named_pattern(start)?,
         _ if start.at_name() => name.map(PatternKind::Bind).parse(start)?,
-        _ => return Err(start.expected(if start.token().kind == Kind::Word { "a name" } else { "a pattern" })),
+        _ => return Err(start.expected(if start.token().kind == TokenKind::Word { "a name" } else { "a pattern" })),
     };
     Ok((rest, Pattern { kind, span: rest.since(start) }))
 }

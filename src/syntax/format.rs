@@ -1,7 +1,7 @@
 //! The one layout of `.act` text. As in gofmt, the author says where lines break, and the formatter does the rest.
 
 use super::input::{Context, Input, Role};
-use super::lexer::{self, Kind, Token};
+use super::lexer::{self, Token, TokenKind};
 use super::{Text, decl};
 use crate::source::{Diagnostic, with_stack};
 
@@ -176,7 +176,7 @@ fn lay_out(pieces: &[Piece], closers: &[usize]) -> String {
     for (at, piece) in pieces.iter().enumerate() {
         let last = &pieces[at.saturating_sub(1)];
         let is_block = piece.has_role(&[Role::Block, Role::Arms]);
-        let is_end = piece.closes() || piece.token.kind == Kind::End;
+        let is_end = piece.closes() || piece.token.kind == TokenKind::End;
         let is_item =
             piece.has_role(&[Role::Item, Role::Arm]) || !frame.holds_items && (last.opens() || last.is(&[","]));
         let indent = match frame.item_line {

@@ -1,7 +1,7 @@
 //! Tokens as nom's input, with the parser's error type, its nesting limit and its recovery.
 
 use super::ast::Name;
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use crate::source::{Diagnostic, Span};
 use nom::Parser;
 use std::cell::{Cell, RefCell};
@@ -87,7 +87,7 @@ impl Context {
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    /// Ends with `Kind::End`, which is never consumed.
+    /// Ends with `TokenKind::End`, which is never consumed.
     tokens: &'a [Token<'a>],
     at: usize,
     pub context: &'a Context,
@@ -128,11 +128,11 @@ impl<'a> Input<'a> {
     }
 
     pub fn at_end(self) -> bool {
-        self.token().kind == Kind::End
+        self.token().kind == TokenKind::End
     }
 
     pub fn at_name(self) -> bool {
-        self.token().kind == Kind::Word && !is_reserved(self.token().text)
+        self.token().kind == TokenKind::Word && !is_reserved(self.token().text)
     }
 
     pub fn at_upper(self) -> bool {
@@ -248,7 +248,7 @@ pub fn lower_name(input: Input) -> Parsed<Name> {
 
 pub fn string(input: Input) -> Parsed<String> {
     let token = input.token();
-    if token.kind != Kind::String {
+    if token.kind != TokenKind::String {
         return Err(input.expected("a string in double quotes"));
     }
     let pieces = token.text[1..token.text.len() - 1].split("\\\\").map(|piece| piece.replace("\\\"", "\""));

@@ -10,7 +10,7 @@ use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
     String,
@@ -20,7 +20,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     pub span: Span,
     pub starts_line: bool,
@@ -52,14 +52,14 @@ fn symbol(text: &str) -> IResult<&str, &str> {
     }
 }
 
-fn token(text: &str) -> IResult<&str, Kind> {
+fn token(text: &str) -> IResult<&str, TokenKind> {
     let escape = recognize((char('\\'), nom::character::complete::none_of("\n")));
     let string = (char('"'), many0_count(alt((is_not("\"\\\n"), escape))), char('"'));
     alt((
-        value(Kind::Number, digit1),
-        value(Kind::Word, take_while1(|c: char| c.is_ascii_alphanumeric() || c == '_')),
-        value(Kind::String, string),
-        value(Kind::Symbol, symbol),
+        value(TokenKind::Number, digit1),
+        value(TokenKind::Word, take_while1(|c: char| c.is_ascii_alphanumeric() || c == '_')),
+        value(TokenKind::String, string),
+        value(TokenKind::Symbol, symbol),
     ))
     .parse(text)
 }
@@ -97,7 +97,14 @@ pub fn tokens(source: Text<'_>) -> Result<Vec<Token<'_>>, Vec<Diagnostic>> {
         let start = offset(rest);
         let Some(first) = rest.chars().next() else {
             let end = source.text.trim_end().len();
-            tokens.push(Token { kind: Kind::End, text: "", span: source.span(end, end), starts_line, adjacent, doc });
+            tokens.push(Token {
+                kind: TokenKind::End,
+                text: "",
+                span: source.span(end, end),
+                starts_line,
+                adjacent,
+                doc,
+            });
             break;
         };
         if let Ok((after, kind)) = token(rest) {

@@ -17,7 +17,7 @@ pub fn statements(input: Input) -> Parsed<Block> {
 }
 
 fn starts_statement(input: Input) -> bool {
-    input.token().kind == super::lexer::Kind::Word && !input.at("else")
+    input.token().kind == super::lexer::TokenKind::Word && !input.at("else")
 }
 
 fn statement(start: Input) -> Parsed<Stmt> {
@@ -103,7 +103,7 @@ fn assignment_or_call(start: Input) -> Parsed<StmtKind> {
             let error = Diagnostic::error(place.span, "this is not a statement");
             let error = match &place.kind {
                 ExprKind::Name(word)
-                    if !input.token().starts_line && input.token().kind == super::lexer::Kind::Word =>
+                    if !input.token().starts_line && input.token().kind == super::lexer::TokenKind::Word =>
                 {
                     error.suggest(
                         word,

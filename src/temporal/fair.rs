@@ -1,7 +1,7 @@
 //! Fair cycles in the product of a graph and an acceptor (Emerson and Lei's refinement for strong fairness).
 
 use super::scc::{Components, Numbers, Point, shortest_path};
-use super::{Cover, Duty, Graph, Node, Path, SINK};
+use super::{Cover, FairnessLabel, Graph, Node, Path, SINK};
 use crate::limits::{Budget, GaveUp};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
@@ -30,7 +30,7 @@ struct Arc {
     target: usize,
     /// Which of its source's edges it follows.
     edge: usize,
-    duty: Duty,
+    fairness: FairnessLabel,
     promises: u32,
 }
 
@@ -39,8 +39,8 @@ struct Arc {
 struct Unfolded {
     points: IndexSet<Point, FxBuildHasher>,
     arcs: Vec<Arc>,
-    enabled: Vec<Duty>,
-    /// Where each point's arcs and enabled duties end.
+    enabled: Vec<FairnessLabel>,
+    /// Where each point's arcs and enabled labels end.
     ends: Vec<(usize, usize)>,
 }
 
@@ -53,7 +53,7 @@ impl Unfolded {
         &self.arcs[self.starts(point).0..self.ends[point].0]
     }
 
-    fn enabled(&self, point: usize) -> &[Duty] {
+    fn enabled(&self, point: usize) -> &[FairnessLabel] {
         &self.enabled[self.starts(point).1..self.ends[point].1]
     }
 }
@@ -63,20 +63,20 @@ impl Unfolded {
 struct Debts {
     /// `None` before the first arc.
     promises: Option<Vec<u32>>,
-    taken: FxHashSet<Duty>,
-    /// In how many of the points each duty is enabled.
-    enabled: FxHashMap<Duty, usize>,
+    taken: FxHashSet<FairnessLabel>,
+    /// In how many of the points each fairness is enabled.
+    enabled: FxHashMap<FairnessLabel, usize>,
     points: usize,
 }
 
 impl Debts {
-    fn add_point(&mut self, enabled: &[Duty]) {
+    fn add_point(&mut self, enabled: &[FairnessLabel]) {
         self.points += 1;
-        enabled.iter().for_each(|&duty| *self.enabled.entry(duty).or_default() += 1);
+        enabled.iter().for_each(|&fairness| *self.enabled.entry(fairness).or_default() += 1);
     }
 
-    fn add_arc(&mut self, duty: Duty, promises: &[u32]) {
-        self.taken.insert(duty);
+    fn add_arc(&mut self, fairness: FairnessLabel, promises: &[u32]) {
+        self.taken.insert(fairness);
         self.promises.get_or_insert_with(|| promises.to_vec()).retain(|promise| promises.contains(promise));
     }
 
@@ -84,10 +84,11 @@ impl Debts {
         self.promises.as_ref().is_some_and(Vec::is_empty)
     }
 
-    fn owed(&self) -> impl Iterator<Item = Duty> {
-        let is_due =
-            |duty: Duty, count: usize| !self.taken.contains(&duty) && (duty.is_strong() || count == self.points);
-        self.enabled.iter().filter(move |(duty, count)| is_due(**duty, **count)).map(|(duty, _)| *duty)
+    fn owed(&self) -> impl Iterator<Item = FairnessLabel> {
+        let is_due = |fairness: FairnessLabel, count: usize| {
+            !self.taken.contains(&fairness) && (fairness.is_strong() || count == self.points)
+        };
+        self.enabled.iter().filter(move |(fairness, count)| is_due(**fairness, **count)).map(|(fairness, _)| *fairness)
     }
 }
 
@@ -175,7 +176,7 @@ impl<A: Acceptor> Product<'_, A> {
         for &point in component {
             for (layer, promises) in self.acceptor.turns(point)?.to_vec() {
                 if self.graph.edges(point.node).iter().any(|edge| inside(Point { node: edge.target, layer })) {
-                    debts.add_arc(Duty::NONE, self.acceptor.promises(promises));
+                    debts.add_arc(FairnessLabel::NONE, self.acceptor.promises(promises));
                 }
             }
             if debts.is_accepted() {
@@ -201,10 +202,10 @@ impl<A: Acceptor> Product<'_, A> {
                     .filter(|(_, edge)| inside(Point { node: self.cover.image(edge.target), layer }))
                 {
                     let target = unfolded.points.insert_full(Point { node: edge.target, layer }).0;
-                    unfolded.arcs.push(Arc { target, edge: at, duty: edge.duty, promises });
+                    unfolded.arcs.push(Arc { target, edge: at, fairness: edge.fairness, promises });
                 }
             }
-            enabled.extend(edges.iter().map(|edge| edge.duty).filter(|duty| *duty != Duty::NONE));
+            enabled.extend(edges.iter().map(|edge| edge.fairness).filter(|fairness| *fairness != FairnessLabel::NONE));
             enabled.sort_unstable();
             enabled.dedup();
             unfolded.enabled.append(&mut enabled);
@@ -244,15 +245,15 @@ impl<A: Acceptor> Product<'_, A> {
                 for &point in &part {
                     debts.add_point(unfolded.enabled(point));
                     let inner = unfolded.arcs(point).iter().filter(|arc| places[arc.target] != 0);
-                    inner.for_each(|arc| debts.add_arc(arc.duty, self.acceptor.promises(arc.promises)));
+                    inner.for_each(|arc| debts.add_arc(arc.fairness, self.acceptor.promises(arc.promises)));
                 }
                 part.iter().for_each(|&point| places[point] = 0);
-                let owed: FxHashSet<Duty> = debts.owed().collect();
+                let owed: FxHashSet<FairnessLabel> = debts.owed().collect();
                 if debts.is_accepted() && owed.is_empty() {
                     fair.push(part);
                 } else if debts.is_accepted() {
                     // A cycle can only be fair by staying away from where these are enabled.
-                    part.retain(|&point| !unfolded.enabled(point).iter().any(|duty| owed.contains(duty)));
+                    part.retain(|&point| !unfolded.enabled(point).iter().any(|fairness| owed.contains(fairness)));
                     open.push(part);
                 }
             }
@@ -296,7 +297,7 @@ impl<A: Acceptor> Product<'_, A> {
         let mut here = entry;
         debts.add_point(unfolded.enabled(entry));
         loop {
-            let owed: FxHashSet<Duty> = debts.owed().collect();
+            let owed: FxHashSet<FairnessLabel> = debts.owed().collect();
             let is_paid = debts.is_accepted() && owed.is_empty();
             if is_paid && here == entry {
                 break;
@@ -306,13 +307,14 @@ impl<A: Acceptor> Product<'_, A> {
                     open.iter().any(|promise| !self.acceptor.promises(arc.promises).contains(promise))
                 })
             };
-            let disables =
-                |arc: &Arc| owed.iter().any(|duty| !duty.is_strong() && !unfolded.enabled(arc.target).contains(duty));
+            let disables = |arc: &Arc| {
+                owed.iter().any(|fairness| !fairness.is_strong() && !unfolded.enabled(arc.target).contains(fairness))
+            };
             let helps = |arc: &Arc| {
-                if is_paid { arc.target == entry } else { owed.contains(&arc.duty) || keeps(arc) || disables(arc) }
+                if is_paid { arc.target == entry } else { owed.contains(&arc.fairness) || keeps(arc) || disables(arc) }
             };
             for arc in walk(here, &|point| part_of[point] == part_of[entry], &helps)? {
-                debts.add_arc(arc.duty, self.acceptor.promises(arc.promises));
+                debts.add_arc(arc.fairness, self.acceptor.promises(arc.promises));
                 debts.add_point(unfolded.enabled(arc.target));
                 cycle.push(arc);
                 here = arc.target;

@@ -10,13 +10,13 @@ pub const SINK: Node = 0;
 
 /// What fairness owes to a step: nothing, or a turn for its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Duty(u32);
+pub struct FairnessLabel(u32);
 
-impl Duty {
-    pub const NONE: Duty = Duty(0);
+impl FairnessLabel {
+    pub const NONE: FairnessLabel = FairnessLabel(0);
 
-    pub fn new(class: u32, is_strong: bool) -> Duty {
-        Duty((class + 1) << 1 | u32::from(is_strong))
+    pub fn new(class: u32, is_strong: bool) -> FairnessLabel {
+        FairnessLabel((class + 1) << 1 | u32::from(is_strong))
     }
 
     pub fn is_strong(self) -> bool {
@@ -27,7 +27,7 @@ impl Duty {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub target: Node,
-    pub duty: Duty,
+    pub fairness: FairnessLabel,
 }
 
 #[derive(Clone, Copy, Default)]

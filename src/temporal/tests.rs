@@ -13,13 +13,18 @@ fn random_graph(rng: &mut Rng, cuts: bool) -> Graph {
     let mut graph = Graph::with_nodes(states as usize + 1);
     for node in 1..=states {
         let edge = |rng: &mut Rng| {
-            let duty = [Duty::NONE, Duty::new(0, false), Duty::new(1, false), Duty::new(2, true)][rng.usize(..4)];
-            Edge { target: rng.u32(u32::from(!cuts)..=states), duty }
+            let fairness = [
+                FairnessLabel::NONE,
+                FairnessLabel::new(0, false),
+                FairnessLabel::new(1, false),
+                FairnessLabel::new(2, true),
+            ][rng.usize(..4)];
+            Edge { target: rng.u32(u32::from(!cuts)..=states), fairness }
         };
         let mut edges: Vec<Edge> = (0..rng.usize(..3)).map(|_| edge(rng)).collect();
         edges.extend((node < states).then(|| Edge { target: node + 1, ..edge(rng) }));
-        if edges.iter().all(|edge| edge.duty == Duty::NONE || edge.target == node) {
-            edges.push(Edge { target: node, duty: Duty::NONE });
+        if edges.iter().all(|edge| edge.fairness == FairnessLabel::NONE || edge.target == node) {
+            edges.push(Edge { target: node, fairness: FairnessLabel::NONE });
         }
         let letter = graph.letters.insert_full((0..ATOMS).filter(|_| rng.bool()).collect()).0;
         graph.set(node, letter, &edges);
@@ -53,21 +58,23 @@ fn breaks(formula: &Formula, graph: &Graph, path: &Path) -> bool {
     let length = path.steps.len() + usize::from(path.loop_start.is_none());
     let atom = |atom, position| graph.letters[graph.letter(path.node(position)).unwrap()].contains(atom);
     let is_fair = path.loop_start.is_none_or(|start| {
-        let enabled = |position, duty| graph.edges(path.node(position)).iter().any(|edge| edge.duty == duty);
-        let taken = |duty| {
-            (start..length).any(|position| graph.edges(path.node(position))[path.steps[position].0].duty == duty)
+        let enabled =
+            |position, fairness| graph.edges(path.node(position)).iter().any(|edge| edge.fairness == fairness);
+        let taken = |fairness| {
+            (start..length)
+                .any(|position| graph.edges(path.node(position))[path.steps[position].0].fairness == fairness)
         };
-        let is_owed = |duty: Duty| {
-            if duty.is_strong() {
-                (start..length).any(|at| enabled(at, duty))
+        let is_owed = |fairness: FairnessLabel| {
+            if fairness.is_strong() {
+                (start..length).any(|at| enabled(at, fairness))
             } else {
-                (start..length).all(|at| enabled(at, duty))
+                (start..length).all(|at| enabled(at, fairness))
             }
         };
         path.node(start) == path.end()
-            && [Duty::new(0, false), Duty::new(1, false), Duty::new(2, true)]
+            && [FairnessLabel::new(0, false), FairnessLabel::new(1, false), FairnessLabel::new(2, true)]
                 .into_iter()
-                .all(|duty| taken(duty) || !is_owed(duty))
+                .all(|fairness| taken(fairness) || !is_owed(fairness))
     });
     is_fair && value_on(formula, length, path.loop_start, &atom) == Some(false)
 }
@@ -186,7 +193,10 @@ fn ltl_agrees_with_spot() {
             graph.set(
                 node,
                 letter,
-                &successors(node).into_iter().map(|target| Edge { target, duty: Duty::NONE }).collect::<Vec<_>>(),
+                &successors(node)
+                    .into_iter()
+                    .map(|target| Edge { target, fairness: FairnessLabel::NONE })
+                    .collect::<Vec<_>>(),
             );
         }
         graph.initial = initial;

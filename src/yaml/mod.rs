@@ -11,7 +11,7 @@ use tree::Node;
 
 /// What the top level of a spec, or one of its `runs`, says about how to check.
 #[derive(Clone, Default)]
-pub struct Run {
+pub struct RunSpec {
     pub name: Option<String>,
     pub params: Vec<Constant>,
     pub network: Option<Decl>,
@@ -30,8 +30,8 @@ pub struct Spec {
     pub has_model: bool,
     /// What YAML's `True`, `False` and `Null` mean, for a model that has no such names of its own.
     pub literals: Vec<Constant>,
-    pub top: Run,
-    pub runs: Vec<Run>,
+    pub top: RunSpec,
+    pub runs: Vec<RunSpec>,
 }
 
 /// Whether a path is named like a spec.
@@ -59,7 +59,7 @@ pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
             }
             "runs" => {
                 for node in reader.items(value) {
-                    let mut run = Run::default();
+                    let mut run = RunSpec::default();
                     for (key, value) in reader.entries(node) {
                         match key.word() {
                             "description" => run.name = reader.name(value).map(|name| name.text),
@@ -90,7 +90,7 @@ fn literal(node: &Node) -> Option<Constant> {
 
 impl Reader<'_> {
     /// Reads an entry about how to check, if it is one.
-    fn setting(&mut self, key: &Node, value: &Node, run: &mut Run) -> bool {
+    fn setting(&mut self, key: &Node, value: &Node, run: &mut RunSpec) -> bool {
         match key.word() {
             "params" => run.params = self.constants(value, true),
             "network" => {

@@ -1,6 +1,6 @@
 //! Takes YAML nodes as the maps, lists, words and pieces of the language that a spec has in each place.
 
-use super::tree::{Kind, Node, QUOTE_IT, trace_back};
+use super::tree::{Node, NodeKind, QUOTE_IT, trace_back};
 use crate::source::Diagnostic;
 use crate::syntax::Text;
 use crate::syntax::ast::{Block, Expr, Name};
@@ -30,7 +30,7 @@ impl Reader<'_> {
 
     pub fn entries<'n>(&mut self, node: &'n Node) -> impl Iterator<Item = (&'n Node, &'n Node)> + use<'n> {
         let entries = match &node.kind {
-            Kind::Map(entries) => &entries[..],
+            NodeKind::Map(entries) => &entries[..],
             _ if node.is_null() => &[],
             _ => {
                 self.error(
@@ -47,7 +47,7 @@ impl Reader<'_> {
     /// A list's items. Anything else is a list of one.
     pub fn items<'n>(&self, node: &'n Node) -> impl Iterator<Item = &'n Node> + use<'n> {
         let (items, only) = match &node.kind {
-            Kind::List(items) => (&items[..], None),
+            NodeKind::List(items) => (&items[..], None),
             _ if node.is_null() => (&[][..], None),
             _ => (&[][..], Some(node)),
         };
@@ -57,7 +57,7 @@ impl Reader<'_> {
     /// A scalar, as it is.
     pub fn name(&mut self, node: &Node) -> Option<Name> {
         match &node.kind {
-            Kind::Text(text) => Some(Name { text: text.trim().into(), span: node.span }),
+            NodeKind::Text(text) => Some(Name { text: text.trim().into(), span: node.span }),
             _ => {
                 self.error(node, "expected text", Some(QUOTE_IT));
                 None
@@ -88,9 +88,9 @@ impl Reader<'_> {
     pub fn parse<T>(&mut self, node: &Node, parser: impl FnOnce(Text, &mut Vec<Diagnostic>) -> Option<T>) -> Option<T> {
         let written = self.source.get(node.span.start as usize..node.span.end as usize).unwrap_or("");
         let value = match &node.kind {
-            Kind::Text(text) => text,
-            Kind::List(_) | Kind::Map(_) if written.starts_with(['[', '{']) => written,
-            Kind::Empty => {
+            NodeKind::Text(text) => text,
+            NodeKind::List(_) | NodeKind::Map(_) if written.starts_with(['[', '{']) => written,
+            NodeKind::Empty => {
                 self.error(
                     node,
                     "a value is missing here",
@@ -115,9 +115,9 @@ impl Reader<'_> {
     ) -> Option<T> {
         let written = self.source.get(node.span.start as usize..node.span.end as usize).unwrap_or("");
         let is_value = match &node.kind {
-            Kind::Text(_) => false,
-            Kind::Empty => ["null", "~"].contains(&written),
-            Kind::List(_) | Kind::Map(_) => !written.starts_with(['[', '{']),
+            NodeKind::Text(_) => false,
+            NodeKind::Empty => ["null", "~"].contains(&written),
+            NodeKind::List(_) | NodeKind::Map(_) => !written.starts_with(['[', '{']),
         };
         if !is_value {
             return self.parse(node, parser);
@@ -137,7 +137,7 @@ impl Reader<'_> {
 
     /// A text of statements, or a list of them.
     pub fn statements(&mut self, node: &Node) -> Block {
-        let texts = self.items(node).filter(|item| !matches!(&item.kind, Kind::Map(entries) if entries.is_empty()));
+        let texts = self.items(node).filter(|item| !matches!(&item.kind, NodeKind::Map(entries) if entries.is_empty()));
         texts.filter_map(|item| self.parse(item, |text, errors| text.statements(errors))).flatten().collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The keys of a spec that describe a system.
 
 use super::read::Reader;
-use super::tree::{Kind, Node};
+use super::tree::{Node, NodeKind};
 use crate::syntax::ast::*;
 
 fn decl(kind: DeclKind, at: &Node) -> Decl {
@@ -92,11 +92,11 @@ impl Reader<'_> {
     fn type_declaration(&mut self, name: &Node, ty: &Node) -> Option<DeclKind> {
         let name = self.upper_name(name)?;
         Some(match ty.kind {
-            Kind::List(_) => DeclKind::Enum(
+            NodeKind::List(_) => DeclKind::Enum(
                 name,
                 self.items(ty).filter_map(|variant| self.parse(variant, |text, errors| text.variant(errors))).collect(),
             ),
-            Kind::Map(_) => DeclKind::Struct(Variant { name, fields: self.fields(ty) }),
+            NodeKind::Map(_) => DeclKind::Struct(Variant { name, fields: self.fields(ty) }),
             _ => match self.parse(ty, |text, errors| text.opaque_or_type(errors))? {
                 (true, size) => DeclKind::Opaque(name, size),
                 (false, ty) => DeclKind::Alias(name, ty),
@@ -174,7 +174,7 @@ impl Reader<'_> {
             "on" => {
                 for (key, handlers) in self.entries(value) {
                     let Some(pattern) = self.parse(key, |text, errors| text.pattern(errors)) else { continue };
-                    let is_several = self.items(handlers).any(|handler| matches!(handler.kind, Kind::Map(_)));
+                    let is_several = self.items(handlers).any(|handler| matches!(handler.kind, NodeKind::Map(_)));
                     for handler in if is_several { self.items(handlers).collect() } else { vec![handlers] } {
                         let Rule { doc, guard, from, body, .. } = self.rule(handler, "handler");
                         let kind = DeclKind::Handler(Handler {
@@ -186,7 +186,7 @@ impl Reader<'_> {
                         });
                         out.push(Decl {
                             doc,
-                            ..decl(kind, if let Kind::List(_) = handlers.kind { handler } else { key })
+                            ..decl(kind, if let NodeKind::List(_) = handlers.kind { handler } else { key })
                         });
                     }
                 }
@@ -228,7 +228,7 @@ impl Reader<'_> {
     /// Text alone is the `do`.
     fn rule(&mut self, node: &Node, definition: &str) -> Rule {
         let mut rule = Rule::default();
-        if !matches!(node.kind, Kind::Map(_)) {
+        if !matches!(node.kind, NodeKind::Map(_)) {
             rule.body.block = self.statements(node);
             return rule;
         }

@@ -15,12 +15,12 @@ const NODE_WEIGHT: usize = 50;
 pub const QUOTE_IT: &str = "put the whole text in double quotes, or write it as a block after `|`";
 
 pub struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub span: Span,
     weight: usize,
 }
 
-pub enum Kind {
+pub enum NodeKind {
     Empty,
     /// Every scalar keeps its spelling: there are no booleans or numbers.
     Text(String),
@@ -32,21 +32,21 @@ type Entry = (Rc<Node>, Rc<Node>);
 
 impl Node {
     pub fn word(&self) -> &str {
-        if let Kind::Text(text) = &self.kind { text } else { "" }
+        if let NodeKind::Text(text) = &self.kind { text } else { "" }
     }
 
     /// Whether it is null to YAML. `Null` may also be a name in the model, so it is still text.
     pub fn is_null(&self) -> bool {
-        matches!(self.kind, Kind::Empty) || ["Null", "NULL"].contains(&self.word())
+        matches!(self.kind, NodeKind::Empty) || ["Null", "NULL"].contains(&self.word())
     }
 
     /// The node as a value in the language: a list is a Seq, and a map a Map.
     pub fn as_value(&self) -> String {
         match &self.kind {
-            Kind::Empty => "None".into(),
-            Kind::Text(text) => text.clone(),
-            Kind::List(items) => format!("[{}]", items.iter().map(|item| item.as_value()).join(", ")),
-            Kind::Map(entries) => {
+            NodeKind::Empty => "None".into(),
+            NodeKind::Text(text) => text.clone(),
+            NodeKind::List(items) => format!("[{}]", items.iter().map(|item| item.as_value()).join(", ")),
+            NodeKind::Map(entries) => {
                 format!(
                     "{{{}}}",
                     entries.iter().map(|(key, value)| key.as_value() + ": " + &value.as_value()).join(", ")
@@ -59,9 +59,9 @@ impl Node {
     pub fn visit_values(&self, visit: &mut impl FnMut(&Node)) {
         visit(self);
         match &self.kind {
-            Kind::List(items) => items.iter().for_each(|item| item.visit_values(visit)),
-            Kind::Map(entries) => entries.iter().for_each(|(_, value)| value.visit_values(visit)),
-            Kind::Empty | Kind::Text(_) => {}
+            NodeKind::List(items) => items.iter().for_each(|item| item.visit_values(visit)),
+            NodeKind::Map(entries) => entries.iter().for_each(|(_, value)| value.visit_values(visit)),
+            NodeKind::Empty | NodeKind::Text(_) => {}
         }
     }
 }
@@ -99,8 +99,8 @@ fn entries(items: Vec<Rc<Node>>) -> Result<Vec<Entry>, Diagnostic> {
             entries.push((pair[0].clone(), pair[1].clone()));
             continue;
         }
-        for source in if let Kind::List(sources) = &pair[1].kind { sources } else { &pair[1..] } {
-            let Kind::Map(merged) = &source.kind else {
+        for source in if let NodeKind::List(sources) = &pair[1].kind { sources } else { &pair[1..] } {
+            let NodeKind::Map(merged) = &source.kind else {
                 return Err(Diagnostic::error(pair[0].span, "`<<` takes a map, or a list of maps"));
             };
             entries.extend(merged.iter().filter(|(key, _)| seen.insert(key.word())).cloned());
@@ -134,7 +134,7 @@ pub fn parse(text: &str, file: FileId) -> Result<Rc<Node>, Diagnostic> {
                     anchor_id,
                     Rc::new(Node {
                         weight: NODE_WEIGHT + value.len(),
-                        kind: if is_empty { Kind::Empty } else { Kind::Text(value.into()) },
+                        kind: if is_empty { NodeKind::Empty } else { NodeKind::Text(value.into()) },
                         span,
                     }),
                 )
@@ -162,8 +162,11 @@ pub fn parse(text: &str, file: FileId) -> Result<Rc<Node>, Diagnostic> {
                         format!("with its aliases written out, this is larger than {} MiB", MAX_WEIGHT >> 20),
                     ));
                 }
-                let kind =
-                    if let Event::MappingEnd { .. } = event { Kind::Map(entries(items)?) } else { Kind::List(items) };
+                let kind = if let Event::MappingEnd { .. } = event {
+                    NodeKind::Map(entries(items)?)
+                } else {
+                    NodeKind::List(items)
+                };
                 (anchor, Rc::new(Node { kind, span: start.to(span), weight }))
             }
             _ => continue,
@@ -172,14 +175,14 @@ pub fn parse(text: &str, file: FileId) -> Result<Rc<Node>, Diagnostic> {
         match (open.last_mut(), &root) {
             (Some((_, _, items)), _) => items.push(node),
             (None, None) => root = Some(node),
-            (None, Some(_)) if matches!(node.kind, Kind::Empty) => {}
+            (None, Some(_)) if matches!(node.kind, NodeKind::Empty) => {}
             (None, Some(_)) => {
                 return Err(Diagnostic::error(node.span, "a spec is one YAML document")
                     .help("for several checks, write `runs:`"));
             }
         }
     }
-    root.filter(|root| !matches!(root.kind, Kind::Empty)).ok_or(
+    root.filter(|root| !matches!(root.kind, NodeKind::Empty)).ok_or(
         Diagnostic::error(Span { file, start: 0, end: 0 }, "the spec is empty")
             .help("write `model:`, `actors:` or `vars:`"),
     )

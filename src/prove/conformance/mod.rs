@@ -10,7 +10,7 @@ use crate::limits::{Budget, thread_pool};
 use crate::load::{Loaded, Settings};
 use crate::model::{self, FaultKind, Params, PropertyKind, Reaction};
 use crate::semantics::{Label, State, StepKind, Stepper, Target};
-use crate::smt::{self, Encoding, Observed, RealStep, Solver, Step};
+use crate::smt::{self, Encoding, Observed, RealStep, Solver, StepCase};
 use crate::system::some_initial_states;
 use fastrand::Rng;
 use itertools::Itertools;
@@ -23,22 +23,22 @@ const WALK_STEPS: usize = 10;
 /// At each size, steps of this many different kinds are put to the solver.
 const STEPS_ASKED: usize = 6;
 
-fn step_of(model: &model::Model, label: &Label) -> Step {
+fn step_of(model: &model::Model, label: &Label) -> StepCase {
     let actor = model.instances[label.instance];
     let fault = |kind| model.faults.iter().position(|fault| (fault.kind, fault.actor) == (kind, actor)).unwrap();
     let route = label.mail.as_ref().map(|mail| {
         (model.instances[mail.sender], actor, crate::eval::bytes::value(&model.message, &mail.message).tag())
     });
     match label.kind {
-        StepKind::Action => Step::Action(label.rule.unwrap()),
-        StepKind::Deliver | StepKind::Duplicate => Step::Deliver(
+        StepKind::Action => StepCase::Action(label.rule.unwrap()),
+        StepKind::Deliver | StepKind::Duplicate => StepCase::Deliver(
             route.unwrap(),
             label.rule.filter(|&rule| model.rules[rule].reaction() != Some(Reaction::Defer)),
         ),
-        StepKind::Drop => Step::Drop(route.unwrap()),
-        StepKind::Crash => Step::Fault(fault(FaultKind::Crash)),
-        StepKind::Restart => Step::Fault(fault(FaultKind::Restart)),
-        StepKind::Rest => Step::Stay,
+        StepKind::Drop => StepCase::Drop(route.unwrap()),
+        StepKind::Crash => StepCase::Fault(fault(FaultKind::Crash)),
+        StepKind::Restart => StepCase::Fault(fault(FaultKind::Restart)),
+        StepKind::Rest => StepCase::Stay,
     }
 }
 
@@ -67,7 +67,7 @@ fn observed(model: &model::Model, state: &State, before: Option<&State>) -> Obse
 fn real_steps(sized: &Loaded, rng: &mut Rng) -> Vec<(RealStep, String)> {
     let model = &sized.typed;
     let starts = some_initial_states(model, &Budget::default(), 12, rng.u64(..)).unwrap_or_default();
-    let mut seen = starts.iter().map(|start| (None, Step::Init, start.clone())).collect_vec();
+    let mut seen = starts.iter().map(|start| (None, StepCase::Init, start.clone())).collect_vec();
     let states = starts.iter().filter_map(|start| if let Target::State(state) = start { Some(state) } else { None });
     let mut stepper = Stepper::new(model, Default::default());
     for start in states.cycle().take(WALKS) {
@@ -86,7 +86,7 @@ fn real_steps(sized: &Loaded, rng: &mut Rng) -> Vec<(RealStep, String)> {
     rng.shuffle(&mut seen);
     seen.sort_by_key(|(before, ..)| before.is_some());
     let check = |target: &Target| if let Target::Failure(failure) = target { Some(failure.check) } else { None };
-    let real = |(before, step, target): (Option<State>, Step, Target)| {
+    let real = |(before, step, target): (Option<State>, StepCase, Target)| {
         let after = match &target {
             Target::State(state) => Ok(observed(model, state, before.as_ref())),
             // The generator's loops are either short or endless.
@@ -137,7 +137,10 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
         let values = generator::values(&mut rng);
         for (real, words) in real_steps(&parse(values.clone()), &mut rng) {
             let words = format!("seed {seed}, with {values:?}\n{text}\n{words}");
-            assert!(real.step == Step::Init || steps.contains(&real.step), "this kind of step is left out: {words}");
+            assert!(
+                real.step == StepCase::Init || steps.contains(&real.step),
+                "this kind of step is left out: {words}"
+            );
             let which = rng.usize(..encodings.len());
             asked.extend(encodings[which].admits(&real, rng.bool()).ok().map(|script| (script, words)));
         }

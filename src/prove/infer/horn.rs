@@ -6,7 +6,7 @@ use super::Helpers;
 use crate::load::Loaded;
 use crate::model::{self, ExprKind, Node, PropertyKind, StmtKind, Type, reachable};
 use crate::prove::{CHECKS, PATIENT, Prover};
-use crate::smt::{self, Brand, Encoding, Goal, Mode, Step};
+use crate::smt::{self, Brand, Encoding, Goal, Mode, StepCase};
 use crate::source::Span;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use itertools::Itertools;
@@ -143,8 +143,8 @@ impl Prover<'_> {
             .copied()
             .unique()
             .collect_vec();
-        let contracts = crate::prove::contracts::contracted(typed).into_iter().map(Step::Call);
-        let jobs = [Step::Init]
+        let contracts = crate::prove::contracts::contracted(typed).into_iter().map(StepCase::Call);
+        let jobs = [StepCase::Init]
             .into_iter()
             .chain(smt::steps(typed, self.open))
             .cartesian_product(wanted)

@@ -6,7 +6,7 @@ use super::learn::Learner;
 use crate::model::PropertyKind;
 use crate::outcome::{Judgement, Verdict};
 use crate::prove::{Failure, Job, PATIENT, Prover, QUICK};
-use crate::smt::{self, Goal, Step};
+use crate::smt::{self, Goal, StepCase};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
@@ -39,7 +39,7 @@ struct Induction<'p, 'a> {
     helpers: Vec<(Clause, Claim)>,
     /// The claims that are still hoped for.
     claims: Vec<Claim>,
-    status: FxHashMap<(Step, Claim), Status>,
+    status: FxHashMap<(StepCase, Claim), Status>,
     /// What the Horn solver has found, which stays.
     base: Helpers,
 }
@@ -99,11 +99,12 @@ impl Induction<'_, '_> {
         }
     }
 
-    fn jobs(&self) -> Vec<(Step, Claim)> {
+    fn jobs(&self) -> Vec<(StepCase, Claim)> {
         let steps = smt::steps(&self.prover.model.typed, self.prover.open);
         let of = |&claim: &Claim| {
             let is_check = matches!(claim, Claim::Own(Goal::Builtin(_)));
-            let ends = [(is_check || self.is_invariant(claim)).then_some(Step::Init), is_check.then_some(Step::Stay)];
+            let ends =
+                [(is_check || self.is_invariant(claim)).then_some(StepCase::Init), is_check.then_some(StepCase::Stay)];
             ends.into_iter().flatten().chain(steps.clone()).map(move |step| (step, claim))
         };
         self.claims.iter().flat_map(of).collect()
@@ -127,7 +128,7 @@ impl Induction<'_, '_> {
     }
 
     /// Tries to prove the jobs, and gives those that are left.
-    fn attempt(&mut self, jobs: &[(Step, Claim)], assumed: &[Claim], patiently: bool) -> Vec<(Step, Claim)> {
+    fn attempt(&mut self, jobs: &[(StepCase, Claim)], assumed: &[Claim], patiently: bool) -> Vec<(StepCase, Claim)> {
         let own: Vec<Job> = jobs.iter().map(|&(step, claim)| (step, self.goal(claim))).collect();
         let left = self.with_prover(assumed, |prover, assumed| {
             let model = prover.model;
@@ -149,7 +150,7 @@ impl Induction<'_, '_> {
     }
 
     /// Looks for counterexamples, and answers each with a new helper or by giving its claim up. Says which claims had one.
-    fn refute(&mut self, jobs: &[(Step, Claim)], further: bool, learner: &mut Learner) -> Vec<Claim> {
+    fn refute(&mut self, jobs: &[(StepCase, Claim)], further: bool, learner: &mut Learner) -> Vec<Claim> {
         let own: Vec<Job> = jobs.iter().map(|&(step, claim)| (step, self.goal(claim))).collect();
         let (failed, assumed) = self.with_prover(&self.claims.clone(), |prover, assumed| {
             prover.wants_typical = true;
@@ -210,7 +211,7 @@ impl Induction<'_, '_> {
         self.status.retain(|_, status| !matches!(status, Status::Proved(from) if from.contains(&claim)));
     }
 
-    fn open_jobs(&self) -> Vec<(Step, Claim)> {
+    fn open_jobs(&self) -> Vec<(StepCase, Claim)> {
         self.jobs().into_iter().filter(|job| !matches!(self.status.get(job), Some(Status::Proved(_)))).collect()
     }
 
@@ -257,9 +258,9 @@ impl Induction<'_, '_> {
     fn minimize(&mut self) {
         // Most steps keep a claim with no help, and those need not be tried again.
         for claim in self.claims.clone() {
-            self.status.insert((Step::Init, claim), Status::Proved(Vec::new()));
+            self.status.insert((StepCase::Init, claim), Status::Proved(Vec::new()));
             let leans =
-                |job: &(Step, Claim)| job.1 == claim && self.status.get(job) != Some(&Status::Proved(Vec::new()));
+                |job: &(StepCase, Claim)| job.1 == claim && self.status.get(job) != Some(&Status::Proved(Vec::new()));
             let jobs = self.jobs().into_iter().filter(leans).collect_vec();
             self.attempt(&jobs, &[claim], false);
         }

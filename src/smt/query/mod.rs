@@ -12,7 +12,7 @@ use super::events::{Endings, Event, Stop, first_stops};
 use super::exec::Exec;
 use super::expr::Validity;
 use super::name::Origin;
-use super::step::Step;
+use super::step::StepCase;
 use super::sym::Sym;
 use super::term::{FALSE, Sort, TRUE, Term, Terms};
 use super::world::{Encoded, MAX_ENUMERATED, Mode, State, Unsupported, World, Write};
@@ -66,7 +66,7 @@ pub struct Encoding<'m> {
     /// What is true of the params, and what is true of every reachable state.
     given: Vec<Term>,
     supplied: Vec<Term>,
-    taken: FxHashMap<Step, Encoded<Rc<Taken>>>,
+    taken: FxHashMap<StepCase, Encoded<Rc<Taken>>>,
     assumed: FxHashMap<usize, Encoded<Reading>>,
     /// The outer names of each law that has been read, by its place.
     arguments: FxHashMap<crate::source::Span, Vec<(Sym, Type)>>,
@@ -172,7 +172,7 @@ impl<'m> Encoding<'m> {
         })
     }
 
-    fn take(&mut self, step: Step) -> Encoded<Rc<Taken>> {
+    fn take(&mut self, step: StepCase) -> Encoded<Rc<Taken>> {
         let w = &self.w;
         let before = &self.before;
         let taken = self.taken.entry(step).or_insert_with(|| {
@@ -184,7 +184,7 @@ impl<'m> Encoding<'m> {
                     ..State::default()
                 })
             };
-            let mut exec = Exec::new(w, if step == Step::Init { blank() } else { before.clone() });
+            let mut exec = Exec::new(w, if step == StepCase::Init { blank() } else { before.clone() });
             w.choices.take();
             exec.take(step)?;
             Ok(Rc::new(Taken {
@@ -232,7 +232,7 @@ impl<'m> Encoding<'m> {
     }
 
     /// Horn clauses for all the jobs together. The functions that are used by their contracts are the unknowns.
-    pub fn horn(&mut self, jobs: impl Iterator<Item = (Step, Goal)>, invariants: &[usize]) -> Encoded<String> {
+    pub fn horn(&mut self, jobs: impl Iterator<Item = (StepCase, Goal)>, invariants: &[usize]) -> Encoded<String> {
         let mut clauses = Vec::new();
         for (step, goal) in jobs {
             let (facts, broken) = self.obligation(step, goal, invariants, &[])?;
@@ -251,7 +251,7 @@ impl<'m> Encoding<'m> {
     /// What is known before a step, and the condition that it breaks the goal.
     fn obligation(
         &mut self,
-        step: Step,
+        step: StepCase,
         goal: Goal,
         invariants: &[usize],
         checked: &[usize],
@@ -259,7 +259,7 @@ impl<'m> Encoding<'m> {
         let model = self.w.model;
         let taken = self.take(step)?;
         let mut facts = [&self.given[..], &taken.definitions].concat();
-        if !matches!(step, Step::Init | Step::Laws | Step::Call(_)) {
+        if !matches!(step, StepCase::Init | StepCase::Laws | StepCase::Call(_)) {
             facts.extend(&self.supplied);
             for &id in invariants {
                 if !self.assumed.contains_key(&id) {
@@ -318,11 +318,11 @@ impl<'m> Encoding<'m> {
                     t.and([changes, t.or([t.not(reading.value), reading.endings.assertion, reading.endings.runtime])]),
                 );
             }
-            Goal::Builtin(check @ (Builtin::Assertion | Builtin::Runtime)) if !matches!(step, Step::Call(_)) => {
+            Goal::Builtin(check @ (Builtin::Assertion | Builtin::Runtime)) if !matches!(step, StepCase::Call(_)) => {
                 let is_due = |kind| match kind {
-                    PropertyKind::Step => !matches!(step, Step::Stay | Step::Laws | Step::Init),
-                    PropertyKind::Law => step == Step::Laws,
-                    _ => step == Step::Stay,
+                    PropertyKind::Step => !matches!(step, StepCase::Stay | StepCase::Laws | StepCase::Init),
+                    PropertyKind::Law => step == StepCase::Laws,
+                    _ => step == StepCase::Stay,
                 };
                 let properties = checked.iter().map(|&id| (&model.properties[id].formula, model.properties[id].kind));
                 for (formula, kind) in properties
@@ -354,7 +354,7 @@ impl<'m> Encoding<'m> {
     /// The query, with the `invariants` assumed before the step. `thorough` adds more facts about the sizes of sets.
     pub fn query(
         &mut self,
-        step: Step,
+        step: StepCase,
         goal: Goal,
         invariants: &[usize],
         checked: &[usize],
@@ -389,7 +389,7 @@ impl<'m> Encoding<'m> {
     }
 
     /// Whether a step from the arbitrary state changes nothing that a formula can read.
-    fn leaves_alone(&mut self, step: Step, formula: &Formula) -> Encoded<bool> {
+    fn leaves_alone(&mut self, step: StepCase, formula: &Formula) -> Encoded<bool> {
         let after = &self.take(step)?.after;
         let writes = &after.writes[self.before.writes.len().min(after.writes.len())..];
         let is_changed = |e: &Expr| match e.kind {
@@ -399,13 +399,13 @@ impl<'m> Encoding<'m> {
             ExprKind::Inbox => !after.changes.is_empty(),
             _ => false,
         };
-        Ok(step != Step::Init
+        Ok(step != StepCase::Init
             && after.census == self.before.census
             && !self.w.model.exprs_under(&formula.expr).any(is_changed))
     }
 
     /// A condition that every step which changes the state meets.
-    fn changes(&self, step: Step, after: &State) -> Term {
+    fn changes(&self, step: StepCase, after: &State) -> Term {
         let t = &self.w.t;
         let exec = Exec::new(&self.w, self.before.clone());
         let differs = |write: &Write| {
@@ -419,7 +419,7 @@ impl<'m> Encoding<'m> {
             super::network::Change::Send { piece, .. } => t.exists(&piece.vars, piece.guard),
             super::network::Change::Remove { guard, .. } | super::network::Change::Clear { guard, .. } => *guard,
         });
-        let always = matches!(step, Step::Fault(_)) || after.census != self.before.census;
+        let always = matches!(step, StepCase::Fault(_)) || after.census != self.before.census;
         t.or(after.writes[self.before.writes.len()..].iter().map(differs).chain(moves).chain([Term(always.into())]))
     }
 

@@ -4,7 +4,7 @@ use super::{Address, Encoding, Goal, Snapshot};
 use crate::eval::Builtin;
 use crate::model::{Expr, ExprKind, PropertyKind, SortKind, Type, Value};
 use crate::smt::exec::Exec;
-use crate::smt::step::Step;
+use crate::smt::step::StepCase;
 use crate::smt::term::{Sort, Term};
 use crate::smt::world::{Encoded, Mode, State};
 use itertools::Itertools;
@@ -21,7 +21,7 @@ pub struct RealStep {
     pub params: Vec<(String, Value)>,
     /// Of each sort.
     pub sizes: Vec<usize>,
-    pub step: Step,
+    pub step: StepCase,
     /// `None` for the making of an initial state.
     pub before: Option<Observed>,
     pub after: Result<Observed, Builtin>,

@@ -4,7 +4,7 @@ use super::{Encoding, Goal, Query};
 
 use crate::model::*;
 use crate::smt::exec::Exec;
-use crate::smt::step::Step;
+use crate::smt::step::StepCase;
 use crate::smt::term::Term;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -32,7 +32,7 @@ pub struct Witness {
 
 impl Encoding<'_> {
     /// What the solver's values for a small query stand for.
-    pub fn interpret(&self, step: Step, goal: Goal, query: &Query, values: &[i128]) -> Option<Witness> {
+    pub fn interpret(&self, step: StepCase, goal: Goal, query: &Query, values: &[i128]) -> Option<Witness> {
         let values: Vec<i64> = values
             .iter()
             .map(|&value| value.try_into().ok())
@@ -42,7 +42,7 @@ impl Encoding<'_> {
         Some(self.witness(step, goal, &mut |term| known.get(&term).copied().unwrap_or(0)))
     }
 
-    pub(super) fn witness(&self, step: Step, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
+    pub(super) fn witness(&self, step: StepCase, goal: Goal, ask: &mut dyn FnMut(Term) -> i64) -> Witness {
         let w = &self.w;
         let t = &self.w.t;
         let model = self.w.model;
@@ -50,7 +50,7 @@ impl Encoding<'_> {
         let taken = self.taken.get(&step).and_then(|taken| taken.as_ref().ok());
         let numbers = taken.iter().flat_map(|taken| &taken.choices).map(|&term| ask(term)).collect();
         let arguments = match (step, goal) {
-            (Step::Call(id), _) => crate::smt::step::parameters(w, id)
+            (StepCase::Call(id), _) => crate::smt::step::parameters(w, id)
                 .iter()
                 .zip(&model.functions[id].params)
                 .map(|(sym, ty)| w.read(sym, ty, ask))
@@ -65,7 +65,7 @@ impl Encoding<'_> {
             _ => Vec::new(),
         };
         let mut before = Snapshot::default();
-        if matches!(step, Step::Init | Step::Stay | Step::Laws | Step::Call(_)) {
+        if matches!(step, StepCase::Init | StepCase::Stay | StepCase::Laws | StepCase::Call(_)) {
             return Witness { before, numbers, arguments };
         }
         let end = |(actor, index): Address| (actor, t.int(index));
@@ -91,7 +91,7 @@ impl Encoding<'_> {
             before.mail.extend(queue.map(|message| (sender, receiver, message.clone())));
         }
         // Mailboxes are encoded as queues for each pair, so the message that is taken must come first.
-        if let (Step::Deliver((actor, ..), _), Some(sender)) = (step, taken.and_then(|taken| taken.sender)) {
+        if let (StepCase::Deliver((actor, ..), _), Some(sender)) = (step, taken.and_then(|taken| taken.sender)) {
             let sender = (actor, ask(sender) as usize);
             before.mail.sort_by_key(|mail| mail.0 != sender);
         }

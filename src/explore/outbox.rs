@@ -39,15 +39,15 @@ impl Part {
 }
 
 /// States on their way into the store: for each shard, the hash, the hint and tag, and the key of each.
-pub struct Parcel {
+pub struct Outbox {
     pub buckets: [Vec<u64>; SHARDS],
     pub used: u64,
     pub len: usize,
 }
 
-impl Default for Parcel {
+impl Default for Outbox {
     fn default() -> Self {
-        Parcel { buckets: std::array::from_fn(|_| Vec::new()), used: 0, len: 0 }
+        Outbox { buckets: std::array::from_fn(|_| Vec::new()), used: 0, len: 0 }
     }
 }
 
@@ -59,7 +59,7 @@ pub fn members(mut set: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Parcel {
+impl Outbox {
     #[inline(always)]
     pub fn push(&mut self, hash: u64, hint: u16, tag: u32, key: &[u64]) {
         let shard = shard_of(hash);
