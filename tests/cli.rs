@@ -123,7 +123,8 @@ fn files_past_a_limit_are_refused() {
 
 #[test]
 fn an_empty_file_is_pointed_out() {
-    assert!(run("", "check").1.contains("the model is empty"));
+    let (code, text) = run("", "check");
+    assert!(code == 2 && text.contains("has nothing to run or judge"), "{text}");
 }
 
 #[test]
@@ -156,7 +157,7 @@ fn a_limit_ends_in_a_report_of_what_grows() {
     }
     let many_starts =
         run("actor N[16] { var x = any 0..4 }\ninvariant natural: forall n in N: n.x >= 0", "check --max-time 200ms");
-    let many_ways = run("var x = any 0..1000000000000", "check");
+    let many_ways = run("var x = any 0..1000000000000\ninvariant natural: x >= 0", "check");
     assert!(
         many_starts.0 == 3 && many_ways.0 == 3 && many_ways.1.contains("model.act:1:9: this chooses among"),
         "{many_starts:?} {many_ways:?}"

@@ -31,8 +31,18 @@ fn results(file: &Path, reduce: &str, processes: &str) -> Value {
     let safety = safety.iter().map(|property| {
         json!([property["name"], property["verdict"], property["trace"]["steps"].as_array().map(Vec::len)])
     });
+    // What is not judged is not found to be vacuous either.
+    let is_temporal = |warning: &str| {
+        temporal.iter().any(|row| warning.contains(&format!("part of `{}`", row["name"].as_str().unwrap())))
+    };
+    let warnings: Vec<_> = report["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|warning| !is_temporal(warning.as_str().unwrap()))
+        .collect();
     let counts = (reduce != "auto" && report["complete"] == true)
-        .then(|| ["states", "depth", "cuts", "warnings"].map(|key| &report[key]));
+        .then(|| json!([report["states"], report["depth"], report["cuts"], warnings]));
     json!([counts, safety.collect::<Vec<_>>()])
 }
 
@@ -66,6 +76,7 @@ fn start(folder: &Folder, arguments: [Option<&str>; 3]) -> Vec<Child> {
         command
             .current_dir(folder.path(""))
             .args(["check", "--hosts=hosts", &format!("--process={process}")])
+            .env("ACTPROOF_SECRET", "open sesame")
             .args(arguments?.split(' '));
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().ok()
     };
@@ -144,6 +155,7 @@ fn a_bad_hosts_file_is_refused() {
         ("127.0.0.1:2101\n127.0.0.1", "hosts:2:1"),
         ("127.0.0.1:2101\n127.0.0.1:2101", "given twice"),
         ("0.0.0.0:2101", "cannot call"),
+        ("127.0.0.1:2101\n192.0.2.1:2101", "cannot call"),
         ("# nothing", "from 1 to 512"),
         ("127.0.0.1:2101", "and no 1"),
     ] {
@@ -158,4 +170,46 @@ fn a_bad_hosts_file_is_refused() {
 fn a_model_from_a_pipe_is_refused() {
     let (code, text) = Folder::with("").run("check /dev/stdin --processes 2");
     assert!(code == 2 && text.contains("cannot come from a pipe"), "{text}");
+}
+
+#[test]
+fn a_hosts_file_of_one_line_runs_alone() {
+    let folder = Folder::with(format!("{ENDLESS}invariant small: a + b < 3"));
+    folder.write("hosts", "127.0.0.1:2101\n");
+    assert_eq!(folder.run("check model.act --hosts hosts --process 0").0, 1);
+}
+
+#[test]
+fn only_those_that_know_the_secret_can_join() {
+    let folder = Folder::with(ENDLESS);
+    folder.write("other", "a guess");
+    let waiting = Some("model.act --wait 2s");
+    let mut children = start(&folder, [waiting, waiting, Some("model.act --secret-file other")]);
+    let (code, text) = end(children.remove(2));
+    assert!(code == 3 && text.contains("has another secret"), "{text}");
+    assert_all_unknown(children, "a caller with another secret was turned away");
+    let (code, text) = folder.run("check model.act --hosts hosts --process 0");
+    assert!(code == 2 && text.contains("ACTPROOF_SECRET"), "{text}");
+}
+
+#[test]
+fn a_stranger_neither_joins_nor_disturbs() {
+    use std::io::{Read, Write};
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let addresses = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
+    let mut stranger = std::net::TcpStream::connect(addresses[0]).unwrap();
+    stranger.write_all(format!("{:192}", "actproof 1 version 0 on 9 processes").as_bytes()).unwrap();
+    let join = |(process, listener)| {
+        std::thread::spawn(move || {
+            let secret = actproof::Secret::new("known").unwrap();
+            let wait = std::time::Duration::from_secs(20);
+            // This returns only if the cluster's threads end with it.
+            actproof::Cluster::join(listener, &addresses, process, &secret, wait, &Default::default())?.finish(7)
+        })
+    };
+    let threads: Vec<_> = listeners.into_iter().enumerate().map(join).collect();
+    assert!(threads.into_iter().all(|thread| thread.join().unwrap() == Ok(7)));
+    let mut heard = Vec::new();
+    stranger.read_to_end(&mut heard).unwrap();
+    assert_eq!(heard[160..], [0; 32], "it was given a proof");
 }

@@ -78,7 +78,8 @@ fn only_the_outermost_modules_add_methods_to_the_types_of_others() {
     for file in files.iter().filter(|file| !["report", "api"].contains(&LAYERS[file.layer])) {
         let heads = file.code.lines().filter(|line| line.starts_with("impl") && !line.contains(" for "));
         for head in heads {
-            let name = head.split_once("> ").filter(|_| head.starts_with("impl<")).map_or(&head[5..], |parts| parts.1);
+            let head = head.trim_end_matches(" {");
+            let name = head.rsplit_once("> ").filter(|_| head.starts_with("impl<")).map_or(&head[5..], |parts| parts.1);
             let name = name.split(['<', ' ']).next().unwrap();
             let declares = |other: &&File| {
                 ["struct ", "enum "].iter().any(|keyword| names_after(&other.code, keyword).any(|own| own == name))

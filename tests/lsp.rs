@@ -270,3 +270,31 @@ fn outline_and_formatting() {
     assert_eq!(editor.at("formatting", "^param"), json!([]));
     assert!(editor.request("textDocument/codeLens", json!({})).is_err());
 }
+
+#[test]
+fn bad_json_and_a_late_request_get_errors_and_end_nothing() {
+    use std::io::{BufRead, Write};
+    let mut editor = Editor::new();
+    editor.server.stdin.as_mut().unwrap().write_all(b"Content-Length: 5\r\n\r\n{oops").unwrap();
+    let mut reply = Vec::new();
+    for end in [b'}', b'}'] {
+        editor.output.read_until(end, &mut reply).unwrap();
+    }
+    assert!(String::from_utf8(reply).unwrap().contains("-32700"));
+    assert_eq!(editor.request("shutdown", Value::Null), Ok(Value::Null));
+    assert!(editor.request("textDocument/hover", json!({})).unwrap_err().contains("shut down"));
+    editor.notify("exit", Value::Null);
+    assert!(editor.server.wait().unwrap().success());
+}
+
+#[test]
+fn an_import_that_changes_on_disk_is_followed() {
+    let mut editor = Editor::new();
+    assert!(!editor.edit("main.act", "import \"part.act\"\nvar x = Limit").is_empty());
+    for (part, is_fine) in [("const Limit = 1", true), ("const Other = 12", false)] {
+        editor.folder.write("part.act", part);
+        while !matches!(Message::read(&mut editor.output).unwrap().unwrap(),
+            Message::Notification(notice) if (notice.params["diagnostics"] == json!([])) == is_fine)
+        {}
+    }
+}

@@ -30,8 +30,19 @@ fn proved_soundly(model: &Model, name: &str) -> usize {
     else {
         return 0;
     };
-    let proved = prove(model).unwrap_or_else(|| panic!("{name}: `prove` refuses what `check` accepts"));
-    for (ours, theirs) in proved.properties.iter().zip(&checked.properties) {
+    // A model with only what `prove` cannot judge is refused, unless the built-in checks are asked for.
+    let has_any = checked.properties.iter().any(|row| ["invariant", "step", "law"].contains(&row.kind));
+    let properties = Vec::from_iter((!has_any).then(|| "assertion".into()));
+    let options = ProveOptions {
+        properties,
+        max_time: Some(Duration::from_secs(5)),
+        threads: Some(1),
+        ..ProveOptions::default()
+    };
+    let proved =
+        model.prove(&options).unwrap_or_else(|errors| panic!("{name}: `prove` refuses what `check` accepts\n{errors}"));
+    for ours in &proved.properties {
+        let theirs = checked.property(&ours.name).unwrap();
         let is_limit =
             theirs.trace.iter().flat_map(|trace| &trace.explanation).any(|note| note.text.starts_with("overflow"));
         assert!(

@@ -46,11 +46,13 @@ fn random_models_agree_in_every_mode() {
             Model::parse("random.act", &text, &Settings::default()).unwrap_or_else(|errors| panic!("{text}\n{errors}"));
         let Some(plain) = check(&model, Reduce::None, 1, MAX_STATES) else { continue };
         assert!(
-            plain
-                .properties
-                .iter()
-                .all(|property| property.verdict != Verdict::Unknown
-                    || ["quiescent", "reachable"].contains(&property.kind)),
+            plain.properties.iter().all(|property| property.verdict != Verdict::Unknown
+                || ["quiescent", "reachable"].contains(&property.kind)
+                || ["no fair run", "no run that shows it"].iter().any(|cut| property
+                    .reason
+                    .as_ref()
+                    .unwrap()
+                    .starts_with(cut))),
             "seed {seed}\n{text}\n{plain}"
         );
         for reduce in [Reduce::Auto, Reduce::Por, Reduce::Symmetry] {

@@ -261,3 +261,24 @@ fn no_output_takes_the_place_of_an_input_or_of_an_earlier_trace() {
     assert_eq!(calls.map(|call| folder.run(call).0), [2, 2, 2, 0]);
     assert_eq!([folder.read("model.act"), folder.read("bug.json")], [COUNTER, &saved]);
 }
+
+#[test]
+fn a_trace_says_which_sends_were_lost_and_which_bound_it_broke() {
+    let folder = Folder::with(
+        "network fifo lossy capacity 1\nmessage M\nactor Gone { init { stop } ignore M }\nactor Busy { defer M }
+         actor A { var n = 0; action go { n += 1; send M to Gone; send M to Busy; send M to Busy } }
+         bound A.n < 1\ninvariant idle: A.n == 0",
+    );
+    let text = folder.run("check model.act --trace bug.json").1;
+    for words in [
+        "M from A to Busy: the queue is full",
+        "M from A to Gone: the receiver is not alive",
+        "breaks the bound `A.n < 1`",
+    ] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
+    assert_eq!(folder.run("replay model.act bug.json").0, 1);
+    folder.write("bug.json", folder.read("bug.json").replace("\"invariant\"", "\"invariants\""));
+    let (code, text) = folder.run("replay model.act bug.json");
+    assert!(code == 2 && text.contains("there is no kind `invariants`"), "{text}");
+}

@@ -1,5 +1,7 @@
 //! YAML specs: twins of `.act` models, YAML's traps, and the schema.
 
+mod common;
+
 use actproof::{Model, Options, Reduce, Run, Settings};
 use std::collections::BTreeSet;
 use std::fs::read_to_string;
@@ -134,4 +136,34 @@ fn expectations_decide_the_exit_code() {
     assert_eq!(code("tiny: violated, small: violated, sane: violated"), 1);
     assert_eq!(code("tiny: violated, sane: holds"), 1);
     assert_eq!(code("tiny: holds"), 1);
+}
+
+#[test]
+fn every_spelling_of_a_yaml_value_is_read() {
+    let folder = common::Folder::with(
+        "param On: bool = false\nparam Log: Seq<int> = []\nparam Flags: Map<int, bool> = {}\nparam Last: Option<int> = Some(1)
+         law given: On && Log == [1, 2] && Flags == {1: true, 2: false} && Last == None",
+    );
+    for null in ["Null", "null", "~"] {
+        let params =
+            format!("  On: True\n  Log:\n    - 1\n    - 2\n  Flags:\n    1: TRUE\n    2: False\n  Last: {null}\n");
+        folder.write(
+            "spec.yaml",
+            format!(
+                "model: model.act\nallow_deadlock: False\nexpect: Null\nruns: {{description: one}}\nparams:\n{params}"
+            ),
+        );
+        let (code, text) = folder.run("check spec.yaml");
+        assert_eq!(code, 0, "{text}");
+    }
+    folder.write("own.yaml", "types: {Answer: [True, Null]}\nvars: {x: Null}\ninvariants: {own: x != Answer.True}");
+    assert_eq!(folder.run("check own.yaml").0, 0);
+}
+
+#[test]
+fn a_broken_spec_counts_though_another_imports_it() {
+    let folder = common::Folder::with("var x = 0\naction up when x < 1 { x += 1 }\ninvariant small: x < 2");
+    folder.write("base.yaml", "model: model.act\nexpect: {smal: violated}");
+    folder.write("more.yaml", "model: base.yaml");
+    assert_eq!(folder.run("check .").0, 2);
 }
