@@ -117,6 +117,8 @@ impl Sources {
             let start = file.line_starts[line] as usize;
             let text = file.text[start..].lines().next().unwrap_or("");
             let marked = span.start as usize - start..(span.end as usize - start).min(text.len());
+            // The renderer lets these control characters through. The sign is as long as they are.
+            let text = text.replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "¿");
             Snippet::source(text)
                 .line_start(line + 1)
                 .path(printable(&file.name))

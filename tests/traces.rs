@@ -282,3 +282,33 @@ fn a_trace_says_which_sends_were_lost_and_which_bound_it_broke() {
     let (code, text) = folder.run("replay model.act bug.json");
     assert!(code == 2 && text.contains("there is no kind `invariants`"), "{text}");
 }
+
+#[test]
+fn replay_passes_nothing_that_is_not_mended() {
+    let renamed = "message M\nactor Boss { init { send M to A } }
+                   actor A { var n = 0; on M { n = 1 } action put(v in 2..3) when n == 1 { n = v } }\ninvariant small: A.n < 2";
+    let choosing =
+        "var p = 0\nvar x = 0\naction a when p == 0 { p = 1; x = any 1..=2 }\naction b when p == 1 { p = 2; x = 0 }
+                    action c when p == 2 { p = 3 }\nltl q: always(x == 1 ==> always(p != 3))";
+    let changing = "var a = 0\nvar b = 0\naction go when a == 0 { a = 1 }";
+    let starting = "message M(v: int)\nactor A { let v: int = any 0..50\ninit { if v > 0 { send M(v) to self }; assert v != 49 }\nignore M }";
+    for (model, command, [old, new], options, code) in [
+        (renamed, "check", ["Boss", "Chief"], "", 3),
+        (renamed, "check", ["(v in 2..3) when n == 1 { n = v", "(w in 2..3) when n == 1 { n = w"], "", 3),
+        (choosing, "check", ["x == 1", "x == 2"], "", 1),
+        (changing, "tests", ["a = 1", "a = 1; b = 99"], "", 1),
+        (starting, "check", ["49", "49"], "--max-states 10", 3),
+    ] {
+        let folder = Folder::with(model);
+        folder.run(&format!("{command} model.act --trace saved.json"));
+        folder.write("model.act", model.replace(old, new));
+        let (own, text) = folder.run(&format!("replay model.act saved.json {options}"));
+        assert!(own == code && !text.contains("prevented"), "{new}: {text}");
+    }
+}
+
+#[test]
+fn simulation_keeps_what_a_run_met_before_it_gave_up() {
+    let model = "var n = 0\naction go when n < 3 { n += 1 }\naction big when n == 3 { n = any 0..2000000 }\ninvariant small: n < 1";
+    assert_eq!(Folder::with(model).run("simulate model.act").0, 1);
+}

@@ -31,7 +31,7 @@ impl Search<'_, '_> {
             Question::State(id) => return stop(self, *id),
             Question::Parent(child, hint) => (child, *hint),
         };
-                for parent in self.store.hinted(hint) {
+        for parent in self.store.hinted(hint) {
             self.space.system.budget().check()?;
             self.expand_fully(&self.fields(parent), worker)?;
             let key = self.space.system.layout().pack(child);

@@ -111,6 +111,7 @@ impl Judgement {
             verdict: self.verdict,
             expected: None,
             description: None,
+            limit: if let Some(Reason::Stopped(limit)) = &self.reason { Some(limit.clone()) } else { None },
             is_unreplayed: matches!(self.reason, Some(Reason::Unreplayed(_)))
                 || matches!(self.reason, Some(Reason::TraceLeftOut(_))) && kind == RowKind::Test,
             reason: self.reason.map(|reason| reason.to_string()),

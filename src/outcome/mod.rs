@@ -259,6 +259,9 @@ pub struct PropertyReport {
     pub trace: Option<Trace>,
     #[serde(skip)]
     pub(crate) row: RowKind,
+    /// The limit that has left it unknown.
+    #[serde(skip)]
+    pub(crate) limit: Option<crate::limits::StopReason>,
     /// A counterexample was found, but could not be replayed.
     #[serde(skip)]
     pub(crate) is_unreplayed: bool,

@@ -20,9 +20,9 @@ pub struct Claim {
     pub kind: Option<StepKind>,
     pub name: Option<String>,
     /// An action's parameters, or a message's fields.
-    arguments: IndexMap<String, Json>,
+    pub arguments: IndexMap<String, Json>,
     message: Option<String>,
-    from: Option<String>,
+    pub from: Option<String>,
     /// Values after the step.
     changes: IndexMap<String, Json>,
     sends: Option<Vec<String>>,
@@ -128,7 +128,7 @@ fn is_mail(model: &Loaded, text: &str, mail: &Mail) -> bool {
 }
 
 /// An instance, or just its family.
-fn is_instance(model: &Loaded, name: &str, instance: usize) -> bool {
+pub fn is_instance(model: &Loaded, name: &str, instance: usize) -> bool {
     same_text(name, &model.typed.actor_of(instance).sort.name) || same_text(name, &model.typed.instance_name(instance))
 }
 
@@ -238,15 +238,11 @@ impl Claim {
         changes.chain(sends).chain(emits).collect()
     }
 
-    /// How many of the step's changes a saved step does not list.
-    pub fn unlisted(&self, model: &Loaded, before: &State, transition: &Transition) -> usize {
-        let is_other_kind = self.kind.is_some_and(|kind| kind != transition.label.kind);
-        usize::from(is_other_kind)
-            + describe::step(model, before, Some(transition))
-                .changes
-                .keys()
-                .filter(|name| !self.changes.contains_key(*name))
-                .count()
+    /// The step's changes that a saved step does not list.
+    pub fn unlisted(&self, model: &Loaded, before: &State, transition: &Transition) -> IndexMap<String, String> {
+        let mut changes = describe::step(model, before, Some(transition)).changes;
+        changes.retain(|name, _| !self.changes.contains_key(name));
+        changes
     }
 
     /// In words, as far as it goes.

@@ -1,6 +1,6 @@
 //! `replay`: whether the model, as it now is, still allows a saved trace, or allows a log at all.
 
-use super::claim::Claim;
+use super::claim::{Claim, is_instance};
 use super::file::{Claims, Contents, Entry, Recording};
 use super::follow::Follower;
 use super::retrace::{Retraced, Retracer};
@@ -8,10 +8,10 @@ use crate::describe;
 use crate::engine::Options;
 use crate::eval::Builtin;
 use crate::goals::{Plan, require_finite, select};
-use crate::limits::Budget;
+use crate::limits::{Budget, StopReason};
 use crate::load::{Diagnostics, Loaded, Settings};
 use crate::model::{Params, PropertyKind};
-use crate::outcome::{Judgement, Note, Report, RowKind, Verdict};
+use crate::outcome::{Judgement, Note, PropertyReport, Report, RowKind, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::StepKind;
 use crate::source::Diagnostic;
@@ -124,15 +124,27 @@ fn stranger(model: &Loaded, claim: &Claim) -> Option<Note> {
             .chain(typed.message.variants().iter().map(|variant| variant.name.as_str()))
             .chain(["crash", "restart", "rest"])
     };
-    let error = match (&claim.actor, &claim.name) {
-        (Some(actor), _) if !claim.actors(model).contains(&true) && claim.kind != Some(StepKind::Rest) => {
-            Diagnostic::error(None, format!("the model has no actor `{actor}`"))
-                .suggest(actor, (0..typed.instances.len()).map(|instance| typed.instance_name(instance)))
+    let instances = || (0..typed.instances.len()).map(|instance| typed.instance_name(instance));
+    let actors = claim.actor.iter().filter(|_| claim.kind != Some(StepKind::Rest)).chain(&claim.from);
+    let unknown_actor =
+        actors.into_iter().find(|name| !(0..typed.instances.len()).any(|own| is_instance(model, name, own)));
+    let is_meant = |name: &str| claim.name.as_deref().is_none_or(|own| own == name);
+    let rules = typed.rules.iter().filter(|rule| is_meant(&rule.name));
+    let parameters = rules.flat_map(|rule| rule.arguments().into_iter().map(|(slot, _)| &rule.body.frame[slot]));
+    let fields =
+        typed.message.variants().iter().filter(|variant| is_meant(&variant.name)).flat_map(|variant| &variant.names);
+    let arguments = parameters.chain(fields).collect_vec();
+    let error = match (unknown_actor, &claim.name) {
+        (Some(actor), _) => {
+            Diagnostic::error(None, format!("the model has no actor `{actor}`")).suggest(actor, instances())
         }
         (_, Some(name)) if !names().contains(name.as_str()) => {
             Diagnostic::error(None, format!("the model has no action or message `{name}`")).suggest(name, names())
         }
-        _ => return None,
+        _ => {
+            let name = claim.arguments.keys().find(|name| !arguments.contains(name))?;
+            Diagnostic::error(None, format!("that step has no argument `{name}`")).suggest(name, arguments)
+        }
     };
     Some(describe::note(model, [Some(error.message), error.help].into_iter().flatten().join("; "), None))
 }
@@ -218,14 +230,15 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
         let checked =
             crate::verify::check(model, &Options { keep_going: true, max_depth: (!is_ctl).then_some(0), ..options })?;
         let row = &mut report.properties[0];
-        let is_law = kind == RowKind::Declared(PropertyKind::Law);
+        let is_cut_short = |now: &PropertyReport| now.limit != Some(StopReason::Depth(0));
         match checked.property(&entry.name) {
             Some(now)
                 if now.verdict == Verdict::Violated
                     && (!is_bare || now.trace.iter().all(|trace| trace.steps.is_empty()))
-                    || now.verdict == Verdict::Unknown && (is_ctl || is_law || now.is_unreplayed) =>
+                    || now.verdict == Verdict::Unknown
+                        && (is_ctl || now.limit.is_some() && is_cut_short(now) || now.is_unreplayed) =>
             {
-                *row = crate::outcome::PropertyReport { expected: None, ..now.clone() }
+                *row = PropertyReport { expected: None, ..now.clone() }
             }
             _ => {}
         }

@@ -73,6 +73,17 @@ impl Retracer<'_> {
         Ok(if least > 0 && self.is_strict() { Vec::new() } else { nearest })
     }
 
+    /// Where the effects must be the same, a change that was not saved is a difference too, unless its variable is new.
+    fn differences(&self, claim: &Claim, state: &State, step: &Transition) -> Vec<String> {
+        let initial = &self.entry.trace.initial;
+        let own = self.model.typed.instance_name(step.label.instance);
+        let was_saved = |name: &String| initial.contains_key(name) || initial.contains_key(&format!("{own}.{name}"));
+        let unlisted =
+            claim.unlisted(self.model, state, step).into_iter().filter(|(name, _)| self.is_strict() && was_saved(name));
+        let more = unlisted.map(|(name, value)| format!("it also sets `{name}` to {value}"));
+        claim.differences(self.model, state, step).into_iter().chain(more).collect()
+    }
+
     /// The likeliest comes last.
     fn choices(&mut self, claim: &Claim, state: &State) -> Result<Vec<Choice>, GaveUp> {
         let model = self.model;
@@ -84,9 +95,12 @@ impl Retracer<'_> {
         let named = transitions.into_iter().filter(|step| {
             actors[step.label.instance] && claim.allows(step.label.kind) && claim.names(model, &step.label)
         });
-        let named =
-            named.map(|step| (claim.differences(model, state, &step), claim.unlisted(model, state, &step), step));
-        let ranked = named
+        let compared = named.map(|step| {
+            let is_other_kind = claim.kind.is_some_and(|kind| kind != step.label.kind);
+            let distance = claim.unlisted(model, state, &step).len() + usize::from(is_other_kind);
+            (self.differences(claim, state, &step), distance, step)
+        });
+        let ranked = compared
             .filter(|(differences, ..)| differences.is_empty() || !self.is_strict())
             .sorted_by_key(|(differences, unlisted, _)| differences.len() + unlisted);
         Ok(ranked.rev().map(|(differences, _, step)| (Some(step), differences)).collect())
@@ -134,11 +148,14 @@ impl Retracer<'_> {
     pub fn retrace(&mut self) -> Result<Retraced, GaveUp> {
         let saved = &self.entry.trace;
         let mut seen = FxHashSet::default();
+        // A temporal formula's value depends on the whole way to a state, so its atoms' histories are numbered.
+        let mut histories = indexmap::IndexSet::new();
         let mut best = Retraced { run: Run::starting(None), shows: None, notes: Vec::new() };
         for start in self.starts()? {
             // For each step of the run, and one more: the choices still to try. Also the first difference on the way.
             let mut run = Run::starting(Some(start));
             let mut pending = Vec::<Vec<Choice>>::new();
+            let mut history: Vec<usize> = Vec::new();
             let mut difference = None::<(usize, String)>;
             loop {
                 let at = run.steps.len();
@@ -148,7 +165,11 @@ impl Retracer<'_> {
                     saved.loop_start.filter(|&start| start <= at).and_then(|start| run.state_after(start).cloned());
                 let is_dead_end =
                     run.steps.last().is_some_and(|step| step.as_ref().is_some_and(|step| step.state().is_none()));
-                let is_new = is_dead_end || seen.insert((at, state.clone(), entered, before.clone()));
+                history.truncate(at);
+                let atoms =
+                    state.as_ref().map(|state| self.replayer.values(self.plan.first_atom, state)).transpose()?;
+                history.push(histories.insert_full((history.last().copied(), atoms)).0);
+                let is_new = is_dead_end || seen.insert((history[at], state.clone(), entered, before.clone()));
                 if seen.len() as u64 > self.max_states {
                     return Err(GaveUp::too_many_states(self.max_states));
                 } else if is_new && let Some(notes) = self.shows(&mut run, before.as_ref())? {
@@ -181,7 +202,7 @@ impl Retracer<'_> {
             .filter(|step| if claim.kind == Some(StepKind::Rest) { step.stirs() } else { actors[step.label.instance] })
             .collect_vec();
         let text = match own.iter().find(|step| claim.allows(step.label.kind) && claim.names(model, &step.label)) {
-            Some(step) => format!("that step is possible, but {}", claim.differences(model, state, step).join("; ")),
+            Some(step) => format!("that step is possible, but {}", self.differences(claim, state, step).join("; ")),
             None if own.is_empty() => format!("but {} can take no step", claim.actor.as_deref()?),
             None => format!(
                 "possible instead: {}",

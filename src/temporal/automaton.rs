@@ -20,6 +20,9 @@ use std::rc::Rc;
 const MAX_STATES: usize = 100_000;
 const MAX_CHOICES: usize = 10_000;
 
+/// A conjunction is not split if its cases would have more parts than this in all.
+const MAX_SPLIT_PARTS: usize = 1_000_000;
+
 pub type Id = u32;
 
 const FALSE: Id = 0;
@@ -189,12 +192,14 @@ impl Splitter<'_> {
             Term::And(parts) if !parts.is_empty() => {
                 let mut each: Vec<Vec<Id>> = parts.iter().map(|&part| self.cases(part)).try_collect()?;
                 let widest = each.iter().position_max_by_key(|cases| cases.len()).unwrap_or(0);
+                let cases = each.swap_remove(widest);
+                let is_affordable = cases.len() * parts.len() <= MAX_SPLIT_PARTS;
                 let with = |case| {
                     let mut parts = parts.clone();
                     parts[widest] = case;
                     self.terms.join(true, parts)
                 };
-                each.swap_remove(widest).into_iter().map(with).collect()
+                if is_affordable { cases.into_iter().map(with).collect() } else { vec![id] }
             }
             _ => vec![id],
         };

@@ -141,6 +141,8 @@ impl<'a> Inquiry<'a> {
         for id in laws {
             self.decided.extend(judge::law(model, id, budget));
         }
+        // A law that was given up might have faulted.
+        let untried = self.decided.values().find(|law| law.verdict == Verdict::Unknown).cloned();
         let site = |subject: &Subject| if let Subject::Site(site) = subject { Some(*site as usize) } else { None };
         let sites: FixedBitSet = self.subjects.iter().filter_map(site).collect();
         let is_enough = |standing: &dyn Fn(Subject) -> Standing| self.is_enough(standing);
@@ -148,7 +150,13 @@ impl<'a> Inquiry<'a> {
             engine.search(&Task { model, properties: &properties, sites: &sites, budget, is_enough: &is_enough })?;
 
         let mut judgement = |subject: &Subject| {
-            self.decided.remove(subject).unwrap_or_else(|| judge::verdict(&model.typed, *subject, &mut findings))
+            let own =
+                self.decided.remove(subject).unwrap_or_else(|| judge::verdict(&model.typed, *subject, &mut findings));
+            let can_fault = matches!(subject, Subject::Builtin(Builtin::Assertion | Builtin::Runtime));
+            untried
+                .clone()
+                .filter(|_| can_fault && matches!(own.verdict, Verdict::Holds | Verdict::Bounded))
+                .unwrap_or(own)
         };
         let judgements = self.subjects.iter().map(|subject| (*subject, judgement(subject))).collect_vec();
         let vacuous = vacuity::warnings(model, &findings, &judgements);

@@ -77,11 +77,13 @@ pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
     spec
 }
 
+/// YAML's other spellings of `true` and `false`.
+const FLAGS: [&str; 4] = ["True", "TRUE", "False", "FALSE"];
+
 fn literal(node: &Node) -> Option<Constant> {
     let kind = match node.word() {
-        "True" | "TRUE" => ExprKind::Bool(true),
-        "False" | "FALSE" => ExprKind::Bool(false),
-        "Null" | "NULL" => ExprKind::Name("None".into()),
+        word if FLAGS.contains(&word) => ExprKind::Bool(word.eq_ignore_ascii_case("true")),
+        word if node.is_null() && !word.is_empty() => ExprKind::Name("None".into()),
         _ => return None,
     };
     let name = Name { text: node.word().into(), span: node.span };
@@ -108,7 +110,7 @@ impl Reader<'_> {
                     .collect();
             }
             "command" => run.command = self.one_of(value, &["check", "prove"]),
-            "for_all" => run.for_all = Some(self.items(value).filter_map(|param| self.name(param)).collect()),
+            "for_all" => run.for_all = Some(self.names(value).filter_map(|param| self.name(param)).collect()),
             "properties" => run.properties = Some(self.items(value).filter_map(|name| self.name(name)).collect()),
             "depth" => {
                 run.depth = value.word().parse().map_err(|_| self.error(value, "expected a number of steps", None)).ok()

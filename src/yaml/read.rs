@@ -54,6 +54,11 @@ impl Reader<'_> {
         items.iter().map(|item| &**item).chain(only)
     }
 
+    /// The same, where `Null` could be the name of a message or a param.
+    pub fn names<'n>(&self, node: &'n Node) -> impl Iterator<Item = &'n Node> + use<'n> {
+        self.items(node).chain(Some(node).filter(|node| node.is_null() && !node.word().is_empty()))
+    }
+
     /// A scalar, as it is.
     pub fn name(&mut self, node: &Node) -> Option<Name> {
         match &node.kind {
@@ -66,7 +71,10 @@ impl Reader<'_> {
     }
 
     pub fn one_of(&mut self, node: &Node, words: &[&str]) -> Option<Name> {
-        let word = self.name(node)?;
+        let mut word = self.name(node)?;
+        if super::FLAGS.contains(&word.text.as_str()) {
+            word.text.make_ascii_lowercase();
+        }
         if !words.contains(&word.text.as_str()) {
             self.errors.push(
                 Diagnostic::error(node.span, format!("`{}` means nothing here", word.text)).suggest(&word.text, words),
@@ -77,11 +85,7 @@ impl Reader<'_> {
     }
 
     pub fn flag(&mut self, node: &Node) -> bool {
-        match node.word() {
-            "True" | "TRUE" => true,
-            "False" | "FALSE" => false,
-            _ => self.one_of(node, &["true", "false"]).is_some_and(|word| word.text == "true"),
-        }
+        self.one_of(node, &["true", "false"]).is_some_and(|word| word.text == "true")
     }
 
     /// Text in the language. Unquoted, `{a, b}` and `[a]` are collections to YAML, and are read as they are written.
@@ -122,7 +126,7 @@ impl Reader<'_> {
         if !is_value {
             return self.parse(node, parser);
         }
-        let text = node.as_value();
+        let text = node.as_value(self.source);
         let origins = vec![node.span.start; text.len() + 1];
         parser(Text { text: &text, file: node.span.file, origins: Some(&origins) }, self.errors)
     }

@@ -167,7 +167,7 @@ impl Reader<'_> {
             ),
             "ignore" | "defer" => {
                 let reaction = if key.word() == "ignore" { Reaction::Ignore } else { Reaction::Defer };
-                out.extend(self.items(value).filter_map(|line| {
+                out.extend(self.names(value).filter_map(|line| {
                     Some(decl(self.parse(line, |text, errors| text.pass_over(reaction, errors))?, line))
                 }));
             }

@@ -41,15 +41,17 @@ impl Node {
     }
 
     /// The node as a value in the language: a list is a Seq, and a map a Map.
-    pub fn as_value(&self) -> String {
+    pub fn as_value(&self, source: &str) -> String {
+        let written = source.get(self.span.start as usize..self.span.end as usize).unwrap_or("");
         match &self.kind {
+            NodeKind::List(_) | NodeKind::Map(_) if written.starts_with(['[', '{']) => written.into(),
             NodeKind::Empty => "None".into(),
             NodeKind::Text(text) => text.clone(),
-            NodeKind::List(items) => format!("[{}]", items.iter().map(|item| item.as_value()).join(", ")),
+            NodeKind::List(items) => format!("[{}]", items.iter().map(|item| item.as_value(source)).join(", ")),
             NodeKind::Map(entries) => {
                 format!(
                     "{{{}}}",
-                    entries.iter().map(|(key, value)| key.as_value() + ": " + &value.as_value()).join(", ")
+                    entries.iter().map(|(key, value)| key.as_value(source) + ": " + &value.as_value(source)).join(", ")
                 )
             }
         }

@@ -3,30 +3,30 @@
 use crate::describe;
 use crate::engine::{Finding, Task};
 use crate::explore::{Concrete, Search};
-use crate::goals::{Plan, Subject};
+use crate::goals::Plan;
 use crate::limits::GaveUp;
 use crate::model::PropertyKind;
-use crate::outcome::{Note, Reason};
+use crate::outcome::Note;
 use crate::replay::{Confirmed, Replay, Replayed, Replayer};
 use crate::semantics::State;
 use crate::temporal::{self, CtlVerdict, Formula, Graph, Path, Refutation};
 use itertools::Itertools;
-use std::collections::BTreeMap;
 
 /// Variables that the search left out may need a few rounds of a loop to come back to where they were.
 const MAX_ROUNDS: usize = 64;
 
-/// Decides the temporal properties that the graph so far can settle. Gives those whose counterexamples do not replay.
+/// Adds to `found` what the graph so far can settle of the properties that are `open`.
 pub fn decide(
     task: &Task,
     plan: &Plan,
     search: &mut Search,
     max_states: u64,
-    found: &mut BTreeMap<Subject, Finding>,
-) -> Result<Vec<usize>, GaveUp> {
-    let open = plan.temporal().filter(|(id, _)| !found.contains_key(&Subject::Property(*id))).collect_vec();
+    is_open: impl Fn(usize) -> bool,
+    found: &mut Vec<(usize, Finding)>,
+) -> Result<(), GaveUp> {
+    let open = plan.temporal().filter(|(id, _)| is_open(*id)).collect_vec();
     if open.is_empty() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     tracing::debug!(states = search.states(), properties = open.len(), "the temporal checks look at the graph");
     let graph = search.graph()?;
@@ -40,7 +40,7 @@ pub fn decide(
         concrete: Concrete::new(search, &graph, max_states),
         replayer: Replayer::new(task.model, &plan.formulas, task.budget),
     };
-    let mut unreplayed = Vec::new();
+
     for (id, formula) in open {
         let finding = match crate::source::with_stack(|| checker.check(id, formula)) {
             Ok(Some(finding)) => finding,
@@ -48,10 +48,9 @@ pub fn decide(
             Err(GaveUp::Stopped) => return Err(GaveUp::Stopped),
             Err(gave_up) => Finding::Undecided(describe::stop_reason(task.model, gave_up, task.budget).into()),
         };
-        unreplayed.extend(matches!(finding, Finding::Undecided(Reason::Unreplayed(None))).then_some(id));
-        found.insert(Subject::Property(id), finding);
+        found.push((id, finding));
     }
-    Ok(unreplayed)
+    Ok(())
 }
 
 struct Checker<'a, 'm, 'p> {

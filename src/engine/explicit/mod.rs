@@ -77,6 +77,11 @@ impl Session<'_> {
                 Err(Interruption::BadInput(error)) => return Err(error),
                 Err(Interruption::GaveUp(gave_up)) => End::Limit(self.stop_reason(gave_up)),
                 Err(Interruption::Restart(restart)) => {
+                    self.secure_traces(&plan, &mut search);
+                    // What did not replay may have rested on what is now refuted.
+                    self.findings.found.retain(|&subject, finding| {
+                        plan.goal(subject).is_none() || matches!(finding, Finding::Shown(_))
+                    });
                     let Some(kept) = self.planner.restart(restart, search) else { return Ok(false) };
                     space = kept;
                     continue;
@@ -150,12 +155,19 @@ impl Session<'_> {
     /// Runs the temporal checks that are still open on the graph so far.
     fn look(&mut self, plan: &Plan, search: &mut Search) -> Result<(), Interruption> {
         let max_states = self.engine.options.max_states.unwrap_or(u64::MAX);
-        let unreplayed = liveness::decide(self.task, plan, search, max_states, &mut self.findings.found)?;
-        let Some(restart) = self.planner.after_look(search, unreplayed.first().copied()) else { return Ok(()) };
-        for id in unreplayed {
-            self.findings.found.remove(&Subject::Property(id));
+        let is_open = |id| !self.findings.found.contains_key(&Subject::Property(id));
+        let mut found = Vec::new();
+        let ended = liveness::decide(self.task, plan, search, max_states, is_open, &mut found);
+        let is_unreplayed = |finding: &Finding| matches!(finding, Finding::Undecided(Reason::Unreplayed(None)));
+        let restart = self.planner.after_look(search, found.iter().find(|own| is_unreplayed(&own.1)).map(|own| own.0));
+        match restart {
+            None => {}
+            Some(Restart::ForLasso(..)) => found.retain(|own| !is_unreplayed(&own.1)),
+            // The graph was not the model's.
+            Some(_) => found.clear(),
         }
-        Err(Interruption::Restart(restart))
+        self.findings.found.extend(found.into_iter().map(|(id, finding)| (Subject::Property(id), finding)));
+        restart.map_or(ended.map_err(Interruption::GaveUp), |restart| Err(Interruption::Restart(restart)))
     }
 
     fn standing(&self, plan: &Plan, search: &Search, subject: Subject) -> Standing {

@@ -146,7 +146,7 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
         }
     }
     // Only `unsat` matters, and that comes quickly or not at all.
-    let script = asked.iter().map(|(script, _)| format!("(set-option :timeout 250)\n{script}(reset)\n")).join("");
+    let script = asked.iter().map(|(script, _)| format!("(set-option :timeout 100)\n{script}(reset)\n")).join("");
     let (answers, _) = solver.run(&script, Duration::from_secs(120), &Default::default()).unwrap();
     assert_eq!(answers.lines().count(), asked.len(), "seed {seed}\n{text}\n{answers}");
     for (answer, (_, words)) in answers.lines().zip(&asked) {
