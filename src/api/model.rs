@@ -2,10 +2,10 @@
 
 use crate::engine::{Options, Simulation};
 use crate::load::{Diagnostics, Loaded, Settings};
-use crate::outcome::Report;
+use crate::outcome::{Report, Trace};
 use crate::prove::{self, ProveOptions};
 use crate::report::{self, Drawing};
-use crate::runs::ByHand;
+use crate::runs::{ByHand, Recording};
 use crate::verify;
 use std::path::Path;
 
@@ -44,7 +44,7 @@ impl Model {
         verify::check(&self.0, options)
     }
 
-    /// Tests the safety properties on random runs, each of at most `max_depth` steps (500 by default). A violation is
+    /// Tests every property but `ctl` on random runs, each of at most `max_depth` steps (500 by default). A violation is
     /// shrunk and replayed. Finding none is `unknown`.
     pub fn simulate(&self, options: &Options, simulation: Simulation) -> Result<Report, Diagnostics> {
         verify::simulate(&self.0, options, simulation)
@@ -59,6 +59,11 @@ impl Model {
     /// Proves the invariants by induction. It fails only if the model or the options are wrong, or there is no solver.
     pub fn prove(&self, options: &ProveOptions) -> Result<Report, Diagnostics> {
         prove::prove(&self.0, options)
+    }
+
+    /// The first trace of a recording, as a run of this model, for [`Options::from`]. It fails if a step is not possible.
+    pub fn follow(&self, recording: &Recording) -> Result<Trace, Diagnostics> {
+        recording.run_of(&self.0)
     }
 
     /// Begins a run whose steps the caller picks, in the first of the initial states.

@@ -39,6 +39,12 @@ pub enum Command {
         input: Input,
         #[command(flatten)]
         checking: Checking,
+        /// Spare no effort to find the shortest traces
+        #[arg(long)]
+        shortest: bool,
+        /// The seed of the random runs that go with a long search
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
         #[command(flatten)]
         spreading: Spreading,
     },
@@ -53,7 +59,7 @@ pub enum Command {
         #[command(flatten)]
         proving: Proving,
     },
-    /// Test the safety properties on random runs, or step through a run by hand
+    /// Test the properties on random runs, or step through a run by hand
     #[command(after_help = "Examples:
   actproof simulate model.act -p N=7 --max-time 1m --seed 2
   actproof simulate model.act --interactive")]
@@ -184,7 +190,7 @@ pub struct Simulating {
     #[arg(long, value_name = "N")]
     pub runs: Option<u64>,
     /// Pick each step yourself
-    #[arg(long, short, conflicts_with_all = ["runs", "seed"])]
+    #[arg(long, short, conflicts_with_all = ["runs", "seed", "from"])]
     pub interactive: bool,
 }
 
@@ -228,6 +234,9 @@ pub struct Checking {
     /// Add a bound
     #[arg(long = "bound", value_name = "EXPR", allow_hyphen_values = true)]
     pub bounds: Vec<String>,
+    /// Start where the first trace in this file ends
+    #[arg(long, value_name = "TRACE")]
+    pub from: Option<PathBuf>,
     /// Which reductions to use
     #[arg(long, value_enum, default_value_t = Reduce::Auto)]
     pub reduce: Reduce,

@@ -37,8 +37,11 @@ fn refuse(error: String) -> u8 {
 
 fn run(command: Command) -> Exit {
     let (engine, input, checking, proving) = match command {
-        Command::Check { input, checking, spreading } => {
-            return cluster::run(Session::new(Engine::Check, input, checking, Proving::default()), spreading);
+        Command::Check { input, checking, shortest, seed, spreading } => {
+            return cluster::run(
+                Session { shortest, seed, ..Session::new(Engine::Check, input, checking, Proving::default())? },
+                spreading,
+            );
         }
         Command::Prove { input, proving } => (Engine::Prove, input, Checking::default(), proving),
         Command::Simulate { input, checking, simulating } if simulating.interactive => {
@@ -66,7 +69,7 @@ fn run(command: Command) -> Exit {
             return Ok(print(&String::from_utf8_lossy(&script), 0));
         }
     };
-    Session::new(engine, input, checking, proving).run_all()
+    Session::new(engine, input, checking, proving)?.run_all()
 }
 
 fn replay(Replaying { model, recording, max_gap, max_states, setup, output }: &Replaying) -> Exit {

@@ -1,10 +1,10 @@
 //! The commands that take files and folders, and report on each run in them.
 
-use super::args::{Checking, Input, Output, Proving};
+use super::args::{Checking, Format, Input, Output, Proving};
 use super::files::shown;
 use super::output::{Printer, complain};
 use super::{Exit, progress};
-use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Report, Run, Simulation};
+use actproof::{Command, Control, Diagnostics, Options, ProveOptions, Recording, Report, Run, Simulation};
 use itertools::Itertools;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,9 @@ pub struct Session {
     pub proving: Proving,
     /// The files that options name.
     pub other_inputs: Vec<PathBuf>,
+    pub from: Option<Recording>,
+    pub shortest: bool,
+    pub seed: u64,
     pub control: Control,
     pub cluster: Option<actproof::Cluster>,
 }
@@ -42,16 +45,22 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 impl Session {
-    pub fn new(engine: Engine, input: Input, checking: Checking, proving: Proving) -> Session {
-        Session {
+    pub fn new(engine: Engine, input: Input, checking: Checking, proving: Proving) -> Result<Session, String> {
+        let from = checking.from.as_ref().map(Recording::load).transpose().map_err(|errors| errors.styled())?;
+        let other_inputs = Vec::from_iter(checking.from.clone());
+        let control = super::signals::interruptible();
+        Ok(Session {
             engine,
             input,
             checking,
             proving,
-            other_inputs: Vec::new(),
-            control: super::signals::interruptible(),
+            other_inputs,
+            from,
+            shortest: false,
+            seed: 0,
+            control,
             cluster: None,
-        }
+        })
     }
 
     pub fn run_all(&self) -> Exit {
@@ -91,7 +100,11 @@ impl Session {
                 }
                 runs.iter().map(|run| run.model.warnings().styled()).dedup().for_each(|warnings| complain(&warnings));
                 for run in &runs {
-                    match progress::showing(&self.control, || self.run(run)) {
+                    match progress::showing(
+                        &self.control,
+                        self.input.output.format == Format::Text && !matches!(self.engine(run), Engine::Prove),
+                        || self.run(run),
+                    ) {
                         Ok(report) => printer.add(&self.title(run, &report), report),
                         Err(errors) => printer.refuse(&file, &errors.styled()),
                     }
@@ -102,7 +115,9 @@ impl Session {
     }
 
     fn load(&self, file: &Path) -> Result<Vec<Run>, Diagnostics> {
-        let runs = Run::load_all(file, &self.input.setup.settings(&self.checking.bounds))?;
+        let settings = self.input.setup.settings(&self.checking.bounds);
+        let settings = self.from.as_ref().map_or(settings.clone(), |from| from.settings(&settings));
+        let runs = Run::load_all(file, &settings)?;
         let command = if matches!(self.engine, Engine::Prove) { Command::Prove } else { Command::Check };
         Run::suit(&runs, command).map(|()| runs)
     }
@@ -124,6 +139,9 @@ impl Session {
             max_states,
             max_depth,
             max_memory,
+            shortest: self.shortest,
+            seed: self.seed,
+            from: self.from.as_ref().map(|from| run.model.follow(from)).transpose()?,
             cluster: self.cluster.clone(),
             ..self.input.setup.options(&self.control)
         };

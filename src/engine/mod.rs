@@ -3,20 +3,24 @@
 //! An engine takes a [`Task`] and returns [`Findings`]. It gives no verdicts: `verify` makes those from the findings alone.
 
 mod explicit;
+mod hunt;
+mod liveness;
 mod options;
 mod random;
 mod shrink;
 
 pub use explicit::Explicit;
+pub use hunt::MAX_STARTS;
 pub use options::{Options, Reduce};
-pub use random::{MAX_STARTS, Random, Simulation};
+pub use random::{Random, Simulation};
 
 use crate::describe;
-use crate::goals::{Premise, Subject};
+use crate::goals::{Plan, Premise, Subject};
 use crate::limits::{Budget, StopReason};
 use crate::load::Loaded;
 use crate::outcome::{Reason, Sample, Statistics, Warning};
-use crate::replay::{Confirmed, Replayed};
+use crate::replay::{Confirmed, Replayed, Replayer};
+use crate::semantics::{Run, State};
 use crate::source::Diagnostic;
 use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
@@ -26,10 +30,16 @@ pub trait Engine {
     fn search(&self, task: &Task) -> Result<Findings, Diagnostic>;
 }
 
+#[derive(Clone)]
 pub struct Task<'a> {
     pub model: &'a Loaded,
-    /// None is a law. The built-in checks are always looked for too.
-    pub properties: &'a [usize],
+    /// None is a law. The built-in checks are looked for too.
+    pub properties: Vec<usize>,
+    pub finds_deadlocks: bool,
+    /// A replayed run whose last state is the only start.
+    pub prefix: Option<&'a Run>,
+    /// Told of each finding that is final, perhaps more than once, while the work goes on.
+    pub on_finding: &'a (dyn Fn(Subject, &Finding) + Sync),
     /// The sites to find a run for.
     pub sites: &'a FixedBitSet,
     pub budget: &'a Budget,
@@ -37,14 +47,33 @@ pub struct Task<'a> {
     pub is_enough: &'a (dyn Fn(&dyn Fn(Subject) -> Standing) -> bool + Sync),
 }
 
+impl<'a> Task<'a> {
+    fn origin(&self) -> Option<&'a State> {
+        self.prefix.and_then(Run::last)
+    }
+
+    fn replayer<'p>(&self, plan: &'p Plan) -> Replayer<'p>
+    where
+        'a: 'p,
+    {
+        Replayer::new(self.model, &plan.formulas, self.budget).after(self.prefix)
+    }
+
+    fn announce(&self, found: &BTreeMap<Subject, Finding>) {
+        for (subject, finding) in found.iter().filter(|(_, finding)| !matches!(finding, Finding::Undecided(_))) {
+            (self.on_finding)(*subject, finding);
+        }
+    }
+}
+
 /// How far an engine is with one subject.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     Open,
-    /// It has a counterexample or a witness.
-    Met,
-    /// It is done with it, without one.
+    /// It is done with it, without a counterexample or a witness.
     Closed,
+    /// It has one.
+    Met,
 }
 
 #[derive(Default)]
@@ -53,6 +82,8 @@ pub struct Findings {
     pub found: BTreeMap<Subject, Finding>,
     /// `Some` if every reachable state and step was tested.
     pub exhausted: Option<Exhausted>,
+    /// The premises that are never met, each with its property.
+    pub vacuous: Vec<(usize, Premise)>,
     /// What stopped it, unless it ran to its end or the task had enough.
     pub stopped: Option<StopReason>,
     /// Whether each site was seen to run.
@@ -63,15 +94,53 @@ pub struct Findings {
     pub sample: Option<Sample>,
 }
 
+impl Findings {
+    /// Keeps the better of this finding and the one that its subject has.
+    fn add(&mut self, subject: Subject, finding: Finding) {
+        let is_better = match (self.found.get(&subject), &finding) {
+            (Some(Finding::Shown(old)), Finding::Shown(new)) => new.is_shortest() || new.steps() < old.steps(),
+            (Some(Finding::Shown(_)), _)
+            | (Some(Finding::Holds | Finding::NotRefuted { .. }), Finding::Undecided(_)) => false,
+            _ => true,
+        };
+        if is_better {
+            self.found.insert(subject, finding);
+        }
+    }
+
+    /// Takes over what a search for part of a task has found. Says whether that settles all its properties.
+    fn absorb(&mut self, mut other: Findings, part: &Task) -> bool {
+        let mut is_settled = true;
+        for &id in &part.properties {
+            let absent = other.exhausted.filter(|_| !part.model.typed.properties[id].kind.is_temporal());
+            match other.found.remove(&Subject::Property(id)).or(absent.map(Finding::Absent)) {
+                Some(Finding::Undecided(_)) | None => is_settled = false,
+                Some(finding) => self.add(Subject::Property(id), finding),
+            }
+        }
+        // What is left is about the built-in checks. Only a search that has seen everything has met all faults of the formulas.
+        for (subject, finding) in other.found {
+            match finding {
+                Finding::Shown(_) => self.add(subject, finding),
+                _ => is_settled = false,
+            }
+        }
+        self.vacuous.extend(other.vacuous);
+        is_settled && other.exhausted.is_some()
+    }
+}
+
 /// What a search that has seen everything can say.
+#[derive(Clone, Copy)]
 pub struct Exhausted {
     pub has_cuts: bool,
     pub has_rest: bool,
-    /// The premises that are never met, each with its property.
-    pub vacuous: Vec<(usize, Premise)>,
 }
 
+#[derive(Clone)]
 pub enum Finding {
+    /// No reachable state or step meets it.
+    Absent(Exhausted),
     /// A counterexample or, for `reachable` and for a site, a witness.
     Shown(Confirmed),
     /// For `ltl` and `ctl`: it is true, whatever lies past any cuts.
@@ -84,6 +153,10 @@ pub enum Finding {
 }
 
 impl Finding {
+    fn standing(&self) -> Standing {
+        if let Finding::Shown(_) = self { Standing::Met } else { Standing::Closed }
+    }
+
     fn of(task: &Task, replayed: Replayed<Confirmed>) -> Finding {
         match replayed {
             Ok(Some(confirmed)) => Finding::Shown(confirmed),

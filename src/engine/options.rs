@@ -18,6 +18,8 @@ pub enum Reduce {
     Por,
     /// Symmetry reduction only.
     Symmetry,
+    /// Covering and eager sends only.
+    Covering,
 }
 
 /// How to check a model.
@@ -31,6 +33,12 @@ pub struct Options {
     pub threads: Option<usize>,
     /// Decide everything, and do not stop at the first violation.
     pub keep_going: bool,
+    /// For `check`: spare no effort to find the shortest traces.
+    pub shortest: bool,
+    /// For `check`: the seed of the random runs that go with a long search.
+    pub seed: u64,
+    /// Start where this trace ends. It must be one of the same model, as from [`crate::Model::follow`].
+    pub from: Option<crate::outcome::Trace>,
     /// Stop on meeting one state more than this.
     pub max_states: Option<u64>,
     /// Stop once the states this many steps from the start have been tested.

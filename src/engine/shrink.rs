@@ -19,7 +19,7 @@ pub fn shrink(walker: &mut Walker, start: &State, goal: Goal, mut cues: Vec<Cue>
         let mut tally = Tally::default();
         let mut record = Record::of_cues();
         (work < MAX_STEPS).then_some(())?;
-        walker.run(start, &Guide::Script(script, goal), &mut tally, Some(&mut record)).ok()?;
+        walker.run(start, &Guide::Script(script, goal), &mut tally, &mut record).ok()?;
         work += 1 + tally.transitions;
         Some(record.cues.filter(|_| tally.sightings.contains_key(&goal)))
     };

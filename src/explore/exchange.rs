@@ -3,6 +3,7 @@
 //! Each stores the states whose hash picks it. All fill their tables from the same misses in the same order, so ids mean
 //! the same everywhere and keys cross as they are. A digest of the tables goes with each round, to make sure.
 
+use super::antichain::CoveringCounts;
 use super::outbox::Part;
 use super::path::{Question, Stop};
 use super::search::{RoundResult, Search};
@@ -16,14 +17,22 @@ pub enum Message {
     Setup(Vec<u64>),
     /// The digest of the tables, what a round has met, and the receiver's states from each of its tasks.
     Round(u64, RoundResult, Vec<Vec<u64>>),
-    /// How many states it stores, and whether it has more to expand.
-    Count(u64, bool),
+    Count(Count),
     /// Its search is over: why, unless that follows from what all know, and which sites it has seen run.
     Leave(Option<String>, Vec<bool>),
     /// After the search, process 0 asks the others about their states, until it has `None` to ask.
     Ask(Option<(usize, Question)>),
     Answer(Option<Stop>),
     Exit(u8),
+}
+
+/// How one process stands after a batch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Count {
+    states: u64,
+    has_more: bool,
+    covering: CoveringCounts,
+    is_flooded: bool,
 }
 
 /// This process's place among those that share a search.
@@ -91,14 +100,21 @@ impl Search<'_, '_> {
         Ok((all, imports))
     }
 
-    /// Whether any process has more to expand. It also learns how many states the others store.
+    /// Whether any process has more to expand. It also learns how they stand.
     pub(super) fn anyone(&mut self, has_more: bool) -> Result<bool, GaveUp> {
+        let reducer = &self.space.reducer;
+        if reducer.covers() {
+            self.covering = self.store.covering_counts();
+            self.is_flooded = reducer.is_flooded();
+        }
         let Some(peers) = self.peers else { return Ok(has_more) };
-        let open =
-            |message| if let Message::Count(states, has_more) = message { Some((states, has_more)) } else { None };
-        let counts = peers.gather(|_| Message::Count(self.store.len, has_more), open).map_err(gave_up)?;
-        self.elsewhere = counts.iter().map(|count| count.0).sum::<u64>() - self.store.len;
-        self.within_limit().map(|()| counts.iter().any(|count| count.1))
+        let own = Count { states: self.store.len, has_more, covering: self.covering, is_flooded: self.is_flooded };
+        let open = |message| if let Message::Count(count) = message { Some(count) } else { None };
+        let counts = peers.gather(|_| Message::Count(own), open).map_err(gave_up)?;
+        self.elsewhere = counts.iter().map(|count| count.states).sum::<u64>() - self.store.len;
+        self.covering = counts.iter().map(|count| count.covering).sum();
+        self.is_flooded = counts.iter().any(|count| count.is_flooded);
+        self.within_limit().map(|()| counts.iter().any(|count| count.has_more))
     }
 
     /// Waits until all have ended their search. Gives the limit that any has met, and adds the sites that they saw run.

@@ -3,6 +3,7 @@
 use super::search::Search;
 use super::space::{MoveStatus, Space, Worker};
 use super::store::{StateId, Store};
+use super::threads::{Threads, can_thread};
 use crate::goals::Role;
 use crate::limits::GaveUp;
 use crate::model::Fairness;
@@ -10,7 +11,7 @@ use crate::observe::Truth;
 use crate::reduce::Gap;
 use crate::semantics::{Label, State, StepKind};
 use crate::system::{Miss, Move, System};
-use crate::temporal::{Cover, Edge, FairnessLabel, Graph, Node, SINK};
+use crate::temporal::{Cover, Edge, FairnessLabel, Graph, InnerArc, Node, SINK};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -21,6 +22,10 @@ use thread_local::ThreadLocal;
 
 fn node_of(id: StateId) -> Node {
     id + 1
+}
+
+pub fn state_of(node: Node) -> StateId {
+    node - 1
 }
 
 fn fairness(system: &System, made: &Move) -> FairnessLabel {
@@ -146,27 +151,35 @@ pub struct Concrete<'a, 'm, 'w> {
     states: Option<indexmap::IndexMap<Vec<u64>, Node, FxBuildHasher>>,
     edges: FxHashMap<Node, Vec<Edge>>,
     max_states: u64,
+    threads: Option<Threads>,
 }
 
 impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
     pub fn new(search: &'a mut Search<'m, 'w>, graph: &'a Graph, max_states: u64) -> Self {
         let worker = search.space.worker(true);
         let states = search.space.reducer.uses_symmetry().then(Default::default);
-        Concrete { search, graph, worker, states, edges: FxHashMap::default(), max_states }
+        let threads =
+            (search.space.reducer.uses_symmetry() && can_thread(search.space.system.model())).then(Threads::default);
+        Concrete { search, graph, threads, worker, states, edges: FxHashMap::default(), max_states }
     }
 
     fn fields(&self, node: Node) -> Vec<u64> {
         self.states
             .as_ref()
             .and_then(|states| states.get_index(node as usize - 1))
-            .map_or_else(|| self.search.fields(node - 1), |(fields, _)| fields.clone())
+            .map_or_else(|| self.search.fields(state_of(node)), |(fields, _)| fields.clone())
+    }
+
+    /// The variables that the search leaves out have some value of their types.
+    pub fn state(&self, node: Node) -> State {
+        let system = &self.search.space.system;
+        system.decode(&system.layout().pack(&self.fields(node)))
     }
 
     /// Whether a node is this state, but for the variables that the search leaves out.
     pub fn stands_for(&mut self, node: Node, state: &State) -> Result<bool, GaveUp> {
         let projected = self.search.project(state)?;
-        let system = &self.search.space.system;
-        Ok(projected == system.decode(&system.layout().pack(&self.fields(node))))
+        Ok(projected == self.state(node))
     }
 
     /// Which step one of a node's edges is. `None` is rest.
@@ -177,8 +190,18 @@ impl<'a, 'm, 'w> Concrete<'a, 'm, 'w> {
 }
 
 impl Cover for Concrete<'_, '_, '_> {
+    fn judges_quotient(&self) -> bool {
+        self.threads.is_some()
+    }
+
+    fn starving(&mut self, nodes: &[Node], arcs: &[InnerArc]) -> Result<Vec<bool>, GaveUp> {
+        self.threads.get_or_insert_default().starving(self.search, &mut self.worker, nodes, arcs)
+    }
+
     fn lift(&mut self, node: Node) -> Node {
-        self.states.as_mut().map_or(node, |states| states.insert_full(self.search.fields(node - 1), node).0 as Node + 1)
+        self.states
+            .as_mut()
+            .map_or(node, |states| states.insert_full(self.search.fields(state_of(node)), node).0 as Node + 1)
     }
 
     fn image(&self, concrete: Node) -> Node {

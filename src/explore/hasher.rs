@@ -11,9 +11,10 @@ fn scramble(value: u64) -> u64 {
 }
 
 impl Hasher {
-    pub fn new(layout: &Layout) -> Hasher {
+    /// Only the first `fields` count.
+    pub fn new(layout: &Layout, fields: usize) -> Hasher {
         let mut tables = vec![[0; 256]; 8 * layout.words];
-        for (field, place) in layout.places.iter().enumerate() {
+        for (field, place) in layout.places.iter().enumerate().take(fields) {
             for bit in 0..place.mask.count_ones() {
                 let at = (place.word * 64 + place.shift + bit) as usize;
                 tables[at / 8][1 << (at % 8)] =

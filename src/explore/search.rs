@@ -1,6 +1,7 @@
 //! Breadth-first search, a batch at a time. Threads expand a batch into outboxes, then each fills its own shards.
 //! Batches and outboxes have fixed sizes and a fixed order, so the result is the same on any number of threads.
 
+use super::antichain::CoveringCounts;
 use super::exchange::Peers;
 use super::outbox::{Outbox, Part};
 use super::skip::tag;
@@ -71,7 +72,13 @@ pub struct Search<'m, 'w> {
     pub(super) peers: Option<&'w dyn Peers>,
     /// The states that the other processes stored when they last said.
     pub(super) elsewhere: u64,
-    max_states: u64,
+    /// These two are as of the last batch, over all processes.
+    pub covering: CoveringCounts,
+    pub is_flooded: bool,
+    /// The sizes of the last two levels that were found whole.
+    levels: [u64; 2],
+    stored_before_level: u64,
+    pub max_states: u64,
     /// In order.
     pub(super) initial: Vec<StateId>,
     /// The level being expanded, its depth, and how much of it is done.
@@ -92,11 +99,16 @@ pub struct Search<'m, 'w> {
 impl<'m, 'w> Search<'m, 'w> {
     pub fn new(space: Space<'m>, peers: Option<&'w dyn Peers>, max_states: u64) -> Self {
         let part = peers.map_or(Part::WHOLE, Peers::part);
+        let hashed_fields = if space.reducer.covers() { space.system.first_channel_field() } else { usize::MAX };
         Search {
             budget: space.system.budget().clone(),
-            store: Store::new(&space.system.layout(), part),
+            store: Store::new(&space.system.layout(), part, hashed_fields),
             peers,
             elsewhere: 0,
+            covering: CoveringCounts::default(),
+            is_flooded: false,
+            levels: [0; 2],
+            stored_before_level: 0,
             is_done: true,
             agenda: Agenda::new(&space, &Tally::default()),
             space,
@@ -162,7 +174,8 @@ impl<'m, 'w> Search<'m, 'w> {
     }
 
     fn insert(&mut self, outboxes: &[&Outbox]) -> Result<(), GaveUp> {
-        self.store.insert(outboxes, tag::merge, &self.budget).and_then(|()| self.within_limit())
+        let order = self.space.reducer.covers().then(|| self.space.system.covering_order());
+        self.store.insert(outboxes, order.as_ref(), &self.budget).and_then(|()| self.within_limit())
     }
 
     pub(super) fn within_limit(&self) -> Result<(), GaveUp> {
@@ -173,14 +186,19 @@ impl<'m, 'w> Search<'m, 'w> {
     }
 
     /// Stores the initial states. On a cluster, each process finds them all, and keeps its own.
-    pub fn start(&mut self) -> Result<(), GaveUp> {
+    pub fn start(&mut self, origin: Option<&State>) -> Result<(), GaveUp> {
         let mut worker = self.space.worker(false);
         let mut outbox = Outbox::default();
         let mut failed = Ok(());
-        let walked = initial_states(self.space.system.model(), &self.budget.clone(), |start| {
+        let (model, budget) = (self.space.system.model(), self.budget.clone());
+        let mut found = |start| {
             failed = self.start_from(start, &mut worker, &mut outbox);
             if failed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        };
+        let walked = match origin {
+            Some(state) => Ok(_ = found(Target::State(state.clone()))),
+            None => initial_states(model, &budget, found),
+        };
         self.store.take_new(&mut self.frontier);
         self.initial = self.frontier.iter().map(|(id, _)| *id).collect();
         self.initial.sort_unstable();
@@ -189,6 +207,23 @@ impl<'m, 'w> Search<'m, 'w> {
         walked.and(failed)?;
         self.is_done = !self.anyone(!self.is_done)?;
         Ok(())
+    }
+
+    /// Stores states that are known to be reachable, and within the bounds, without expanding them.
+    pub fn add_states(&mut self, states: &[State]) -> Result<(), GaveUp> {
+        let mut worker = self.space.worker(false);
+        let mut outbox = Outbox::default();
+        states.iter().try_for_each(|state| self.start_from(Target::State(state.clone()), &mut worker, &mut outbox))
+    }
+
+    /// About how much work it has been, in steps.
+    pub fn work(&self) -> u64 {
+        self.tally.transitions + self.tally.put_off
+    }
+
+    /// How many times as large the last whole level was as the one before.
+    pub fn level_growth(&self) -> Option<f64> {
+        (self.levels[0] > 0).then(|| self.levels[1] as f64 / self.levels[0] as f64)
     }
 
     fn start_from(&mut self, start: Target, worker: &mut Worker, outbox: &mut Outbox) -> Result<(), GaveUp> {
@@ -237,13 +272,14 @@ impl<'m, 'w> Search<'m, 'w> {
 
     /// Follows up the guesses about dead messages, for no more than a few times the work of the search.
     pub fn validate(&mut self) -> Result<Validity, GaveUp> {
-        let validity = self.space.reducer.validate(&mut self.space.system, 500_000 + 10 * self.store.len);
+        let most = 500_000 + 10 * self.stored();
+        let validity = self.space.reducer.validate(&mut self.space.system, most);
         self.fill(&mut Vec::new(), &mut Vec::new()).and(validity)
     }
 
-    /// Whether partial-order reduction or the deletion of dead messages may have made some trace longer.
+    /// Whether a reduction may have made some trace longer.
     pub fn has_reordered(&self) -> bool {
-        self.tally.put_off + self.tally.deleted > 0
+        self.tally.put_off + self.tally.deleted > 0 || self.space.reducer.covers()
     }
 
     /// Expands one batch. Returns whether that finished a level.
@@ -266,6 +302,8 @@ impl<'m, 'w> Search<'m, 'w> {
             self.frontier.extend(closing.into_iter().map(|id| (id, tag::AGAIN | tag::SAME_VIEW)));
         }
         self.is_done = !self.anyone(!self.frontier.is_empty())?;
+        self.levels = [self.levels[1], self.stored() - self.stored_before_level];
+        self.stored_before_level = self.stored();
         self.done = 0;
         self.depth += u32::from(!self.is_done);
         Ok(true)
@@ -332,7 +370,8 @@ impl<'m, 'w> Search<'m, 'w> {
         let mut visitor =
             Visitor { space, store, agenda, depth: *depth, worker, sleepers, tally, ample: &mut task.ample };
         task.outbox.clear();
-        for &(id, tag) in states {
+        let covers = space.reducer.covers();
+        for &(id, tag) in states.iter().filter(|(id, _)| !covers || !store.is_covered(*id)) {
             store.read(id, key);
             let used =
                 task.outbox.len * key.len() + visitor.worker.moves.misses.len() + visitor.worker.scratch.gaps.len();

@@ -36,6 +36,7 @@ pub struct Space<'m> {
     /// One for each of the observer's probes. The bounds come first.
     pub roles: Vec<Role>,
     pub skips: bool,
+    pub finds_deadlocks: bool,
     /// Whether some reduction passes over steps that change nothing that the formulas read.
     pub hides_steps: bool,
     /// The sites to find a step for.
@@ -98,7 +99,14 @@ impl<'m> Space<'m> {
         let reducer = Reducer::new(
             &system,
             &observer,
-            Layers { symmetry, is_temporal, visible, dead_messages: uses(Reduction::DeadMessages) },
+            Layers {
+                symmetry,
+                is_temporal,
+                visible,
+                dead_messages: uses(Reduction::DeadMessages),
+                covering: uses(Reduction::Covering),
+                eager_sends: uses(Reduction::EagerSends),
+            },
         );
         let hides_steps =
             Reduction::ALL.into_iter().any(|reduction| reduction != Reduction::Symmetry && uses(reduction));
@@ -108,6 +116,7 @@ impl<'m> Space<'m> {
             reducer,
             roles,
             skips: false,
+            finds_deadlocks: !model.allow_deadlock,
             hides_steps,
             sought,
             drops: !uses(Reduction::Drops),
@@ -116,7 +125,7 @@ impl<'m> Space<'m> {
         space
     }
 
-    /// Turns partial-order reduction and the deletion of dead messages on or off, as far as the reducer has them.
+    /// Turns the reductions that reorder steps on or off, as far as the reducer has them.
     pub fn set_reordering(&mut self, on: bool) {
         self.reducer.set_reordering(on);
         self.skips = !self.reducer.reorders()
@@ -127,7 +136,10 @@ impl<'m> Space<'m> {
 
     pub fn worker(&self, loops: bool) -> Worker<'m> {
         Worker {
-            moves: Moves::new(&self.system, Wanted { loops: loops || !self.sought.is_empty(), drops: self.drops }),
+            moves: Moves::new(
+                &self.system,
+                Wanted { loops: loops || !self.sought.is_empty(), drops: self.drops && !self.reducer.covers() },
+            ),
             statuses: Vec::new(),
             put_off: 0,
             deleted: 0,
@@ -172,6 +184,9 @@ impl<'m> Space<'m> {
             skip::expand(&self.system, key, tag, moves);
         } else {
             self.system.expand(key, moves)?;
+        }
+        if self.reducer.covers() {
+            self.system.expand_past_losses(key, moves);
         }
         if moves.misses.len() > misses {
             return Ok(false);

@@ -3,11 +3,13 @@
 //! A shard is a list of [`Records`], and a table of indices into it. The hash does not depend on the layout, so
 //! nothing moves when fields widen.
 
+use super::antichain::CoveringCounts;
 use super::hasher::Hasher;
 use super::outbox::{Outbox, Part, SHARD_BITS, SHARDS, members, shard_of};
 use super::records::{Formats, Records};
 use crate::limits::{Budget, GaveUp};
-use crate::system::Layout;
+use crate::system::{CoveringOrder, Layout};
+use fixedbitset::FixedBitSet;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 use std::collections::VecDeque;
@@ -25,8 +27,12 @@ pub type StateId = u32;
 const MAX_PER_SHARD: usize = (1 << (StateId::BITS - SHARD_BITS)) - 1;
 
 #[derive(Default)]
-struct Shard {
-    records: Records,
+pub(super) struct Shard {
+    pub records: Records,
+    /// Under covering: the records that a later one covers, its counts, and room for a key.
+    pub covered: FixedBitSet,
+    pub counts: CoveringCounts,
+    pub scratch: Vec<u64>,
     /// One for each of the last records: those that have not been handed out for expansion.
     tags: Vec<u32>,
     /// For each outbox that brought some of those: its number, and how many.
@@ -35,7 +41,7 @@ struct Shard {
 
 /// The shape of every shard's table.
 #[derive(Clone, Copy)]
-struct Table {
+pub(super) struct Table {
     slots: usize,
     /// The low bits of a slot hold an index plus one, and the rest hold more of the hash.
     index_mask: u32,
@@ -47,13 +53,24 @@ impl Table {
     }
 
     #[inline(always)]
-    fn home(self, hash: u64) -> usize {
+    pub fn home(self, hash: u64) -> usize {
         ((u64::from(hash as u32) * self.slots as u64) >> 32) as usize
     }
 
     #[inline(always)]
     fn check_bits(self, hash: u64) -> u32 {
         (hash >> (32 - SHARD_BITS)) as u32 & !self.index_mask
+    }
+
+    /// Whether a slot could hold a key with this hash.
+    #[inline(always)]
+    pub fn fits(self, slot: u32, hash: u64) -> bool {
+        slot & !self.index_mask == self.check_bits(hash)
+    }
+
+    #[inline(always)]
+    pub fn index(self, slot: u32) -> usize {
+        (slot & self.index_mask) as usize - 1
     }
 }
 
@@ -84,8 +101,8 @@ impl Shard {
         format: Table,
         table: &mut [u32],
         buckets: impl Iterator<Item = &'p [u64]> + Clone,
-        merge: fn(u32, u32) -> u32,
-        first_parcel: u32,
+        order: Option<&CoveringOrder>,
+        first_outbox: u32,
     ) {
         let records = buckets.map(|bucket| bucket.chunks_exact(formats.now.words + 2));
         // These loads do not depend on each other, so their cache misses overlap.
@@ -95,17 +112,26 @@ impl Shard {
                 .map(|bucket| bucket.fold(0, |sum, record| sum ^ table[format.home(record[0])]))
                 .fold(0, |a, b| a ^ b),
         );
-        for (bucket, outbox) in records.zip(first_parcel..) {
+        for (bucket, outbox) in records.zip(first_outbox..) {
             let before = self.records.len;
             for record in bucket {
                 let hash = record[0];
                 let hint = record[1] >> 32;
                 let tag = record[1] as u32;
                 let key = &record[2..];
-                match self.probe(formats, format, table, hash, key) {
+                let found = match order {
+                    None => self.probe(formats, format, table, hash, key),
+                    Some(order) => {
+                        let Some(free) = self.probe_antichain((formats, format, table), order, hash, key) else {
+                            continue;
+                        };
+                        Err(free)
+                    }
+                };
+                match found {
                     Ok(index) => {
                         if let Some(waiting) = (index + self.tags.len()).checked_sub(self.records.len) {
-                            self.tags[waiting] = merge(self.tags[waiting], tag);
+                            self.tags[waiting] = super::skip::tag::merge(self.tags[waiting], tag);
                         }
                     }
                     Err(free) => {
@@ -126,6 +152,7 @@ pub struct Store {
     formats: Formats,
     format: Table,
     pub hasher: Hasher,
+    hashed_fields: usize,
     pub part: Part,
     shards: Vec<Shard>,
     /// Every shard's table, end to end.
@@ -138,12 +165,14 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(layout: &Layout, part: Part) -> Store {
+    /// The hash reads only the first `hashed_fields`.
+    pub fn new(layout: &Layout, part: Part, hashed_fields: usize) -> Store {
         let shards = (0..SHARDS).map(|_| Shard::default()).collect();
         Store {
             formats: Formats::new(layout),
             format: Table::new(0),
-            hasher: Hasher::new(layout),
+            hasher: Hasher::new(layout, hashed_fields),
+            hashed_fields,
             part,
             shards,
             tables: None,
@@ -172,6 +201,15 @@ impl Store {
     pub fn read(&self, id: StateId, key: &mut Vec<u64>) {
         key.resize(self.formats.now.words, 0);
         self.shards[id as usize % SHARDS].records.read(&self.formats, id as usize >> SHARD_BITS, key);
+    }
+
+    #[inline(always)]
+    pub fn is_covered(&self, id: StateId) -> bool {
+        self.shards[id as usize % SHARDS].covered.contains(id as usize >> SHARD_BITS)
+    }
+
+    pub fn covering_counts(&self) -> CoveringCounts {
+        self.shards.iter().map(|shard| shard.counts).sum()
     }
 
     pub fn key(&self, id: StateId) -> Vec<u64> {
@@ -228,8 +266,14 @@ impl Store {
         found
     }
 
-    /// Adds the states that are new, in order. A state that arrives again before it is handed out gets the `merge` of its tags.
-    pub fn insert(&mut self, outboxes: &[&Outbox], merge: fn(u32, u32) -> u32, budget: &Budget) -> Result<(), GaveUp> {
+    /// Adds the states that are new, in order. A state that arrives again before it is handed out gets its tags merged.
+    /// With an `order`, one that is covered is not new.
+    pub fn insert(
+        &mut self,
+        outboxes: &[&Outbox],
+        order: Option<&CoveringOrder>,
+        budget: &Budget,
+    ) -> Result<(), GaveUp> {
         let used = outboxes.iter().fold(0, |used, outbox| used | outbox.used);
         let words = self.formats.now.words;
         if used == 0 {
@@ -242,11 +286,11 @@ impl Store {
         self.reserve(needed.unwrap_or(0), budget)?;
         let format = self.format;
         let tables = bytemuck::cast_slice_mut::<u8, u32>(self.tables.as_deref_mut().unwrap_or_default());
-        let first_parcel = self.outboxes;
+        let first_outbox = self.outboxes;
         self.outboxes += outboxes.len() as u32;
         let insert = |at: usize, shard: &mut Shard, table: &mut [u32]| {
             let before = shard.records.len;
-            shard.insert(&self.formats, format, table, buckets(at), merge, first_parcel);
+            shard.insert(&self.formats, format, table, buckets(at), order, first_outbox);
             (shard.records.len - before) as u64
         };
         self.len += if outboxes.iter().map(|outbox| outbox.len).sum::<usize>() < PARALLEL {
@@ -324,6 +368,9 @@ impl Store {
                 }));
                 std::hint::black_box(hashes.iter().fold(0, |sum, &hash| sum ^ table[format.home(hash)]));
                 for (&hash, number) in hashes.iter().zip(first as u32 + 1..) {
+                    if shard.covered.contains(number as usize - 1) {
+                        continue;
+                    }
                     let mut at = format.home(hash);
                     while table[at] != 0 {
                         at = if at + 1 == table.len() { 0 } else { at + 1 };
@@ -355,7 +402,7 @@ impl Store {
             return;
         }
         self.formats.adopt(layout);
-        self.hasher = Hasher::new(layout);
+        self.hasher = Hasher::new(layout, self.hashed_fields);
         let per_task = self.shards_per_task();
         self.shards.par_iter_mut().with_min_len(per_task).for_each(|shard| shard.records.catch_up(&self.formats));
         if self.len < 64 * PARALLEL as u64 || self.formats.eras() == MAX_ERAS {

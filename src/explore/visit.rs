@@ -157,8 +157,7 @@ impl Agenda {
                 .ones()
                 .filter(|&site| !tally.sightings.contains_key(&Goal::Site(site as u32)))
                 .collect(),
-            deadlock: !space.system.model().allow_deadlock
-                && !tally.sightings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
+            deadlock: space.finds_deadlocks && !tally.sightings.contains_key(&Goal::Builtin(Builtin::Deadlock)),
         }
     }
 }

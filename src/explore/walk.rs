@@ -1,5 +1,6 @@
 //! Single runs, tested as the search tests its states: at random, or by a script.
 
+use super::novelty::{Discovery, LocalHashes, Seen};
 use super::space::{MoveStatus, Space, Worker};
 use super::visit::{Agenda, Sighting, Tally};
 use crate::eval::Builtin;
@@ -26,29 +27,39 @@ pub struct Cue {
 /// How a run picks its steps.
 pub enum Guide<'a> {
     /// Up to this many at random. The run depends on the seed alone, and not on what the tables hold.
-    Chance { seed: u64, steps: u32 },
+    /// It picks an instance first, unless it picks `among_all` moves, so that a busy instance is picked more often.
+    Chance { seed: u64, steps: u32, among_all: bool },
     /// These, or others much like them, as far as they can be taken. The run ends when it meets the goal.
     Script(&'a [Cue], Goal),
 }
 
 /// What a run has done. Only the parts that are `Some` are filled in.
-pub struct Record {
+#[derive(Default)]
+pub struct Record<'a> {
     pub cues: Option<Vec<Cue>>,
     /// After each step.
     pub states: Option<Vec<State>>,
+    /// What it meets that is not in this goes into `discoveries`.
+    seen: Option<&'a Seen>,
+    pub discoveries: Vec<Discovery>,
 }
 
-impl Record {
-    pub fn of_cues() -> Record {
-        Record { cues: Some(Vec::new()), states: None }
+impl<'a> Record<'a> {
+    pub fn of_cues() -> Self {
+        Record { cues: Some(Vec::new()), ..Record::default() }
     }
 
-    pub fn of_states() -> Record {
-        Record { cues: None, states: Some(Vec::new()) }
+    pub fn of_states() -> Self {
+        Record { states: Some(Vec::new()), ..Record::default() }
+    }
+
+    pub fn of_discoveries(seen: &'a Seen) -> Self {
+        Record { seen: Some(seen), ..Record::default() }
     }
 }
 
 pub struct Walker<'m> {
+    hashes: LocalHashes,
     space: Space<'m>,
     worker: Worker<'m>,
     others: Moves,
@@ -88,6 +99,7 @@ impl<'m> Walker<'m> {
         let others = Moves::new(&space.system, Wanted { loops: true, drops: false });
         let agenda = Agenda::new(&space, &Tally::default());
         Walker {
+            hashes: LocalHashes::default(),
             worker: space.worker(false),
             others,
             agenda,
@@ -119,14 +131,13 @@ impl<'m> Walker<'m> {
             Walker { ran_before, ..Walker::new(system.model(), self.formulas, !system.is_inline(), &system.budget()) };
     }
 
+    /// Where the last run has ended.
+    pub fn state(&self) -> State {
+        self.space.system.decode(&self.key)
+    }
+
     /// Adds what one run meets to the tally. A sighting's `length` says how far into the run it is.
-    pub fn run(
-        &mut self,
-        start: &State,
-        guide: &Guide,
-        tally: &mut Tally,
-        mut record: Option<&mut Record>,
-    ) -> Result<(), GaveUp> {
+    pub fn run(&mut self, start: &State, guide: &Guide, tally: &mut Tally, record: &mut Record) -> Result<(), GaveUp> {
         self.key = self.space.system.encode(start);
         self.fill()?;
         if !tally.is_within_bounds(&self.space, &mut self.worker, &self.key)? {
@@ -138,6 +149,7 @@ impl<'m> Walker<'m> {
         };
         let weights = SwarmWeights::new(&mut rng);
         let mut instances = Vec::from_iter(self.space.system.actors());
+
         let mut seen = u64::MAX;
         for length in 0.. {
             if self.space.system.budget().is_spent() {
@@ -151,7 +163,9 @@ impl<'m> Walker<'m> {
             let taken = match *guide {
                 Guide::Chance { steps, .. } if length >= steps => None,
                 Guide::Chance { .. } if is_at_rest => offer(self, None).map(|()| rng.choice(&self.options).copied())?,
-                Guide::Chance { .. } => self.choose(&mut rng, &weights, &mut instances, offer)?,
+                Guide::Chance { among_all: false, .. } => self.choose(&mut rng, &weights, &mut instances, offer)?,
+                Guide::Chance { .. } => offer(self, None).map(|()| self.choose_among_all(&mut rng, &weights))?,
+
                 Guide::Script(_, goal) => {
                     offer(self, None)?;
                     let cues = self.cues();
@@ -162,20 +176,42 @@ impl<'m> Walker<'m> {
                 }
             };
             let Some(at) = taken else { break };
-            if let Some(record) = record.as_deref_mut() {
-                record.cues.iter_mut().for_each(|cues| {
-                    cues.extend(self.options.iter().position(|own| *own == at).map(|nth| self.cues()[nth]))
-                });
-                record
-                    .states
-                    .iter_mut()
-                    .for_each(|states| states.push(self.space.system.decode(self.worker.moves.target(at))));
-            }
+            self.note(at, length + 1, record);
             seen = self.worker.moves.list[at].seen;
             self.key.copy_from_slice(self.worker.moves.target(at));
             tally.transitions += 1;
         }
         Ok(())
+    }
+
+    /// Records the move that is about to be taken, as the run's step number `steps`.
+    fn note(&self, at: usize, steps: u32, record: &mut Record) {
+        let system = &self.space.system;
+        let target = self.worker.moves.target(at);
+        if let Some(cues) = &mut record.cues {
+            cues.extend(self.options.iter().position(|own| *own == at).map(|nth| self.cues()[nth]));
+        }
+        if let Some(states) = &mut record.states {
+            states.push(system.decode(target));
+        }
+        let mover = self.worker.moves.list[at].instance();
+        if let Some(seen) = record.seen
+            && !system.is_inline()
+            && system.id(target, mover) != system.id(&self.key, mover)
+        {
+            self.hashes.visit(system, target, mover, |class, hash| {
+                record.discoveries.extend((!seen.contains(&hash)).then_some(Discovery { class, hash, steps }));
+            });
+        }
+    }
+
+    fn choose_among_all(&self, rng: &mut Rng, weights: &SwarmWeights) -> Option<usize> {
+        loop {
+            let at = *rng.choice(&self.options)?;
+            if rng.u8(..) <= weights.0[self.worker.moves.list[at].kind as usize] {
+                return Some(at);
+            }
+        }
     }
 
     /// Tries the instances in a random order, so that most steps expand only one of them.
@@ -207,6 +243,7 @@ impl<'m> Walker<'m> {
         self.worker.moves.misses.append(&mut self.others.misses);
         self.space.fill(&mut self.worker.moves.misses, &mut Vec::new())?;
         self.key = self.space.system.layout().pack(&fields);
+        self.hashes.update(&self.space.system);
         Ok(())
     }
 

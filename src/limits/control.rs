@@ -1,7 +1,7 @@
 //! Progress and interrupts, for another thread.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// A handle on running work, for another thread: it shows progress, and can interrupt.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,7 @@ struct Shared {
     queries: AtomicU64,
     runs: AtomicU64,
     helpers: AtomicU64,
+    verdicts: Mutex<Vec<(String, String)>>,
     /// Why all work must end, other than by the user's wish.
     aborted: OnceLock<String>,
     /// The other processes of its cluster on this machine, which share its cores and its memory.
@@ -61,6 +62,26 @@ impl Control {
             runs: self.0.runs.load(Relaxed),
             helpers: self.0.helpers.load(Relaxed),
         }
+    }
+
+    /// The properties that the work in hand has decided so far, in that order, each with its verdict as a report words it.
+    pub fn verdicts(&self) -> Vec<(String, String)> {
+        self.announced().clone()
+    }
+
+    fn announced(&self) -> MutexGuard<'_, Vec<(String, String)>> {
+        self.0.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn announce(&self, property: &str, verdict: impl FnOnce() -> Option<String>) {
+        let mut announced = self.announced();
+        if !property.is_empty() && announced.iter().all(|(known, _)| known != property) {
+            announced.extend(verdict().map(|verdict| (property.into(), verdict)));
+        }
+    }
+
+    pub(crate) fn forget_verdicts(&self) {
+        self.announced().clear();
     }
 
     /// Only the first reason counts.

@@ -160,6 +160,11 @@ impl Link {
         self.delivery(false) == Delivery::Keeps
     }
 
+    /// Whether one more message on it can never keep another from being delivered.
+    pub fn lets_messages_pass(&self) -> bool {
+        !self.keeps_order() || self.can_lose()
+    }
+
     pub fn capacity(&self) -> Option<(&Capacity, Overflow)> {
         self.capacity.as_ref().map(|capacity| (capacity, if self.lossy { Overflow::Loses } else { Overflow::Waits }))
     }

@@ -31,6 +31,8 @@ pub enum Reason {
     ForCheck,
     ForProve,
     OffOnCluster,
+    OnlyAfterTrace,
+    OnlyFromStart,
     AuditFailed,
     /// Words about one case. Nothing may depend on them.
     Other(String),
@@ -68,6 +70,8 @@ impl fmt::Display for Reason {
             Reason::NoFairRun => "no fair run stays within the bounds, so none was judged",
             Reason::NoWitness => "no run that shows it was found, but some steps were cut",
             Reason::DeadlockAllowed => "the model says `allow deadlock`",
+            Reason::OnlyAfterTrace => "only the runs that go on from the trace were searched",
+            Reason::OnlyFromStart => "it is about whole runs, so it cannot be judged with --from",
             Reason::ForCheck => "only `check` can judge this",
             Reason::ForProve => "it ranges over an infinite type; `prove` can judge it",
             Reason::OffOnCluster => "`ltl` and `ctl` are off on a cluster, since they need the whole graph",

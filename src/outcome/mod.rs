@@ -214,6 +214,12 @@ pub struct Statistics {
     /// After such a stop: the variables and queues with the most distinct values in a sample of the states.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub growth: IndexMap<String, usize>,
+    /// Likewise: how many times as large the last whole level was as the one before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level_growth: Option<f64>,
+    /// Likewise: the properties that keep reductions off.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
 }
 
 /// A reduction that was not used.

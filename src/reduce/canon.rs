@@ -4,7 +4,7 @@
 //! colour. Values of one colour that can be swapped without changing the state need no choice. Otherwise each is
 //! tried first in turn, and the least result is taken.
 
-use super::rename::Renaming;
+use super::rename::{Permutation, Renaming};
 use super::{Gap, Symmetry};
 use crate::eval::bytes;
 use crate::model::{Model, Type, Value};
@@ -24,17 +24,26 @@ fn mix(a: u64, b: u64) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// Now and then an orbit has more than one.
+    Quick,
+    /// Likewise, and what is in flight only breaks ties, so that states which cover each other get the same names.
+    LocalsFirst,
+    /// Liveness follows concrete states through the quotient, so it needs exactly one form for each orbit.
+    Exact,
+}
+
 pub struct Canon {
     /// For each sort: the indices that may be renamed, and the name of the first.
     free: Vec<(Range<usize>, Name)>,
-    /// The sort of each name.
-    sorts: Vec<usize>,
+    /// For each name: the first of the part that it may move within.
+    parts: Vec<Name>,
     /// For each field and id: its part of `roles`.
     mentions: Vec<Vec<Range<u32>>>,
     /// A name that some contents mention, and a hash of those contents that marks this name and hides all others.
     roles: Vec<(Name, u64)>,
-    /// Liveness follows concrete states through the quotient, so it needs exactly one form for each orbit.
-    is_exact: bool,
+    form: Form,
 }
 
 #[derive(Default)]
@@ -44,6 +53,10 @@ pub struct Scratch {
     images: Vec<Name>,
     order: Vec<Name>,
     colours: Vec<u64>,
+    /// The colours that count before those.
+    first_colours: Vec<u64>,
+    /// The images that gave `best`, for an exact form.
+    chosen: Vec<Name>,
     /// The field and id that contents become, by where their roles start and a number for the images of their names.
     renamed: FxHashMap<(u32, u64), (u32, u32)>,
     /// Numbers the lists of images that do not fit in one word.
@@ -54,17 +67,29 @@ pub struct Scratch {
     leaves: usize,
 }
 
+impl Scratch {
+    pub fn chosen(&self) -> Permutation {
+        Permutation(self.chosen.clone())
+    }
+}
+
 impl Canon {
-    pub fn new(model: &Model, symmetry: &Symmetry, is_exact: bool) -> Canon {
-        let mut sorts = Vec::new();
+    pub fn new(model: &Model, symmetry: &Symmetry, form: Form) -> Canon {
+        let mut parts = Vec::new();
         let free = model.sorts.iter().map(|sort| {
-            let free = symmetry.free(sort);
-            let first = sorts.len() as Name;
-            let free = if sorts.len() + free.len() > Name::MAX.into() { 0..0 } else { free };
-            sorts.extend(free.clone().map(|_| sort.id));
+            let own = symmetry.parts(sort);
+            let first = parts.len() as Name;
+            let free = own.first().zip(own.last()).map_or(0..0, |(first, last)| first.start..last.end);
+            let free = if parts.len() + free.len() > Name::MAX.into() { 0..0 } else { free };
+            let start = |index| own.iter().find(|part| part.contains(&index)).map_or(index, |part| part.start);
+            parts.extend(free.clone().map(|index| first + (start(index) - free.start) as Name));
             (free, first)
         });
-        Canon { free: free.collect(), sorts, mentions: Vec::new(), roles: Vec::new(), is_exact }
+        Canon { free: free.collect(), parts, mentions: Vec::new(), roles: Vec::new(), form }
+    }
+
+    pub fn names(&self) -> Range<Name> {
+        0..self.parts.len() as Name
     }
 
     fn name(&self, sort: usize, index: usize) -> Option<Name> {
@@ -152,7 +177,7 @@ impl Canon {
         &self.roles[range.start as usize..range.end as usize]
     }
 
-    fn renaming(&self, images: &[Name]) -> Renaming {
+    pub fn renaming(&self, images: &[Name]) -> Renaming {
         let of_sort = |(free, first): &(Range<usize>, Name)| {
             let image = |index: usize| {
                 if free.contains(&index) {
@@ -172,7 +197,7 @@ impl Canon {
         let field = scratch.fields[at].0;
         let id = scratch.fields[at].1;
         let roles = self.roles(&scratch.fields[at].2);
-        let bits = usize::BITS - self.sorts.len().leading_zeros();
+        let bits = usize::BITS - self.parts.len().leading_zeros();
         let mut packed = 0u64;
         let mut moved = 0;
         for &(name, _) in roles {
@@ -205,26 +230,40 @@ impl Canon {
     pub fn canonicalize(&self, system: &System, key: &mut [u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>) {
         scratch.fields.clear();
         scratch.colours.clear();
-        scratch.colours.resize(self.sorts.len(), 0);
-        for (field, place) in system.layout().places.iter().enumerate() {
-            let id = place.id(key);
-            if let Some(range) = self.mentions[field].get(id as usize).filter(|range| !range.is_empty()) {
-                self.roles(range).iter().for_each(|&(name, role)| {
-                    scratch.colours[usize::from(name)] = scratch.colours[usize::from(name)].wrapping_add(role)
-                });
-                scratch.fields.push((field, id, range.clone()));
-            }
+        scratch.colours.resize(self.parts.len(), 0);
+        scratch.first_colours.clear();
+        let places = system.layout().places.len();
+        let split = if self.form == Form::LocalsFirst { system.first_channel_field().min(places) } else { 0 };
+        if split > 0 {
+            self.colour(system, key, scratch, 0..split);
+            self.refine(scratch);
+            self.refine(scratch);
         }
+        scratch.first_colours.extend_from_slice(&scratch.colours);
+        self.colour(system, key, scratch, split..places);
         scratch.leaves = 0;
         self.search(system, key, scratch, gaps, 0);
         key.copy_from_slice(&scratch.best);
     }
 
+    /// Adds to the colours the roles that names play in these fields.
+    #[inline]
+    fn colour(&self, system: &System, key: &[u64], scratch: &mut Scratch, fields: Range<usize>) {
+        for field in fields {
+            let id = system.id(key, field);
+            let Some(range) = self.mentions[field].get(id as usize).filter(|range| !range.is_empty()) else { continue };
+            for &(name, role) in self.roles(range) {
+                scratch.colours[usize::from(name)] = scratch.colours[usize::from(name)].wrapping_add(role);
+            }
+            scratch.fields.push((field, id, range.clone()));
+        }
+    }
+
     /// Mixes into each of the last colours those of the names that it shares fields with.
     fn refine(&self, scratch: &mut Scratch) {
-        let start = scratch.colours.len() - self.sorts.len();
+        let start = scratch.colours.len() - self.parts.len();
         scratch.colours.extend_from_within(start..);
-        let (new, old) = scratch.colours[start..].split_at_mut(self.sorts.len());
+        let (new, old) = scratch.colours[start..].split_at_mut(self.parts.len());
         for roles in scratch.fields.iter().map(|field| self.roles(&field.2)).filter(|roles| roles.len() > 1) {
             let company =
                 roles.iter().fold(0u64, |sum, &(name, role)| sum.wrapping_add(mix(role, old[usize::from(name)])));
@@ -232,12 +271,12 @@ impl Canon {
                 new[usize::from(name)] = new[usize::from(name)].wrapping_add(mix(role, company))
             });
         }
-        scratch.colours.truncate(start + self.sorts.len());
+        scratch.colours.truncate(start + self.parts.len());
     }
 
     fn can_swap(&self, system: &System, key: &[u64], scratch: &mut Scratch, a: Name, b: Name) -> bool {
         scratch.images.clear();
-        scratch.images.extend(0..self.sorts.len() as Name);
+        scratch.images.extend(0..self.parts.len() as Name);
         scratch.images.swap(a.into(), b.into());
         (0..scratch.fields.len())
             .all(|at| self.rename(system, scratch, at).is_some_and(|(field, id)| system.id(key, field) == id))
@@ -245,15 +284,21 @@ impl Canon {
 
     /// Sorts the names by the last colours, and gives the first run of equal ones whose order matters.
     fn first_choice(&self, system: &System, key: &[u64], scratch: &mut Scratch) -> Option<Range<usize>> {
-        let names = self.sorts.len();
-        let start = scratch.colours.len() - self.sorts.len();
+        let names = self.parts.len();
+        let start = scratch.colours.len() - self.parts.len();
         let class = |scratch: &Scratch, at: usize| {
-            Some(usize::from(scratch.order[at])).map(|name| (self.sorts[name], scratch.colours[start + name]))
+            Some(usize::from(scratch.order[at]))
+                .map(|name| (self.parts[name], scratch.first_colours[name], scratch.colours[start + name]))
         };
         scratch.order.clear();
         scratch.order.extend(0..names as Name);
         scratch.order.sort_unstable_by_key(|&name| {
-            (self.sorts[usize::from(name)], scratch.colours[start + usize::from(name)], name)
+            (
+                self.parts[usize::from(name)],
+                scratch.first_colours[usize::from(name)],
+                scratch.colours[start + usize::from(name)],
+                name,
+            )
         });
         let mut first = 0;
         while first < names {
@@ -277,23 +322,23 @@ impl Canon {
         }
         let Some(tied) = choice else { return self.leaf(system, key, scratch, gaps) };
         let tied = scratch.order[tied].to_vec();
-        let start = scratch.colours.len() - self.sorts.len();
+        let start = scratch.colours.len() - self.parts.len();
         for (at, &name) in tied.iter().enumerate() {
-            let is_enough =
-                scratch.leaves >= MAX_LEAVES && !self.is_exact || scratch.leaves > 0 && system.budget().is_spent();
+            let is_enough = scratch.leaves >= MAX_LEAVES && self.form != Form::Exact
+                || scratch.leaves > 0 && system.budget().is_spent();
             if !is_enough && !tied[..at].iter().any(|&earlier| self.can_swap(system, key, scratch, earlier, name)) {
                 scratch.colours.extend_from_within(start..);
-                let colour = &mut scratch.colours[start + self.sorts.len() + usize::from(name)];
+                let colour = &mut scratch.colours[start + self.parts.len() + usize::from(name)];
                 *colour = mix(*colour, depth);
                 self.search(system, key, scratch, gaps, depth + 1);
-                scratch.colours.truncate(start + self.sorts.len());
+                scratch.colours.truncate(start + self.parts.len());
             }
         }
     }
 
     fn leaf(&self, system: &System, key: &[u64], scratch: &mut Scratch, gaps: &mut Vec<Gap>) {
         let places = &system.layout().places;
-        scratch.images.resize(self.sorts.len(), 0);
+        scratch.images.resize(self.parts.len(), 0);
         scratch.order.iter().zip(0..).for_each(|(&name, image)| scratch.images[usize::from(name)] = image);
         key.clone_into(&mut scratch.leaf);
         scratch.fields.iter().for_each(|field| places[field.0].set(&mut scratch.leaf, 0u32));
@@ -315,6 +360,9 @@ impl Canon {
                 .lt(places.iter().map(|place| place.get(&scratch.best)))
         {
             std::mem::swap(&mut scratch.best, &mut scratch.leaf);
+            if self.form == Form::Exact {
+                scratch.chosen.clone_from(&scratch.images);
+            }
         }
         scratch.leaves += 1;
     }

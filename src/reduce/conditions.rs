@@ -7,9 +7,9 @@ use crate::observe::is_per_instance;
 /// The kinds of link and step that a reduction's argument in docs/reductions.md has been checked against. A new kind
 /// is in no list, so it turns every reduction off until its argument has been extended.
 fn known_features(reduction: Reduction) -> &'static [Feature] {
-    use Feature::*;
+    use {Feature::*, Reduction::*};
     match reduction {
-        Reduction::Por | Reduction::Symmetry | Reduction::DeadMessages | Reduction::Drops | Reduction::Cone => &[
+        Por | Symmetry | DeadMessages | Drops | Cone | Covering | EagerSends => &[
             Fifo,
             Mailbox,
             Unordered,
@@ -99,6 +99,16 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
             .or_else(sees_order)
             .or_else(sees_messages)
             .or_else(|| sees_rest().filter(|_| network.any(Link::is_set))),
+        Reduction::Covering => unless(sends, "nothing is sent")
+            // V1: a state must be able to do all that one with fewer messages can.
+            .or_else(|| {
+                unless(network.all(Link::lets_messages_pass), "a queue that loses nothing can hold a message up")
+            })
+            // V3: no check may depend on what is in flight. V4: nor on a step that is not enabled.
+            .or_else(sees_messages)
+            .or_else(|| temporal("a message that is left out can change a temporal property"))
+            .or_else(sees_rest),
+        Reduction::EagerSends => unless(network.any(Link::is_set), "the network is not `unordered duplicating`"),
         // N1: only here can a message wait for ever without holding up another.
         Reduction::Drops => unless(
             sends && network.all(|link| !link.keeps_order() && link.can_lose()),

@@ -25,12 +25,10 @@ impl Controls {
         let model = system.model();
         let orbit = |instance| {
             let actor = model.actor_of(instance);
-            let free = symmetry.free(&model.actor_of(instance).sort);
-            if free.contains(&model.index_of(instance)) {
-                actor.first_instance() + free.start..actor.first_instance() + free.end
-            } else {
-                instance..instance + 1
-            }
+            let part = symmetry.parts(&actor.sort).into_iter().find(|part| part.contains(&model.index_of(instance)));
+            part.map_or(instance..instance + 1, |part| {
+                actor.first_instance() + part.start..actor.first_instance() + part.end
+            })
         };
         Controls {
             orbits: system.actors().map(orbit).collect(),

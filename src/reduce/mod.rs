@@ -21,22 +21,38 @@ use crate::limits::GaveUp;
 use crate::observe::Observer;
 use crate::source::Span;
 use crate::system::{Miss, Moves, System};
-pub use rename::Renaming;
+pub use rename::{Permutation, Renaming};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reduction {
     Por,
     Symmetry,
     DeadMessages,
     Drops,
     Cone,
+    Covering,
+    /// Only together with covering.
+    EagerSends,
 }
 
 impl Reduction {
-    pub const ALL: [Reduction; 5] = [Self::Por, Self::Symmetry, Self::DeadMessages, Self::Drops, Self::Cone];
+    pub const ALL: [Reduction; 7] =
+        [Self::Por, Self::Symmetry, Self::DeadMessages, Self::Drops, Self::Cone, Self::Covering, Self::EagerSends];
+
+    /// Those that can make a trace longer.
+    pub const REORDERING: [Reduction; 4] = [Self::Por, Self::DeadMessages, Self::Covering, Self::EagerSends];
 
     pub fn name(self) -> &'static str {
-        ["por", "symmetry", "dead-messages", "needless-drops", "cone-of-influence"][self as usize]
+        match self {
+            Self::Por => "por",
+            Self::Symmetry => "symmetry",
+            Self::DeadMessages => "dead-messages",
+            Self::Drops => "needless-drops",
+            Self::Cone => "cone-of-influence",
+            Self::Covering => "covering",
+            Self::EagerSends => "eager-sends",
+        }
     }
 }
 
@@ -70,7 +86,11 @@ pub struct Reducer {
     por: Option<por::Por>,
     dead: Option<dead::Dead>,
     canon: Option<canon::Canon>,
-    /// Whether `por` and `dead` are in use. They learn even while they are not.
+    covering: bool,
+    eager_sends: bool,
+    /// Whether eager sends have had to give up on some state.
+    is_flooded: AtomicBool,
+    /// Whether those that reorder are in use. They learn even while they are not.
     reorders: bool,
 }
 
@@ -78,6 +98,7 @@ pub struct Reducer {
 #[derive(Default)]
 pub struct Scratch {
     pub gaps: Vec<Gap>,
+    disturbed: Vec<usize>,
     por: por::Scratch,
     canon: canon::Scratch,
 }
@@ -89,19 +110,32 @@ pub struct Layers<'a> {
     /// For partial-order reduction: the probes that see the order of steps.
     pub visible: Option<Vec<usize>>,
     pub dead_messages: bool,
+    pub covering: bool,
+    pub eager_sends: bool,
 }
 
 impl Reducer {
     pub fn new(system: &System, observer: &Observer, layers: Layers) -> Reducer {
         let model = system.model();
         let symmetry = layers.symmetry;
-        let generators =
-            || model.sorts.iter().flat_map(|sort| Renaming::generators(model, sort, symmetry.free(sort))).collect();
+        let generators = || {
+            let parts =
+                model.sorts.iter().flat_map(|sort| symmetry.parts(sort).into_iter().map(move |part| (sort, part)));
+            parts.flat_map(|(sort, part)| Renaming::generators(model, sort, part)).collect()
+        };
+        let form = match layers {
+            Layers { is_temporal: true, .. } => canon::Form::Exact,
+            Layers { covering: true, .. } => canon::Form::LocalsFirst,
+            _ => canon::Form::Quick,
+        };
         Reducer {
             controls: control::Controls::new(system, symmetry),
             por: layers.visible.map(|visible| por::Por::new(system, observer, visible)),
             dead: layers.dead_messages.then(|| dead::Dead::new(system, generators())),
-            canon: symmetry.applies(model).then(|| canon::Canon::new(model, symmetry, layers.is_temporal)),
+            canon: symmetry.applies(model).then(|| canon::Canon::new(model, symmetry, form)),
+            covering: layers.covering,
+            eager_sends: layers.eager_sends,
+            is_flooded: AtomicBool::new(false),
             reorders: false,
         }
     }
@@ -109,10 +143,26 @@ impl Reducer {
     pub fn remove(&mut self, reduction: Reduction) {
         self.por.take_if(|_| reduction == Reduction::Por);
         self.dead.take_if(|_| reduction == Reduction::DeadMessages);
+        self.covering &= reduction != Reduction::Covering;
+        self.eager_sends &= reduction != Reduction::EagerSends;
     }
 
     pub fn can_reorder(&self) -> bool {
-        self.por.is_some() || self.dead.is_some()
+        self.por.is_some() || self.dead.is_some() || self.covering
+    }
+
+    #[inline]
+    pub fn covers(&self) -> bool {
+        self.reorders && self.covering
+    }
+
+    #[inline]
+    pub fn sends_eagerly(&self) -> bool {
+        self.reorders && self.eager_sends
+    }
+
+    pub fn is_flooded(&self) -> bool {
+        self.is_flooded.load(Relaxed)
     }
 
     #[inline]
@@ -141,7 +191,7 @@ impl Reducer {
     /// Whether `normalize` can change a key.
     #[inline]
     pub fn normalizes(&self) -> bool {
-        self.canon.is_some() || self.reorders && self.dead.is_some()
+        self.canon.is_some() || self.reorders && (self.dead.is_some() || self.eager_sends)
     }
 
     /// Enters the renamed contents that are lacking. The system must settle after this.
@@ -158,7 +208,7 @@ impl Reducer {
     /// Catches up with the system's tables, and fills the other gaps.
     pub fn update(&mut self, system: &System, observer: &Observer, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
         self.canon.iter_mut().for_each(|canon| canon.update(system));
-        if self.can_reorder() {
+        if self.por.is_some() || self.dead.is_some() {
             self.controls.update(system);
         }
         self.por.iter_mut().for_each(|por| por.learn(system, observer, &self.controls));
@@ -218,10 +268,34 @@ impl Reducer {
         scratch: &mut Scratch,
     ) -> u32 {
         let lacking = misses.len() + scratch.gaps.len();
+        if self.sends_eagerly() {
+            system.disturbed(key, parent, &mut scratch.disturbed);
+            if system.send_eagerly(key, &mut scratch.disturbed, misses).is_err() {
+                self.is_flooded.store(true, Relaxed);
+            }
+            if misses.len() + scratch.gaps.len() > lacking {
+                return 0;
+            }
+        }
         let deleted = self.delete_dead(system, key, parent, misses, &mut scratch.gaps);
-        if let Some(canon) = self.canon.as_ref().filter(|_| misses.len() + scratch.gaps.len() == lacking) {
+        let is_new = misses.len() + scratch.gaps.len() == lacking && !(self.covers() && parent == Some(key));
+        if let Some(canon) = self.canon.as_ref().filter(|_| is_new) {
             canon.canonicalize(system, key, &mut scratch.canon, &mut scratch.gaps);
         }
         deleted
+    }
+
+    /// How `normalize` renames a key that it has just finished. This and the next two are for exact forms.
+    pub fn normalizing_permutation(&self, system: &System, key: &[u64], scratch: &mut Scratch) -> Permutation {
+        self.normalize(system, &mut key.to_vec(), None, &mut Vec::new(), scratch);
+        scratch.canon.chosen()
+    }
+
+    pub fn identity(&self) -> Permutation {
+        Permutation(self.canon.iter().flat_map(canon::Canon::names).collect())
+    }
+
+    pub fn renaming(&self, permutation: &Permutation) -> Renaming {
+        self.canon.as_ref().map_or(Renaming(Vec::new()), |canon| canon.renaming(&permutation.0))
     }
 }

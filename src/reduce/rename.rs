@@ -4,6 +4,7 @@ use crate::eval::bytes;
 use crate::model::{Model, Sort, Type, Value};
 use crate::semantics::Mail;
 use crate::system::System;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// The largest sort that is treated as symmetric.
@@ -31,6 +32,11 @@ impl Renaming {
             Renaming(images)
         };
         ends.map(rotation).collect()
+    }
+
+    /// Swaps a value with the one before it.
+    pub fn swap(model: &Model, sort: &Sort, second: usize) -> Renaming {
+        Renaming::generators(model, sort, second - 1..second + 1).swap_remove(0)
     }
 
     fn index(&self, sort: usize, index: usize) -> usize {
@@ -95,6 +101,37 @@ impl Contents {
         match self {
             Contents::Local(instance, state) => _ = system.intern_local(*instance, state),
             Contents::Queue(queue) => _ = system.intern_queue(queue),
+        }
+    }
+}
+
+/// A renaming of all the values that may trade names, numbered across their sorts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Permutation(pub(super) Vec<u16>);
+
+impl Permutation {
+    pub fn inverse(&self) -> Permutation {
+        let mut inverse = self.0.clone();
+        for (&image, name) in self.0.iter().zip(0..) {
+            inverse[usize::from(image)] = name;
+        }
+        Permutation(inverse)
+    }
+
+    pub fn then(&self, next: &Permutation) -> Permutation {
+        Permutation(self.0.iter().map(|&image| next.0[usize::from(image)]).collect())
+    }
+
+    /// Sims's filter: adds it to the generators of a group, which keeps one for each first moved name and its image.
+    pub fn sift_into(mut self, generators: &mut FxHashMap<(u16, u16), Permutation>) {
+        while let Some(moved) = (0..).zip(self.0.iter().copied()).find(|(name, image)| name != image) {
+            match generators.get(&moved) {
+                Some(known) => self = self.then(&known.inverse()),
+                None => {
+                    generators.insert(moved, self);
+                    return;
+                }
+            }
         }
     }
 }

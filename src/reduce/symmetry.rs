@@ -4,12 +4,17 @@ use super::Obstacle;
 
 use super::rename::Renaming;
 use crate::model::*;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub struct Symmetry {
     /// For each symmetric sort: how many of its first values keep their names, as those that quantifiers around
     /// temporal operators range over. `None` for the other sorts.
     pub pinned: Vec<Option<usize>>,
-    /// The sorts that could have been symmetric.
+    /// For each sort: the values that the model tells from the one before, though not from all others.
+    cuts: Vec<BTreeMap<usize, Obstacle>>,
+    /// The sorts that could have been symmetric, or more so.
     pub broken: Vec<Obstacle>,
 }
 
@@ -17,14 +22,20 @@ struct Analysis<'m> {
     model: &'m Model,
     faults: Failing<'m>,
     found: Symmetry,
+    /// The reads of `index` that are only compared with a constant.
+    compared: Vec<&'m Expr>,
 }
 
 impl Symmetry {
     pub fn none(model: &Model) -> Symmetry {
-        Symmetry { pinned: vec![None; model.sorts.len()], broken: Vec::new() }
+        Symmetry {
+            pinned: vec![None; model.sorts.len()],
+            cuts: vec![BTreeMap::new(); model.sorts.len()],
+            broken: Vec::new(),
+        }
     }
 
-    pub fn of(model: &Model, properties: &[&Property]) -> Symmetry {
+    pub fn of<'m>(model: &'m Model, properties: &[&'m Property]) -> Symmetry {
         let may_be = |sort: &Sort| {
             matches!(sort.kind, SortKind::Family | SortKind::Opaque)
                 && (2..=super::rename::MAX_VALUES).contains(&sort.count())
@@ -33,7 +44,8 @@ impl Symmetry {
         let mut analysis = Analysis {
             model,
             faults: Failing::new(model, Params::NONE),
-            found: Symmetry { pinned, broken: Vec::new() },
+            found: Symmetry { pinned, ..Symmetry::none(model) },
+            compared: Vec::new(),
         };
         let properties =
             properties.iter().filter(|property| property.kind != PropertyKind::Law).map(|property| &property.formula);
@@ -50,24 +62,67 @@ impl Symmetry {
             }
         }
         formulas.iter().for_each(|formula| analysis.temporal(&formula.expr, true, &[]));
-        analysis.found
+        analysis.finish()
     }
 
-    /// The values of a sort that may trade names.
-    pub fn free(&self, sort: &Sort) -> std::ops::Range<usize> {
-        self.pinned[sort.id].filter(|pinned| pinned + 2 <= sort.count()).map_or(0..0, |pinned| pinned..sort.count())
+    /// The stretches of a sort's values within which they may trade names.
+    pub fn parts(&self, sort: &Sort) -> Vec<Range<usize>> {
+        let Some(pinned) = self.pinned[sort.id] else { return Vec::new() };
+        let ends = [pinned].into_iter().chain(self.cuts[sort.id].keys().copied()).chain([sort.count()]);
+        ends.tuple_windows().map(|(start, end)| start..end).filter(|part| part.len() > 1).collect()
     }
 
     pub fn applies(&self, model: &Model) -> bool {
-        model.sorts.iter().any(|sort| !self.free(sort).is_empty())
+        model.sorts.iter().any(|sort| !self.parts(sort).is_empty())
     }
 }
 
-impl Analysis<'_> {
+fn tells_apart(span: crate::source::Span, why: &str, sort: &Sort) -> Obstacle {
+    Obstacle::at(span, format!("{why} tells one {} from another", sort.name))
+}
+
+impl<'m> Analysis<'m> {
+    fn finish(mut self) -> Symmetry {
+        for sort in &self.model.sorts {
+            let first = self.found.cuts[sort.id].values().next().filter(|_| self.found.pinned[sort.id].is_some());
+            let Some(obstacle) = first.cloned() else { continue };
+            // Y2: a pinned value stands only for those of its own part.
+            if self.found.pinned[sort.id] != Some(0) || self.found.parts(sort).is_empty() {
+                self.found.pinned[sort.id] = None;
+            }
+            self.found.broken.push(obstacle);
+        }
+        self.found
+    }
+
+    /// Y1: the expression is the same under every renaming that keeps values on their own side of these.
+    fn cuts(&mut self, sort: &Sort, values: impl IntoIterator<Item = i64>, span: crate::source::Span, why: &str) {
+        for value in values.into_iter().filter(|value| (1..sort.count() as i64).contains(value)) {
+            self.found.cuts[sort.id].entry(value as usize).or_insert_with(|| tells_apart(span, why, sort));
+        }
+    }
+
+    /// Notes a comparison of an `index` with a constant, if this is one.
+    fn comparison(&mut self, e: &'m Expr) {
+        let (ExprKind::Op(op @ (Op::Eq | Op::Lt | Op::Le | Op::Gt | Op::Ge)), [left, right]) = (&e.kind, &e.args[..])
+        else {
+            return;
+        };
+        for (index, constant, is_flipped) in [(left, right, false), (right, left, true)] {
+            let Some(&Value::Int(number)) = constant.value().filter(|_| index.is_op(Op::IndexOf)) else { continue };
+            let Some(sort) = index.args[0].ty.sort() else { continue };
+            let is_below = matches!(op, Op::Lt | Op::Ge) != is_flipped;
+            let sides = [(number, is_below), (number.saturating_add(1), !is_below)];
+            let cuts = sides.into_iter().filter(|side| side.1 || *op == Op::Eq).map(|side| side.0);
+            self.cuts(sort, cuts, index.span, "`index`");
+            self.compared.push(index);
+        }
+    }
+
     fn breaks(&mut self, span: crate::source::Span, why: &str, affects: impl Fn(&Sort) -> bool) {
         for sort in self.model.sorts.iter().filter(|sort| affects(sort)) {
             if self.found.pinned[sort.id].take().is_some() {
-                self.found.broken.push(Obstacle::at(span, format!("{why} tells one {} from another", sort.name)));
+                self.found.broken.push(tells_apart(span, why, sort));
             }
         }
     }
@@ -92,7 +147,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn pattern(&mut self, pattern: &Pattern) {
+    fn pattern(&mut self, pattern: &'m Pattern) {
         match pattern {
             Pattern::Equal(constant) => self.node(Node::Expr(constant)),
             Pattern::Variant(_, parts) | Pattern::Or(parts) => parts.iter().for_each(|part| self.pattern(part)),
@@ -100,7 +155,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn node(&mut self, node: Node) {
+    fn node(&mut self, node: Node<'m>) {
         let model = self.model;
         let span = node.span();
         let e = match node {
@@ -119,20 +174,36 @@ impl Analysis<'_> {
                 return;
             }
         };
+        self.comparison(e);
         match &e.kind {
+            ExprKind::Op(Op::IndexOf) if self.compared.iter().any(|&index| std::ptr::eq(index, e)) => {}
             ExprKind::Op(Op::IndexOf) => self.breaks_within(&e.args[0].ty, span, "`index`"),
             ExprKind::Op(Op::Next | Op::Prev) => self.breaks_within(&e.ty, span, "the ring"),
-            ExprKind::Op(Op::Instance) => self.breaks_within(&e.ty, span, "naming an instance"),
+            ExprKind::Op(Op::Instance) => match (e.ty.sort(), &e.args[..]) {
+                (Some(sort), [index]) if index.value().is_some() => {
+                    let named = index.value().and_then(Value::as_int).into_iter();
+                    self.cuts(
+                        sort,
+                        named.flat_map(|named| [named, named.saturating_add(1)]),
+                        span,
+                        "naming an instance",
+                    );
+                }
+                _ => self.breaks_within(&e.ty, span, "naming an instance"),
+            },
             ExprKind::Op(Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Min | Op::Max | Op::Least | Op::Greatest) => {
                 e.args.iter().for_each(|arg| self.breaks_within(&arg.ty, span, "this ordering"));
             }
             ExprKind::Literal(_) | ExprKind::Constant(_) if e.ty.holds_sort(|sort| sort.count() > 1) => {
-                let moves = |sort: &Sort| {
-                    Renaming::generators(model, sort, 0..sort.count())
-                        .iter()
-                        .any(|renaming| e.value().is_some_and(|value| renaming.value(value, &e.ty) != *value))
+                let is_open = |sort: &&std::sync::Arc<Sort>| {
+                    self.found.pinned[sort.id].is_some() && e.ty.holds_sort(|own| own.id == sort.id)
                 };
-                self.breaks(span, "this constant", |sort| sort.count() <= super::rename::MAX_VALUES && moves(sort));
+                for sort in model.sorts.iter().filter(is_open).collect_vec() {
+                    let moves = |&second: &usize| {
+                        e.value().is_some_and(|value| Renaming::swap(model, sort, second).value(value, &e.ty) != *value)
+                    };
+                    self.cuts(sort, (1..sort.count()).filter(moves).map(|second| second as i64), span, "this constant");
+                }
             }
             ExprKind::Is(pattern) => self.pattern(pattern),
             ExprKind::Match(patterns) => patterns.iter().for_each(|pattern| self.pattern(pattern)),

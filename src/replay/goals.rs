@@ -19,26 +19,38 @@ impl Replayer<'_> {
         mut replay: Replay,
     ) -> Result<Result<Confirmed, Replay>, GaveUp> {
         let state = replay.last().clone();
-        if !by_step {
-            return Ok(match self.in_state(goal, &state)? {
-                Some(notes) => Ok(self.confirmed(replay, notes)),
-                None => Err(replay),
-            });
+        let shown = match by_step {
+            true => self.last_step(goal, &state)?.map(|(step, notes)| (Some(step), notes)),
+            false => self.in_state(goal, &state)?.map(|notes| (None, notes)),
+        };
+        let Some((last, notes)) = shown else { return Ok(Err(replay)) };
+        if !replay.optional.is_empty()
+            && let Some(pruned) = self.pruned(&replay, last.as_ref())?
+            && let Ok(confirmed) = self.finish(goal, by_step, pruned)?
+        {
+            return Ok(Ok(confirmed));
         }
-        for transition in self.transitions(&state)? {
+        if let Some(step) = last {
+            replay.push(step);
+        }
+        Ok(Ok(self.confirmed(replay, notes)))
+    }
+
+    /// The first step from a state that shows the goal, and how.
+    pub fn last_step(&mut self, goal: Goal, state: &State) -> Replayed<(Transition, Vec<Note>)> {
+        for transition in self.transitions(state)? {
             let shown = match (goal, transition.state()) {
                 (Goal::Site(site), Some(after)) if transition.sites.contains(&site) => {
                     Some(Vec::from_iter(self.broken_bound(after)?.map(|(bound, _)| self.cut_note(bound))))
                 }
                 (Goal::Site(_), _) => None,
-                _ => self.in_target(goal, &transition.target, Some(&state))?,
+                _ => self.in_target(goal, &transition.target, Some(state))?,
             };
             if let Some(notes) = shown {
-                replay.push(transition);
-                return Ok(Ok(self.confirmed(replay, notes)));
+                return Ok(Some((transition, notes)));
             }
         }
-        Ok(Err(replay))
+        Ok(None)
     }
 
     /// Shows a goal that is met before any state is counted.
@@ -49,7 +61,7 @@ impl Replayer<'_> {
                 Some(state) => replayer.run_from(state)?,
                 None => Some(Run::starting(None)),
             };
-            Ok(run.map(|run| replayer.confirmed(Replay { run, forgotten: None }, notes)))
+            Ok(run.map(|run| replayer.confirmed(Replay::of(run), notes)))
         })
     }
 

@@ -4,6 +4,7 @@
 //! engine can report a counterexample that the language does not bear out.
 
 mod goals;
+mod shortcuts;
 mod temporal;
 
 use crate::describe;
@@ -24,6 +25,8 @@ pub struct Replayer<'a> {
     evaluator: Evaluator<'a>,
     formulas: &'a [(Role, Formula)],
     queries: Vec<Query>,
+    /// If there is one, every run goes on from its end.
+    prefix: Option<&'a Run>,
     budget: Budget,
 }
 
@@ -35,9 +38,12 @@ pub struct Replay {
     run: Run,
     /// `Some` if it keeps only its last state: the number of steps that have led there.
     forgotten: Option<usize>,
+    /// The steps that were taken only in case a later one needs what they send.
+    optional: Vec<usize>,
 }
 
 /// A run that has been replayed, with the notes on how it shows what it was meant to.
+#[derive(Clone)]
 pub struct Confirmed {
     /// `None` if the limits leave no room or no time to write it out.
     trace: Option<Trace>,
@@ -52,6 +58,10 @@ const STEP_BYTES: usize = 1500;
 const SMALL_TRACE_BYTES: usize = 4 << 20;
 
 impl Replay {
+    fn of(run: Run) -> Replay {
+        Replay { run, forgotten: None, optional: Vec::new() }
+    }
+
     pub fn last(&self) -> &State {
         self.run.last().expect("a replay starts in a state")
     }
@@ -93,10 +103,30 @@ impl<'a> Replayer<'a> {
         let mut evaluator = Evaluator::new(&model.typed, budget.clone());
         let queries = formulas.iter().map(|(_, formula)| evaluator.compile(formula)).collect();
         let stepper = Stepper::new(&model.typed, budget.clone());
-        Replayer { model, stepper, evaluator, formulas, queries, budget: budget.clone() }
+        Replayer { model, stepper, evaluator, formulas, queries, prefix: None, budget: budget.clone() }
     }
 
-    fn confirmed(&self, Replay { run, forgotten }: Replay, notes: Vec<Note>) -> Confirmed {
+    pub fn after(self, prefix: Option<&'a Run>) -> Self {
+        Replayer { prefix, ..self }
+    }
+
+    /// The part of a run that is within the bounds and does not fail, taken again step by step, unless it is no run of this model.
+    pub fn repeat(&mut self, run: &Run) -> Replayed<Run> {
+        let Some(mut replay) = run.initial.as_ref().map_or(Ok(None), |first| self.start_in(first))? else {
+            return Ok(None);
+        };
+        for wanted in run.steps.iter().flatten() {
+            if self.target(wanted)?.is_none() {
+                break;
+            }
+            if !self.extend(&mut replay, |step, _| Ok(step.label == wanted.label && step.target == wanted.target))? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(replay.run))
+    }
+
+    fn confirmed(&self, Replay { run, forgotten, .. }: Replay, notes: Vec<Note>) -> Confirmed {
         let steps = forgotten.unwrap_or(run.steps.len());
         let described =
             forgotten.is_none().then(|| describe::trace_within(&self.budget, self.model, run, false, notes));
@@ -110,7 +140,8 @@ impl<'a> Replayer<'a> {
             locals.iter().chain(mail.iter().map(|mail| &mail.message)).map(|bytes| 64 + bytes.len()).sum();
         let bytes = steps * (STEP_BYTES + state);
         if bytes > SMALL_TRACE_BYTES && !self.budget.has_room_for(bytes as u64) {
-            replay.forgotten = Some(0);
+            *replay =
+                Replay { forgotten: Some(replay.steps()), ..Replay::of(Run::starting(Some(replay.last().clone()))) };
         }
     }
 
@@ -156,6 +187,9 @@ impl<'a> Replayer<'a> {
 
     /// The first start, failure or cut that `pick` makes something of. The tables propose them, as they are quicker.
     pub fn find_start<T>(&mut self, mut pick: impl FnMut(&mut Self, Target) -> Replayed<T>) -> Replayed<T> {
+        if let Some(origin) = self.prefix.and_then(Run::last) {
+            return pick(self, Target::State(origin.clone()));
+        }
         let mut found = Ok(None);
         initial_states(&self.model.typed, &self.budget.clone(), |start| {
             found = pick(self, start);
@@ -166,7 +200,10 @@ impl<'a> Replayer<'a> {
 
     /// A run that starts in this state, if it is an initial one. It may be cut.
     pub fn run_from(&mut self, state: &State) -> Replayed<Run> {
-        self.stepper.start_in(state)
+        match self.prefix {
+            Some(prefix) => Ok((prefix.last() == Some(state)).then(|| prefix.clone())),
+            None => self.stepper.start_in(state),
+        }
     }
 
     /// Begins in this state, if it is an initial one and within the bounds.
@@ -174,7 +211,7 @@ impl<'a> Replayer<'a> {
         if self.broken_bound(state)?.is_some() {
             return Ok(None);
         }
-        Ok(self.run_from(state)?.map(|run| Replay { run, forgotten: None }))
+        Ok(self.run_from(state)?.map(Replay::of))
     }
 
     /// Begins in the first initial state that `fits`.

@@ -214,8 +214,17 @@ fn write_statistics(out: &mut String, search: &Statistics, seconds: f64) -> fmt:
         writeln!(out, "{DIM}no {}: {}{place}{DIM:#}", same.iter().map(|off| off.name).join(", "), same[0].reason)?;
     }
     search.stopped.iter().try_for_each(|reason| writeln!(out, "{WARNING}stopped{WARNING:#}: {}", printable(reason)))?;
+    if let Some(growth) = search.level_growth {
+        let trend = if growth < 1.0 { "so the end may be near" } else { "so the end is not in sight" };
+        writeln!(out, "The last level had {growth:.2} times the states of the one before, {trend}.")?;
+    }
+    search.advice.iter().try_for_each(|advice| writeln!(out, "{advice}"))?;
     if !search.growth.is_empty() {
-        writeln!(out, "Most distinct values, in a sample of the states (a `bound` can limit them):")?;
+        writeln!(
+            out,
+            "Most distinct values, in a sample of the states. Bound a variable, or guard the sends that fill an inbox;"
+        )?;
+        writeln!(out, "a `bound` that reads an inbox turns reductions off.")?;
     }
     search
         .growth

@@ -69,17 +69,18 @@ impl<T> Entry<T> {
     /// The model at `path`, set up as this trace's was, with the caller's settings on top.
     pub fn model(&self, path: &Path, settings: &Settings) -> Result<Loaded, Diagnostics> {
         let loader = Loader::read(path)?;
-        let saved = self
-            .params
-            .iter()
-            .filter(|(name, _)| loader.declares(name))
-            .map(|(name, value)| (name.clone(), value.clone()));
-        let settings = Settings {
+        let settings = self.settings(settings, |name| loader.declares(name));
+        loader.finish(path, &Default::default(), &settings)
+    }
+
+    pub fn settings(&self, settings: &Settings, is_param: impl Fn(&str) -> bool) -> Settings {
+        let saved =
+            self.params.iter().filter(|(name, _)| is_param(name)).map(|(name, value)| (name.clone(), value.clone()));
+        Settings {
             params: saved.chain(settings.params.iter().cloned()).collect(),
             network: settings.network.clone().or(self.network.clone()),
             bounds: [&self.bounds[..], &settings.bounds].concat(),
-        };
-        loader.finish(path, &Default::default(), &settings)
+        }
     }
 }
 

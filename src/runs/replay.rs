@@ -11,7 +11,7 @@ use crate::goals::{Plan, require_finite, select};
 use crate::limits::{Budget, StopReason};
 use crate::load::{Diagnostics, Loaded, Settings};
 use crate::model::{Params, PropertyKind};
-use crate::outcome::{Judgement, Note, PropertyReport, Report, RowKind, Verdict};
+use crate::outcome::{Judgement, Note, PropertyReport, Report, RowKind, Trace, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::StepKind;
 use crate::source::Diagnostic;
@@ -22,6 +22,43 @@ use std::path::Path;
 const DEFAULT_STATES: u64 = 5_000_000;
 
 impl Recording {
+    /// What its first trace was found with, and `settings` on top.
+    pub fn settings(&self, settings: &Settings) -> Settings {
+        match &self.contents {
+            Contents::Traces(entries) => entries[0].settings(settings, |_| true),
+            Contents::Log(_) => settings.clone(),
+        }
+    }
+
+    pub(crate) fn run_of(&self, model: &Loaded) -> Result<Trace, Diagnostics> {
+        let refusal = |why: String| Diagnostic::error(None, format!("cannot go on from {}: {why}", self.name));
+        let Contents::Traces(entries) = &self.contents else {
+            return Err(refusal("it is a log".into())
+                .help("`actproof replay` with --trace makes a trace file of it")
+                .into());
+        };
+        Options::default().within_limits(model, |budget| {
+            let plan = Plan::unreduced(&model.typed, &[])?;
+            let replayer = Replayer::new(model, &plan.formulas, budget);
+            let mut retracer = Retracer {
+                model,
+                replayer,
+                plan: &plan,
+                entry: &entries[0],
+                max_states: DEFAULT_STATES,
+                only_steps: true,
+            };
+            match retracer.retrace() {
+                Ok(Retraced { run, shows: Some(_), .. }) => Ok(describe::trace(model, run, false, Vec::new())),
+                Ok(Retraced { run, .. }) => {
+                    Err(refusal(format!("step {} is not possible", run.steps.len() + 1))
+                        .help("`actproof replay` says why"))
+                }
+                Err(gave_up) => Err(refusal(describe::stop_reason(model, gave_up, budget).to_string())),
+            }
+        })
+    }
+
     /// Replays it against the model at `path`, and gives a report for each trace. A trace brings the params and the
     /// network that it was found with, and `settings` go on top. In a log, at most `max_gap` steps in a row are left out.
     pub fn replay(
@@ -180,6 +217,7 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
             plan: &plan,
             entry,
             max_states: options.max_states.unwrap_or(DEFAULT_STATES),
+            only_steps: false,
         };
         let mut failed = if is_counterexample { Verdict::Prevented } else { Verdict::NotAllowed };
         let judgement = match retracer.retrace() {

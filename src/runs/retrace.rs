@@ -32,6 +32,8 @@ pub struct Retracer<'a> {
     pub plan: &'a Plan,
     pub entry: &'a Entry<Claims>,
     pub max_states: u64,
+    /// It is enough to take all the steps, whatever they show.
+    pub only_steps: bool,
 }
 
 /// A step, or rest, with how it differs from the saved one.
@@ -116,6 +118,7 @@ impl Retracer<'_> {
         let typed = &self.model.typed;
         let goal = Subject::named(typed, &self.entry.name).and_then(|subject| self.plan.goal(subject));
         match (goal, self.plan.temporal().next().map(|(id, formula)| (&typed.properties[id], formula))) {
+            _ if self.only_steps => Ok(is_whole.then(Vec::new)),
             _ if self.is_strict() => Ok((is_whole && matches!(target, Target::State(_))).then(Vec::new)),
             (Some(goal), _) => {
                 let is_witness = self.plan.is_witness(goal);

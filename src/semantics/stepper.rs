@@ -127,6 +127,19 @@ impl<'m> Stepper<'m> {
         waiting.or_else(|| state.mail.iter().find(is_stuck).cloned().map(Stuck::Undelivered))
     }
 
+    /// Where the first message that is not deferred is, of those that share a queue with `fellow`.
+    pub fn head(&mut self, state: &State, fellow: &Mail) -> Result<Option<usize>, GaveUp> {
+        let model = self.model;
+        for (at, mail) in state.mail.iter().enumerate().filter(|(_, mail)| mail.channel(model) == fellow.channel(model))
+        {
+            let stimulus = Stimulus::Message { sender: mail.sender, bytes: &mail.message };
+            if !matches!(self.run(state, mail.receiver, stimulus)?.0, Offer::Deferred) {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
+    }
+
     /// Runs one instance's code.
     pub(super) fn run(
         &mut self,

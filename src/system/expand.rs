@@ -42,7 +42,7 @@ impl System<'_> {
         let local = self.id(key, instance);
         let status = tables.locals[local as usize].status;
         if status == Status::Live {
-            let first = self.cell(key, instance, local, column::ACTIONS, out);
+            let first = self.cell(key, instance, local, column::ACTIONS, &mut out.misses);
             self.apply_all(key, first, Move::new(StepKind::Action, instance, None), Cost::Nothing, out);
             for &channel in &tables.inbound {
                 self.expand_channel(key, channel, out);
@@ -55,7 +55,7 @@ impl System<'_> {
 
     /// Appends the moves for one column that uses nothing up.
     pub(super) fn expand_column(&self, key: &[u64], instance: usize, column: u32, out: &mut Moves) {
-        let first = self.cell(key, instance, self.id(key, instance), column, out);
+        let first = self.cell(key, instance, self.id(key, instance), column, &mut out.misses);
         self.apply_all(key, first, Move::new(StepKind::Action, instance, None), Cost::Nothing, out);
     }
 
@@ -72,7 +72,7 @@ impl System<'_> {
                 && fault.actor == self.model.instances[instance]
                 && self.layout.places[field].get(key) < *fault.most.given() as u64
             {
-                let first = self.cell(key, instance, self.id(key, instance), column, out);
+                let first = self.cell(key, instance, self.id(key, instance), column, &mut out.misses);
                 self.apply_all(key, first, Move::new(kind, instance, None), Cost::Fault(field), out);
             }
         }
@@ -95,7 +95,7 @@ impl System<'_> {
         let local = self.id(key, receiver);
 
         for (at, run) in runs.iter().enumerate() {
-            let first = self.cell(key, receiver, local, column::of(run.letter.id), out);
+            let first = self.cell(key, receiver, local, column::of(run.letter.id), &mut out.misses);
             if first == Cell::Deferred {
                 continue;
             }
@@ -138,7 +138,7 @@ impl System<'_> {
 
     /// A cell of an instance's step table.
     #[inline(always)]
-    fn cell(&self, key: &[u64], instance: usize, local: u32, column: u32, out: &mut Moves) -> Cell {
+    pub(super) fn cell(&self, key: &[u64], instance: usize, local: u32, column: u32, misses: &mut Vec<Miss>) -> Cell {
         let tables = &self.instances[instance];
         let (row, census) = match &tables.rows {
             None => (local, 0),
@@ -146,7 +146,7 @@ impl System<'_> {
         };
         let first = Cell::unpack(tables.steps.get(row, column));
         if first == Cell::Missing {
-            out.misses.push(Miss::Steps { instance: instance as u32, local, census, column });
+            misses.push(Miss::Steps { instance: instance as u32, local, census, column });
         }
         first
     }

@@ -306,6 +306,10 @@ impl System<'_> {
             || rare.cut.is_some()
             || rare.emits.is_some()
             || !rare.born.is_empty();
+        let is_kept = |&(channel, letter): &(ChannelId, LetterId)| {
+            let channel = &self.channels[channel.index()];
+            super::covering::is_kept(channel, self.letters(channel.receiver)[letter.index()].reliable)
+        };
         LocalStep {
             instance: instance as u32,
             from,
@@ -316,6 +320,8 @@ impl System<'_> {
             class,
             is_fair: fairness.is_some_and(|fairness| fairness != Fairness::Plain),
             is_idle: from == to && letters.is_empty() && !is_rare,
+            // E2: a message that is counted could be sent again for ever.
+            only_adds: from == to && !letters.is_empty() && !is_rare && letters.iter().all(is_kept),
             is_last: false,
             sends: start..self.sends.len() as u32,
             rare: is_rare.then(|| Box::new(rare)),

@@ -5,6 +5,7 @@
 //! a [`Miss`], and [`System::fill`] evaluates those, in a fixed order. So ids never depend on the number of threads.
 
 mod channel;
+mod covering;
 mod expand;
 mod fill;
 mod ids;
@@ -19,6 +20,7 @@ mod tests;
 mod view;
 
 pub use channel::{Channel, Letter};
+pub use covering::CoveringOrder;
 pub use fill::Miss;
 pub use ids::{ChannelId, ClassId, FailureId, LetterId, StepId};
 pub use initial::{initial_states, some_initial_states};
@@ -143,6 +145,8 @@ pub struct LocalStep {
     pub is_fair: bool,
     /// It leaves the local state alone, and does nothing else.
     is_idle: bool,
+    /// All that it does is to send messages that stay in their sets.
+    only_adds: bool,
     /// The last of those for its cell.
     is_last: bool,
     /// Into `System::sends`.

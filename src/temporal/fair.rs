@@ -1,12 +1,22 @@
 //! Fair cycles in the product of a graph and an acceptor (Emerson and Lei's refinement for strong fairness).
 
 use super::scc::{Components, Numbers, Point, shortest_path};
-use super::{Cover, FairnessLabel, Graph, Node, Path, SINK};
+use super::{Cover, FairnessLabel, Graph, InnerArc, Node, Path, SINK};
 use crate::limits::{Budget, GaveUp};
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+/// A fair loop is first looked for among this many concrete points, and then among several times as many.
+const FIRST_UNFOLDING: usize = 4096;
+
+/// Whose states a component is written out on.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Quotient,
+    Concrete,
+}
 
 /// A move of an acceptor: its next layer, and the number of the set of promises that it leaves open.
 pub type Turn = (u32, u32);
@@ -34,7 +44,7 @@ struct Arc {
     promises: u32,
 }
 
-/// One component of the product, written out on concrete states.
+/// One component of the product, written out. Its last points may have been left without their arcs.
 #[derive(Default)]
 struct Unfolded {
     points: IndexSet<Point, FxBuildHasher>,
@@ -159,10 +169,16 @@ impl<A: Acceptor> Product<'_, A> {
                 if !self.keeps_promises(&component, |point| members.get(point) == count)? {
                     continue;
                 }
-                let first = Point { node: self.cover.lift(component[0].node), ..component[0] };
-                let unfolded = self.unfold(first, |point| members.get(point) == count)?;
-                for point in self.fair_parts(&unfolded)?.into_iter().flatten().map(|point| unfolded.points[point]) {
-                    fair.set(Point { node: self.cover.image(point.node), ..point }, count);
+                let level = if self.cover.judges_quotient() { Level::Quotient } else { Level::Concrete };
+                let mut first = component[0];
+                if level == Level::Concrete {
+                    first.node = self.cover.lift(first.node);
+                }
+                let unfolded = self.unfold(first, level, usize::MAX, |point| members.get(point) == count)?;
+                for point in
+                    self.fair_parts(&unfolded, level)?.into_iter().flatten().map(|point| unfolded.points[point])
+                {
+                    fair.set(Point { node: self.image(point.node, level), ..point }, count);
                     any = true;
                 }
             }
@@ -186,20 +202,33 @@ impl<A: Acceptor> Product<'_, A> {
         Ok(false)
     }
 
-    /// All that a concrete point reaches through points whose images are `inside`.
-    fn unfold(&mut self, first: Point, inside: impl Fn(Point) -> bool) -> Result<Unfolded, GaveUp> {
+    fn image(&self, node: Node, level: Level) -> Node {
+        if level == Level::Concrete { self.cover.image(node) } else { node }
+    }
+
+    /// All that a point reaches through points whose images are `inside`, or the nearest `most` of them.
+    fn unfold(
+        &mut self,
+        first: Point,
+        level: Level,
+        most: usize,
+        inside: impl Fn(Point) -> bool,
+    ) -> Result<Unfolded, GaveUp> {
         let mut unfolded = Unfolded::default();
         let mut edges = Vec::new();
         let mut enabled = Vec::new();
         unfolded.points.insert(first);
         while let Some(&point) = unfolded.points.get_index(unfolded.ends.len()) {
             self.budget.check()?;
-            self.cover.steps(point.node)?.clone_into(&mut edges);
-            for &(layer, promises) in self.acceptor.turns(Point { node: self.cover.image(point.node), ..point })? {
-                for (at, edge) in edges
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, edge)| inside(Point { node: self.cover.image(edge.target), layer }))
+            match level {
+                _ if unfolded.ends.len() >= most => edges.clear(),
+                Level::Concrete => self.cover.steps(point.node)?.clone_into(&mut edges),
+                Level::Quotient => self.graph.edges(point.node).clone_into(&mut edges),
+            }
+            let image = |node| if level == Level::Concrete { self.cover.image(node) } else { node };
+            for &(layer, promises) in self.acceptor.turns(Point { node: image(point.node), ..point })? {
+                for (at, edge) in
+                    edges.iter().enumerate().filter(|(_, edge)| inside(Point { node: image(edge.target), layer }))
                 {
                     let target = unfolded.points.insert_full(Point { node: edge.target, layer }).0;
                     unfolded.arcs.push(Arc { target, edge: at, fairness: edge.fairness, promises });
@@ -215,7 +244,7 @@ impl<A: Acceptor> Product<'_, A> {
     }
 
     /// The largest strongly connected sets that are fair and accepted.
-    fn fair_parts(&self, unfolded: &Unfolded) -> Result<Vec<Vec<usize>>, GaveUp> {
+    fn fair_parts(&mut self, unfolded: &Unfolded, level: Level) -> Result<Vec<Vec<usize>>, GaveUp> {
         let mut fair = Vec::new();
         let mut open = vec![(0..unfolded.points.len()).collect::<Vec<_>>()];
         // Each point's place, from 1, in the set being looked at.
@@ -239,37 +268,70 @@ impl<A: Acceptor> Product<'_, A> {
                 std::iter::from_fn(|| components.next(successors).transpose()).collect::<Result<_, _>>()?;
             set.iter().for_each(|&point| places[point] = 0);
             for part in parts {
-                let (mut part, mut debts): (Vec<usize>, _) =
-                    (part.iter().map(|point| set[point.node as usize]).collect(), Debts::default());
-                part.iter().for_each(|&point| places[point] = 1);
-                for &point in &part {
-                    debts.add_point(unfolded.enabled(point));
-                    let inner = unfolded.arcs(point).iter().filter(|arc| places[arc.target] != 0);
-                    inner.for_each(|arc| debts.add_arc(arc.fairness, self.acceptor.promises(arc.promises)));
-                }
+                let part = part.iter().map(|point| set[point.node as usize]).collect_vec();
+                part.iter().zip(1..).for_each(|(&point, place)| places[point] = place);
+                let starving = self.starving(unfolded, level, &part, &places);
                 part.iter().for_each(|&point| places[point] = 0);
-                let owed: FxHashSet<FairnessLabel> = debts.owed().collect();
-                if debts.is_accepted() && owed.is_empty() {
-                    fair.push(part);
-                } else if debts.is_accepted() {
-                    // A cycle can only be fair by staying away from where these are enabled.
-                    part.retain(|&point| !unfolded.enabled(point).iter().any(|fairness| owed.contains(fairness)));
-                    open.push(part);
+                match starving? {
+                    None => {}
+                    // A cycle can only be fair by staying away from those.
+                    Some(starving) if starving.contains(&true) => {
+                        open.push(
+                            part.into_iter().zip(starving).filter(|member| !member.1).map(|member| member.0).collect(),
+                        );
+                    }
+                    Some(_) => fair.push(part),
                 }
             }
         }
         Ok(fair)
     }
 
+    /// If a strongly connected part is accepted: whether each of its points has a step that is owed a turn.
+    fn starving(
+        &mut self,
+        unfolded: &Unfolded,
+        level: Level,
+        part: &[usize],
+        places: &[usize],
+    ) -> Result<Option<Vec<bool>>, GaveUp> {
+        let inner = |point| unfolded.arcs(point).iter().filter(|arc| places[arc.target] != 0);
+        let mut debts = Debts::default();
+        for &point in part {
+            debts.add_point(unfolded.enabled(point));
+            inner(point).for_each(|arc| debts.add_arc(arc.fairness, self.acceptor.promises(arc.promises)));
+        }
+        if !debts.is_accepted() {
+            return Ok(None);
+        }
+        if level == Level::Quotient {
+            let nodes = part.iter().map(|&point| unfolded.points[point].node).collect_vec();
+            let arcs = part.iter().enumerate().flat_map(|(source, &point)| {
+                inner(point).map(move |arc| InnerArc { source, edge: arc.edge, target: places[arc.target] - 1 })
+            });
+            return self.cover.starving(&nodes, &arcs.collect_vec()).map(Some);
+        }
+        let owed: FxHashSet<FairnessLabel> = debts.owed().collect();
+        Ok(Some(part.iter().map(|&point| unfolded.enabled(point).iter().any(|label| owed.contains(label))).collect()))
+    }
+
     /// Ends a path, which has come to a fair point in this `layer`, with a short fair loop.
     pub fn close(&mut self, path: &mut Path, layer: u32, fair: &Numbers) -> Result<(), GaveUp> {
         let number = fair.get(Point { node: self.cover.image(path.end()), layer });
-        let unfolded = self.unfold(Point { node: path.end(), layer }, |point| fair.get(point) == number)?;
+        let first = Point { node: path.end(), layer };
+        let mut most = if self.cover.judges_quotient() { FIRST_UNFOLDING } else { usize::MAX };
+        let (unfolded, parts) = loop {
+            let unfolded = self.unfold(first, Level::Concrete, most, |point| fair.get(point) == number)?;
+            let parts = self.fair_parts(&unfolded, Level::Concrete)?;
+            if !parts.is_empty() || unfolded.points.len() <= most {
+                break (unfolded, parts);
+            }
+            most *= 4;
+        };
         let mut part_of = vec![usize::MAX; unfolded.points.len()];
-        self.fair_parts(&unfolded)?
-            .iter()
-            .enumerate()
-            .for_each(|(at, part)| part.iter().for_each(|&point| part_of[point] = at));
+        for (at, part) in parts.iter().enumerate() {
+            part.iter().for_each(|&point| part_of[point] = at);
+        }
         // The shortest way from a point, through points that are `allowed`, that ends with an arc that `helps`.
         let walk = |from: usize, allowed: &dyn Fn(usize) -> bool, helps: &dyn Fn(&Arc) -> bool| {
             let arcs = |point| unfolded.arcs(point).iter().filter(|arc| allowed(arc.target));

@@ -84,13 +84,31 @@ impl Graph {
     }
 }
 
+/// An edge within a list of nodes, by the places of its ends in that list, and its place among its source's edges.
+pub struct InnerArc {
+    pub source: usize,
+    pub edge: usize,
+    pub target: usize,
+}
+
 /// The concrete states behind a graph's nodes. On a quotient by symmetry, instances trade names from step to
-/// step, so fairness can only be judged here. Without symmetry, a graph is its own cover.
+/// step, so the graph's own labels say nothing of fairness. Without symmetry, a graph is its own cover.
 pub trait Cover {
     /// One concrete state that a node stands for.
     fn lift(&mut self, node: Node) -> Node;
     fn image(&self, concrete: Node) -> Node;
     fn steps(&mut self, concrete: Node) -> Result<&[Edge], GaveUp>;
+
+    /// Whether it has [`Cover::starving`], which saves unfolding a component to judge it.
+    fn judges_quotient(&self) -> bool {
+        false
+    }
+
+    /// For nodes of the graph that these arcs, in order of source, connect strongly: whether each has a step that a run
+    /// through all the arcs would owe a turn to.
+    fn starving(&mut self, nodes: &[Node], _arcs: &[InnerArc]) -> Result<Vec<bool>, GaveUp> {
+        Ok(vec![false; nodes.len()])
+    }
 }
 
 impl Cover for &Graph {

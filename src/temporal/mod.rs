@@ -13,6 +13,6 @@ mod word;
 
 pub use ctl::{CtlVerdict, Refutation, check_ctl, has_fair_run};
 pub use formula::{Formula, Grounder, needs_witness};
-pub use graph::{Cover, Edge, FairnessLabel, Graph, Node, Path, SINK};
+pub use graph::{Cover, Edge, FairnessLabel, Graph, InnerArc, Node, Path, SINK};
 pub use ltl::check_ltl;
 pub use word::value_on;

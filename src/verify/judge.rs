@@ -7,7 +7,7 @@ use crate::goals::Subject;
 use crate::limits::Budget;
 use crate::load::Loaded;
 use crate::model::{Model, PropertyKind};
-use crate::outcome::{Judgement, Reason, Verdict};
+use crate::outcome::{Judgement, Reason, Trace, Verdict};
 use crate::semantics::Run;
 use crate::temporal;
 
@@ -38,40 +38,47 @@ pub fn is_witnessed(model: &Model, subject: Subject) -> bool {
 }
 
 /// Takes the subject's finding out.
-pub fn verdict(model: &Model, subject: Subject, findings: &mut Findings) -> Judgement {
+pub fn verdict(model: &Model, subject: Subject, findings: &mut Findings, is_from_start: bool) -> Judgement {
+    let absent = findings.exhausted.map(Finding::Absent);
+    let judged =
+        findings.found.remove(&subject).or(absent).and_then(|finding| of(model, subject, finding, is_from_start));
+    judged.unwrap_or_else(|| {
+        Judgement::unknown(findings.stopped.clone().map_or(Reason::StoppedAtViolation, Reason::Stopped))
+    })
+}
+
+/// `None` if the finding says nothing of it.
+pub fn of(model: &Model, subject: Subject, finding: Finding, is_from_start: bool) -> Option<Judgement> {
     let property = if let Subject::Property(id) = subject { Some(&model.properties[id]) } else { None };
+    let kind = property.map(|property| property.kind);
     let is_witnessed = is_witnessed(model, subject);
-    match findings.found.remove(&subject) {
-        Some(Finding::Shown(confirmed)) => {
+    Some(match finding {
+        Finding::Shown(confirmed) => {
             let verdict = if is_witnessed { Verdict::Holds } else { Verdict::Violated };
             let steps = confirmed.steps();
             match confirmed.into_trace() {
-                Some(trace) => Judgement::shown(verdict, trace),
+                Some(trace) => Judgement::shown(verdict, Trace { shortest: trace.shortest && is_from_start, ..trace }),
                 None if matches!(subject, Subject::Site(_)) => Judgement::unknown(Reason::TraceLeftOut(steps)),
                 None => Judgement::because(verdict, Reason::TraceLeftOut(steps)),
             }
         }
-        Some(Finding::Undecided(reason)) => Judgement::unknown(reason),
-        Some(Finding::Holds) => Judgement::plain(Verdict::Holds),
-        Some(Finding::NotRefuted { has_fair_run: false }) => Judgement::unknown(Reason::NoFairRun),
-        Some(Finding::NotRefuted { .. }) if property.is_some_and(|own| temporal::needs_witness(&own.formula.expr)) => {
+        Finding::Undecided(reason) => Judgement::unknown(reason),
+        Finding::Holds => Judgement::plain(Verdict::Holds),
+        Finding::NotRefuted { has_fair_run: false } => Judgement::unknown(Reason::NoFairRun),
+        Finding::NotRefuted { .. } if property.is_some_and(|own| temporal::needs_witness(&own.formula.expr)) => {
             Judgement::unknown(Reason::NoWitness)
         }
-        Some(Finding::NotRefuted { .. }) => Judgement::plain(Verdict::Bounded),
-        None => {
-            let kind = property.map(|property| property.kind);
-            // That nothing was found says something only if everything was looked at, which never settles a temporal formula.
-            match findings.exhausted.as_ref().filter(|_| !kind.is_some_and(PropertyKind::is_temporal)) {
-                None => {
-                    Judgement::unknown(findings.stopped.clone().map_or(Reason::StoppedAtViolation, Reason::Stopped))
-                }
-                Some(all) if is_witnessed && all.has_cuts => Judgement::unknown(Reason::NotReachedWithCuts),
-                Some(_) if is_witnessed => Judgement::because(Verdict::Violated, Reason::Unreachable),
-                Some(all) if kind == Some(PropertyKind::Quiescent) && !all.has_rest => {
-                    Judgement::unknown(Reason::NoRest)
-                }
-                Some(all) => Judgement::plain(if all.has_cuts { Verdict::Bounded } else { Verdict::Holds }),
-            }
+        Finding::NotRefuted { .. } => Judgement::plain(Verdict::Bounded),
+        // No single state or step settles a temporal formula.
+        Finding::Absent(_) if kind.is_some_and(PropertyKind::is_temporal) => return None,
+        Finding::Absent(all) if kind == Some(PropertyKind::Quiescent) && !all.has_rest => {
+            Judgement::unknown(Reason::NoRest)
         }
-    }
+        Finding::Absent(_) if !is_from_start => {
+            Judgement::because(if is_witnessed { Verdict::Unknown } else { Verdict::Bounded }, Reason::OnlyAfterTrace)
+        }
+        Finding::Absent(all) if is_witnessed && all.has_cuts => Judgement::unknown(Reason::NotReachedWithCuts),
+        Finding::Absent(_) if is_witnessed => Judgement::because(Verdict::Violated, Reason::Unreachable),
+        Finding::Absent(all) => Judgement::plain(if all.has_cuts { Verdict::Bounded } else { Verdict::Holds }),
+    })
 }

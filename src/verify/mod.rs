@@ -6,13 +6,15 @@ mod vacuity;
 
 pub use cover::tests;
 
-use crate::engine::{Engine, Explicit, Options, Random, Simulation, Standing, Task};
+use crate::engine::{Engine, Explicit, Finding, Options, Random, Simulation, Standing, Task};
 use crate::eval::Builtin;
 use crate::goals::{self, Subject};
 use crate::limits::Budget;
 use crate::load::{Diagnostics, Loaded};
 use crate::model::{Expr, Params, PropertyKind};
 use crate::outcome::{Judgement, Reason, Report, Verdict};
+use crate::replay::Replayer;
+use crate::semantics::Run;
 use crate::source::Diagnostic;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
@@ -40,14 +42,17 @@ struct Inquiry<'a> {
     /// Those that need no engine.
     decided: BTreeMap<Subject, Judgement>,
     patience: Patience,
+    /// The run to go on from.
+    from: Option<&'a Run>,
 }
 
 /// Explores every interleaving, and judges the properties.
 pub fn check(model: &Loaded, options: &Options) -> Result<Report, Diagnostics> {
     #[cfg(feature = "cluster")]
     if let Some(cluster) = &options.cluster {
-        let Options { properties, reduce, keep_going, max_states, max_depth, .. } = options;
-        cluster.confirm(model, &format!("{:?}", (properties, reduce, keep_going, max_states, max_depth)));
+        let Options { properties, reduce, keep_going, max_states, max_depth, from, .. } = options;
+        let from = from.as_ref().and_then(|trace| trace.origin.as_ref()?.1.last());
+        cluster.confirm(model, &format!("{:?}", (properties, reduce, keep_going, max_states, max_depth, from)));
     }
     options.within_limits(model, |budget| {
         let inquiry = Inquiry::new(model, options, Patience::UntilSurprise)?;
@@ -67,12 +72,7 @@ pub fn glance(model: &Loaded, options: &Options) -> Result<Report, Diagnostics> 
 pub fn simulate(model: &Loaded, options: &Options, simulation: Simulation) -> Result<Report, Diagnostics> {
     options.within_limits(model, |budget| {
         let mut inquiry = Inquiry::new(model, options, Patience::UntilViolation)?;
-        let safety = goals::select_safety(&model.typed, &options.properties, &Reason::ForCheck.to_string())?;
-        for &subject in &inquiry.subjects {
-            if matches!(subject, Subject::Property(id) if !safety.contains(&id)) {
-                inquiry.decided.insert(subject, Judgement::because(Verdict::Skipped, Reason::ForCheck));
-            }
-        }
+        inquiry.skip(options, |kind| kind == PropertyKind::Ctl, Reason::ForCheck)?;
         inquiry.require_work()?;
         inquiry.run(&Random { options, simulation }, budget)
     })
@@ -89,7 +89,7 @@ pub fn require_steps(model: &Loaded) -> Result<(), Diagnostic> {
 }
 
 impl<'a> Inquiry<'a> {
-    fn new(model: &'a Loaded, options: &Options, patience: Patience) -> Result<Self, Diagnostic> {
+    fn new(model: &'a Loaded, options: &'a Options, patience: Patience) -> Result<Self, Diagnostic> {
         let typed = &model.typed;
         let properties = goals::select(typed, &options.properties)?;
         goals::require_finite(typed)?;
@@ -116,12 +116,53 @@ impl<'a> Inquiry<'a> {
         }
         let subjects =
             properties.into_iter().map(Subject::Property).chain(Builtin::ALL.map(Subject::Builtin)).collect();
-        Ok(Inquiry {
-            model,
-            subjects,
-            decided,
-            patience: if options.keep_going { Patience::KeepGoing } else { patience },
-        })
+        let patience = if options.keep_going { Patience::KeepGoing } else { patience };
+        let from = options.from.as_ref().map(|trace| {
+            trace
+                .origin
+                .as_ref()
+                .map(|origin| &origin.1)
+                .ok_or(Diagnostic::error(None, "the trace has no state to go on from"))
+        });
+        let mut inquiry = Inquiry { model, subjects, decided, patience, from: from.transpose()? };
+        if inquiry.from.is_some() {
+            inquiry.skip(options, PropertyKind::is_temporal, Reason::OnlyFromStart)?;
+        }
+        Ok(inquiry)
+    }
+
+    /// Leaves out the properties of some kinds. To name one of them is an error.
+    fn skip(
+        &mut self,
+        options: &Options,
+        is_skipped: impl Fn(PropertyKind) -> bool,
+        reason: Reason,
+    ) -> Result<(), Diagnostic> {
+        for id in self.open_properties().into_iter().filter(|&id| is_skipped(self.model.typed.properties[id].kind)) {
+            let property = &self.model.typed.properties[id];
+            if !options.properties.is_empty() {
+                return Err(Diagnostic::error(
+                    property.span,
+                    format!("`{}` cannot be judged here: {reason}", property.name),
+                ));
+            }
+            self.decided.insert(Subject::Property(id), Judgement::because(Verdict::Skipped, reason.clone()));
+        }
+        Ok(())
+    }
+
+    fn prefix(&self, budget: &Budget) -> Result<Option<Run>, Diagnostic> {
+        let Some(run) = self.from else { return Ok(None) };
+        let plan = goals::Plan::unreduced(&self.model.typed, &[])?;
+        match Replayer::new(self.model, &plan.formulas, budget).repeat(run) {
+            Ok(Some(run)) => Ok(Some(run)),
+            Ok(None) => {
+                Err(Diagnostic::error(None, "the trace to go on from is no run of this model within its bounds"))
+            }
+            Err(gave_up) => {
+                Err(Diagnostic::error(None, crate::describe::stop_reason(self.model, gave_up, budget).to_string()))
+            }
+        }
     }
 
     /// The declared properties that are still to be judged.
@@ -146,12 +187,31 @@ impl<'a> Inquiry<'a> {
         let site = |subject: &Subject| if let Subject::Site(site) = subject { Some(*site as usize) } else { None };
         let sites: FixedBitSet = self.subjects.iter().filter_map(site).collect();
         let is_enough = |standing: &dyn Fn(Subject) -> Standing| self.is_enough(standing);
-        let mut findings =
-            engine.search(&Task { model, properties: &properties, sites: &sites, budget, is_enough: &is_enough })?;
+        let prefix = self.prefix(budget)?;
+        let is_from_start = prefix.is_none();
+        let on_finding = |subject: Subject, finding: &Finding| {
+            budget.control().announce(subject.name(&model.typed), || {
+                Some(judge::of(&model.typed, subject, finding.clone(), is_from_start)?.verdict.to_string())
+            });
+        };
+        budget.control().forget_verdicts();
+        let mut findings = engine.search(&Task {
+            model,
+            properties,
+            finds_deadlocks: true,
+            prefix: prefix.as_ref(),
+            on_finding: &on_finding,
+            sites: &sites,
+            budget,
+            is_enough: &is_enough,
+        })?;
+        findings.vacuous.retain(|_| is_from_start);
 
         let mut judgement = |subject: &Subject| {
-            let own =
-                self.decided.remove(subject).unwrap_or_else(|| judge::verdict(&model.typed, *subject, &mut findings));
+            let own = self
+                .decided
+                .remove(subject)
+                .unwrap_or_else(|| judge::verdict(&model.typed, *subject, &mut findings, is_from_start));
             let can_fault = matches!(subject, Subject::Builtin(Builtin::Assertion | Builtin::Runtime));
             untried
                 .clone()

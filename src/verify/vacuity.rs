@@ -14,7 +14,7 @@ pub fn warnings(model: &Loaded, findings: &Findings, judgements: &[(Subject, Jud
     };
     let mut said: Vec<Span> = Vec::new();
     let mut warnings = Vec::new();
-    for &(id, Premise { kind, span, scope }) in findings.exhausted.iter().flat_map(|all| &all.vacuous) {
+    for &(id, Premise { kind, span, scope }) in &findings.vacuous {
         let is_inside = |outer: &Span| outer.file == scope.file && outer.start <= scope.start && scope.end <= outer.end;
         if !passes(id) || said.iter().any(is_inside) {
             continue;

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 
 pub struct Choice {
     off: BTreeMap<Reduction, Obstacle>,
+    /// Which of covering and partial-order reduction is used where both are allowed. They are not sound together.
+    prefers_covering: bool,
     pub symmetry: Symmetry,
     /// For each actor and field: whether the cone of influence leaves it out.
     pub omitted: Vec<Vec<bool>>,
@@ -18,6 +20,8 @@ pub struct Choice {
 fn unasked(reduce: Reduce, reduction: Reduction) -> Option<Obstacle> {
     let word = match (reduce, reduction) {
         (Reduce::Auto, _) | (Reduce::Por, Reduction::Por) | (Reduce::Symmetry, Reduction::Symmetry) => return None,
+        (Reduce::Covering, Reduction::Covering | Reduction::EagerSends) => return None,
+        (Reduce::Covering, _) => "covering",
         (Reduce::None, _) => "none",
         (Reduce::Por, _) => "por",
         (Reduce::Symmetry, _) => "symmetry",
@@ -30,16 +34,21 @@ impl Choice {
     pub fn new(task: &Task, options: &Options) -> Self {
         let model = &*task.model.typed;
         let properties = task.properties.iter().map(|&id| &model.properties[id]).collect_vec();
-        let mut choice = Choice { off: BTreeMap::new(), symmetry: Symmetry::none(model), omitted: Vec::new() };
+        let mut choice = Choice {
+            off: BTreeMap::new(),
+            prefers_covering: false,
+            symmetry: Symmetry::none(model),
+            omitted: Vec::new(),
+        };
         for reduction in Reduction::ALL {
             let obstacle =
                 unasked(options.reduce, reduction).or_else(|| reduce::obstacle(reduction, model, &properties));
             choice.off.extend(obstacle.map(|obstacle| (reduction, obstacle)));
         }
-        for reduction in [Reduction::Por, Reduction::DeadMessages] {
+        for reduction in Reduction::REORDERING {
             if options.max_depth.is_some() {
                 choice.rule_out(reduction, Obstacle::plain("it would change what lies within --max-depth"));
-            } else if options.peers().is_some() {
+            } else if options.peers().is_some() && reduction == Reduction::Por {
                 choice.rule_out(
                     reduction,
                     Obstacle::plain("it needs a pass over all states, which a cluster does not make"),
@@ -63,14 +72,39 @@ impl Choice {
             choice.rule_out(Reduction::Cone, Obstacle::plain("every variable can affect some check"));
         }
 
-        for reduction in [Reduction::DeadMessages, Reduction::Cone].into_iter().filter(|_| !task.sites.is_clear()) {
+        for reduction in [Reduction::DeadMessages, Reduction::Cone, Reduction::Covering]
+            .into_iter()
+            .filter(|_| !task.sites.is_clear())
+        {
             choice.rule_out(reduction, Obstacle::plain("it would hide some code"));
         }
         choice
     }
 
+    fn obstacle(&self, reduction: Reduction) -> Option<Obstacle> {
+        self.off.get(&reduction).cloned().or_else(|| match reduction {
+            Reduction::Por if self.prefers_covering && self.allows(Reduction::Covering) => {
+                Some(Obstacle::plain("it saves little in this model, and covering takes its place"))
+            }
+            Reduction::Covering if !self.prefers_covering && self.allows(Reduction::Por) => {
+                Some(Obstacle::plain("partial-order reduction takes its place"))
+            }
+            Reduction::EagerSends => self.obstacle(Reduction::Covering),
+            _ => None,
+        })
+    }
+
+    /// Whether it is sound and has not been given up, though another may be used in its place.
+    pub fn allows(&self, reduction: Reduction) -> bool {
+        !self.off.contains_key(&reduction) && (reduction != Reduction::EagerSends || self.allows(Reduction::Covering))
+    }
+
     pub fn uses(&self, reduction: Reduction) -> bool {
-        !self.off.contains_key(&reduction)
+        self.allows(reduction) && self.obstacle(reduction).is_none()
+    }
+
+    pub fn prefer_covering(&mut self) {
+        self.prefers_covering = true;
     }
 
     /// Only the first obstacle counts.
@@ -92,6 +126,9 @@ impl Choice {
         let name = if is_partial { "further symmetry" } else { Reduction::Symmetry.name() };
         // Where there is no symmetry at all, the first of these is its obstacle.
         let broken = self.symmetry.broken.iter().skip(usize::from(!is_partial)).map(|obstacle| entry(name, obstacle));
-        self.off.iter().map(|(reduction, obstacle)| entry(reduction.name(), obstacle)).chain(broken).collect()
+        let off = Reduction::ALL
+            .into_iter()
+            .filter_map(|reduction| Some(entry(reduction.name(), &self.obstacle(reduction)?)));
+        off.chain(broken).collect()
     }
 }

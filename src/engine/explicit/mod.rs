@@ -1,20 +1,33 @@
 //! The explicit engine: a breadth-first search of every state, under the reductions that the planner allows.
+//!
+//! Once that is long, it takes turns with two helpers: a search for each group of properties that allows more reductions,
+//! and a hunt by random runs. Turns go by counts of work, never by the clock, so the result is always the same.
 
 mod choice;
 mod diagnosis;
-mod liveness;
+mod groups;
 mod objections;
 mod planner;
+mod session;
 mod traces;
 
-use super::{Engine, Exhausted, Finding, Findings, Options, Standing, Task, no_start};
-use crate::describe;
-use crate::explore::Search;
-use crate::goals::{Goal, Plan, Subject};
-use crate::limits::{GaveUp, StopReason};
-use crate::outcome::{Reason, Statistics};
+use super::hunt::{DEFAULT_STEPS, Hunter};
+use super::{Engine, Finding, Findings, Options, Reduce, Standing, Task};
+use crate::goals::{Plan, Subject};
+use crate::outcome::Reason;
 use crate::source::Diagnostic;
-use planner::{Next, Planner, Restart};
+use session::Session;
+
+/// The work of the main search after which the groups start, and the hunt.
+const GROUPS_START: u64 = 20_000;
+const HUNT_START: u64 = 1_000_000;
+
+/// The groups first get four steps for each of the main search's, up to this much work, and then one.
+const GROUPS_HEAD_START: u64 = 4_000_000;
+
+/// The hunt gets one step for each so many of the searches', up to this many steps, and then a quarter as much.
+const HUNT_SHARE: u64 = 16;
+const HUNT_HEAD_START: u64 = 10_000_000;
 
 pub struct Explicit<'a> {
     pub options: &'a Options,
@@ -22,209 +35,166 @@ pub struct Explicit<'a> {
     pub diagnoses: bool,
 }
 
-/// How one search ended.
-enum End {
-    Complete,
-    /// The task has enough.
-    Enough,
-    Limit(StopReason),
-}
-
-/// Why a search did not come to an [`End`].
-enum Interruption {
-    GaveUp(GaveUp),
-    Restart(Restart),
-    BadInput(Diagnostic),
-}
-
-impl From<GaveUp> for Interruption {
-    fn from(gave_up: GaveUp) -> Self {
-        Interruption::GaveUp(gave_up)
-    }
-}
-
-/// All the searches for one task. What one has shown stands, whatever becomes of the next.
-struct Session<'a> {
-    task: &'a Task<'a>,
+struct Schedule<'a> {
     engine: &'a Explicit<'a>,
-    planner: Planner<'a>,
+    task: &'a Task<'a>,
+    /// It is for every property that no group has settled, and for the built-in checks.
+    main: Session<'a>,
+    /// The groups that wait, the cheapest last. `None` until they are due.
+    groups: Option<Vec<Task<'a>>>,
+    side: Option<Session<'a>>,
+    /// The work of the searches that have ended.
+    earlier_main_work: u64,
+    earlier_side_work: u64,
+    hunter: Option<Hunter<'a>>,
+    /// What all but the searches in hand have found.
     findings: Findings,
 }
 
 impl Engine for Explicit<'_> {
     fn search(&self, task: &Task) -> Result<Findings, Diagnostic> {
-        let planner = Planner::new(task, self.options);
-        let mut session = Session { task, engine: self, planner, findings: Findings::default() };
-        if self.options.peers().is_some() {
-            let temporal = task.properties.iter().filter(|&&id| task.model.typed.properties[id].kind.is_temporal());
-            let off = |&id| (Subject::Property(id), Finding::Undecided(Reason::OffOnCluster));
-            session.findings.found.extend(temporal.map(off));
+        let options = self.options;
+        let model = &task.model.typed;
+        let (temporal, safety): (Vec<usize>, Vec<usize>) =
+            task.properties.iter().partition(|&&id| model.properties[id].kind.is_temporal());
+        let has_helpers = options.reduce == Reduce::Auto && options.peers().is_none() && task.sites.is_clear();
+        let hunts = has_helpers && options.max_depth.is_none() && !options.shortest;
+        let hunted = Plan::unreduced(model, &safety)?;
+        let mut schedule = Schedule {
+            engine: self,
+            task,
+            main: Session::new(task.clone(), self)?,
+            groups: (!has_helpers).then(Vec::new),
+            side: None,
+            earlier_main_work: 0,
+            earlier_side_work: 0,
+            hunter: hunts.then(|| Hunter::new(task, &hunted, options.seed, DEFAULT_STEPS)),
+            findings: Findings::default(),
+        };
+        if options.peers().is_some() {
+            let off = |id| (Subject::Property(id), Finding::Undecided(Reason::OffOnCluster));
+            schedule.main.findings.found.extend(temporal.into_iter().map(off));
         }
-        while !session.search_on_fresh_tables()? {}
-        Ok(session.findings)
+        schedule.run()
     }
 }
 
-impl Session<'_> {
-    /// Says whether that was the last search.
-    fn search_on_fresh_tables(&mut self) -> Result<bool, Diagnostic> {
-        let plan = self.planner.plan()?;
-        let mut space = self.planner.space(&plan);
-        loop {
-            let mut search = Search::new(space, self.engine.options.peers(), self.planner.max_states());
-            let end = match self.explore(&plan, &mut search) {
-                Ok(end) => end,
-                Err(Interruption::BadInput(error)) => return Err(error),
-                Err(Interruption::GaveUp(gave_up)) => End::Limit(self.stop_reason(gave_up)),
-                Err(Interruption::Restart(restart)) => {
-                    self.secure_traces(&plan, &mut search);
-                    // What did not replay may have rested on what is now refuted.
-                    self.findings.found.retain(|&subject, finding| {
-                        plan.goal(subject).is_none() || matches!(finding, Finding::Shown(_))
-                    });
-                    let Some(kept) = self.planner.restart(restart, search) else { return Ok(false) };
-                    space = kept;
-                    continue;
-                }
-            };
-            self.conclude(&plan, search, end);
-            return Ok(true);
-        }
+impl<'a> Schedule<'a> {
+    fn main_work(&self) -> u64 {
+        self.earlier_main_work + self.main.work()
     }
 
-    fn stop_reason(&self, gave_up: GaveUp) -> StopReason {
-        describe::stop_reason(self.task.model, gave_up, self.task.budget)
+    fn side_work(&self) -> u64 {
+        self.earlier_side_work + self.side.as_ref().map_or(0, Session::work)
     }
 
-    fn explore(&mut self, plan: &Plan, search: &mut Search) -> Result<End, Interruption> {
-        if let Err(gave_up) = search.start() {
-            return Err(self.planner.after_failure(search).map_or(gave_up.into(), Interruption::Restart));
-        }
-        let has_failed = search.tally.sightings.keys().any(|goal| matches!(goal, Goal::Builtin(_)));
-        if search.tally.starts == 0 && !has_failed {
-            return Err(Interruption::BadInput(no_start(self.task.model, search.tally.cuts.keys().next())));
-        }
+    fn is_enough(&self) -> bool {
+        (self.task.is_enough)(&|subject| {
+            let known = self.findings.found.get(&subject).map(Finding::standing);
+            let searches = [Some(&self.main), self.side.as_ref()].into_iter().flatten();
+            searches.map(|session| session.standing(subject)).chain(known).max().unwrap_or(Standing::Open)
+        })
+    }
+
+    fn run(mut self) -> Result<Findings, Diagnostic> {
         loop {
-            let is_enough = (self.task.is_enough)(&|subject| self.standing(plan, search, subject));
-            match self.planner.next(search, is_enough)? {
-                Next::Advance => self.advance(plan, search)?,
-                Next::Look => self.look(plan, search)?,
-                Next::Restart(restart) => return Err(Interruption::Restart(restart)),
-                Next::Stop(End::Complete) => return self.complete(plan, search),
-                Next::Stop(end) => return Ok(end),
+            let is_enough = self.is_enough();
+            let main_work = self.main_work();
+            let may_help = !is_enough && !self.task.budget.is_spent() && !self.main.is_done();
+            if may_help && self.side_work() < main_work + GROUPS_HEAD_START.min(3 * main_work) && self.has_side()? {
+                self.advance_side()?;
+            } else if may_help && self.is_hunt_due() {
+                self.hunt();
+            } else if self.main.step(is_enough)? {
+                break;
             }
         }
+        self.finish()
     }
 
-    fn advance(&mut self, plan: &Plan, search: &mut Search) -> Result<(), Interruption> {
-        self.secure_traces(plan, search);
-        let Err(gave_up) = search.advance() else { return Ok(()) };
-        if let Some(restart) = self.planner.after_failure(search) {
-            return Err(Interruption::Restart(restart));
+    /// Starts the next group's search, if it is time for one.
+    fn has_side(&mut self) -> Result<bool, Diagnostic> {
+        if self.groups.is_none() && self.main_work() >= GROUPS_START {
+            self.groups = Some(groups::cheaper(&self.main.task, self.engine.options));
         }
-        if search.is_full() {
-            self.look(plan, search)?;
+        if self.side.is_none() {
+            self.side =
+                self.groups.as_mut().and_then(Vec::pop).map(|task| Session::new(task, self.engine)).transpose()?;
         }
-        Err(gave_up.into())
+        Ok(self.side.is_some())
     }
 
-    /// Every state has been tested. That settles the safety properties, whatever becomes of the temporal ones.
-    fn complete(&mut self, plan: &Plan, search: &mut Search) -> Result<End, Interruption> {
-        let is_unmet = |probe| !search.tally.sightings.contains_key(&Goal::Probe(probe));
-        let vacuous = plan.premises.iter().filter(|(_, probe, _)| is_unmet(*probe));
-        let exhausted = Exhausted {
-            has_cuts: !search.tally.cuts.is_empty(),
-            has_rest: search.tally.rests,
-            vacuous: vacuous.map(|&(property, _, premise)| (property, premise)).collect(),
-        };
-        self.secure_traces(plan, search);
-        let looked = self.look(plan, search);
-        let is_valid = match looked {
-            Err(Interruption::Restart(Restart::ForLasso(..))) => self.has_every_trace(plan, search),
-            Err(Interruption::Restart(_)) => false,
-            _ => true,
-        };
-        self.findings.exhausted = is_valid.then_some(exhausted);
-        match looked {
-            Err(Interruption::GaveUp(gave_up)) => self.findings.stopped = Some(self.stop_reason(gave_up)),
-            looked => looked?,
+    fn advance_side(&mut self) -> Result<(), Diagnostic> {
+        let Some(side) = &mut self.side else { return Ok(()) };
+        let budget = self.task.budget;
+        let is_settled = side.task.properties.iter().all(|&id| side.standing(Subject::Property(id)) != Standing::Open);
+        let is_in_the_way =
+            !side.has_advantage_over(&self.main) || !budget.has_room_for(budget.control().progress().memory / 2);
+        if side.step(is_settled || is_in_the_way)? {
+            self.end_side()?;
         }
-        Ok(End::Complete)
+        Ok(())
     }
 
-    /// Runs the temporal checks that are still open on the graph so far.
-    fn look(&mut self, plan: &Plan, search: &mut Search) -> Result<(), Interruption> {
-        let max_states = self.engine.options.max_states.unwrap_or(u64::MAX);
-        let is_open = |id| !self.findings.found.contains_key(&Subject::Property(id));
-        let mut found = Vec::new();
-        let ended = liveness::decide(self.task, plan, search, max_states, is_open, &mut found);
-        let is_unreplayed = |finding: &Finding| matches!(finding, Finding::Undecided(Reason::Unreplayed(None)));
-        let restart = self.planner.after_look(search, found.iter().find(|own| is_unreplayed(&own.1)).map(|own| own.0));
-        match restart {
-            None => {}
-            Some(Restart::ForLasso(..)) => found.retain(|own| !is_unreplayed(&own.1)),
-            // The graph was not the model's.
-            Some(_) => found.clear(),
+    /// Keeps what the group's search has found. The main search starts again if it can do better without that group.
+    fn end_side(&mut self) -> Result<(), Diagnostic> {
+        let Some(side) = self.side.take() else { return Ok(()) };
+        self.earlier_side_work += side.work();
+        let is_complete = self.findings.absorb(side.findings, &side.task);
+        let settled = side.task.properties;
+        self.task.announce(&self.findings.found);
+        let mut rest = self.main.task.clone();
+        rest.properties.retain(|id| !settled.contains(id));
+        if is_complete && !self.main.has_ended() && groups::is_cheaper(&rest, &self.main.task, self.engine.options) {
+            tracing::debug!(properties = rest.properties.len(), "the main search starts again without a group");
+            self.earlier_main_work += self.main.work();
+            let old = std::mem::replace(&mut self.main, Session::new(rest, self.engine)?);
+            self.main.findings.found = old.into_lasting_findings();
         }
-        self.findings.found.extend(found.into_iter().map(|(id, finding)| (Subject::Property(id), finding)));
-        restart.map_or(ended.map_err(Interruption::GaveUp), |restart| Err(Interruption::Restart(restart)))
+        Ok(())
     }
 
-    fn standing(&self, plan: &Plan, search: &Search, subject: Subject) -> Standing {
-        let is_sighted = |goal| search.tally.sightings.get(&goal).is_some_and(|sighting| search.is_settled(sighting));
-        match (plan.goal(subject), self.findings.found.get(&subject)) {
-            (Some(goal), _) if is_sighted(goal) => Standing::Met,
-            (None, Some(Finding::Shown(_))) => Standing::Met,
-            (None, Some(_)) => Standing::Closed,
-            _ => Standing::Open,
-        }
+    fn is_hunt_due(&self) -> bool {
+        let share = (self.main_work() + self.side_work()).saturating_sub(HUNT_START) / HUNT_SHARE;
+        let share = share.min(HUNT_HEAD_START + share.saturating_sub(HUNT_HEAD_START) / 4);
+        self.hunter.as_ref().is_some_and(|hunter| hunter.tally.transitions + hunter.runs < share)
     }
 
-    /// Makes the findings of the last search.
-    fn conclude(&mut self, plan: &Plan, mut search: Search, end: End) {
-        let Task { model, budget, .. } = *self.task;
-        let mut ran = search.ran();
-        let own_limit = if let End::Limit(reason) = &end { Some(reason.clone()) } else { None };
-        let mut limit = search.leave(own_limit, &mut ran);
-        if !search.leads() {
-            limit.get_or_insert(StopReason::Other("process 0 has the verdicts".into()));
+    /// One round. A hunt that cannot go on is just left, since the search will come to the same trouble, or not need to.
+    fn hunt(&mut self) {
+        let Some(hunter) = &mut self.hunter else { return };
+        let has_starts = hunter.runs > 0 || hunter.find_starts().is_ok_and(|starts| starts > 0);
+        let known = hunter.found.len();
+        let goes_on = has_starts && hunter.round(u64::MAX, |found| found.len() > known).is_ok();
+        for (&subject, finding) in &hunter.found {
+            self.findings.add(subject, finding.clone());
         }
-        let is_complete = matches!(end, End::Complete) && limit.is_none();
-        if self.engine.options.peers().is_some() && !is_complete {
-            self.findings.exhausted = None;
+        self.task.announce(&self.findings.found);
+        tracing::trace!(runs = hunter.runs, steps = hunter.tally.transitions, "a round of the hunt ends");
+        let budget = self.task.budget;
+        self.hunter.take_if(|_| !goes_on || !budget.has_room_for(budget.control().progress().memory / 2));
+    }
+
+    fn finish(mut self) -> Result<Findings, Diagnostic> {
+        self.hunter = None;
+        // The main search has had its limit of states, but a group may need fewer.
+        while self.main.findings.stopped.is_some()
+            && !self.task.budget.is_spent()
+            && !self.is_enough()
+            && self.has_side()?
+        {
+            self.advance_side()?;
         }
-        budget.with_grace(|| {
-            if search.leads() {
-                self.trace_all(plan, &mut search, limit.as_ref());
+        while let Some(side) = &mut self.side {
+            if side.step(true)? {
+                self.end_side()?;
             }
-            search.serve();
-        });
-        self.findings.stopped = limit.clone().or(self.findings.stopped.take());
-
-        let (reductions, reductions_off) = self.planner.account();
-        let is_diagnosed = limit.is_some() && search.leads() && self.engine.diagnoses;
-        self.findings.statistics = Some(Statistics {
-            states: search.states(),
-            transitions: search.tally.transitions,
-            depth: search.depth,
-            complete: is_complete,
-            cuts: search.tally.cuts.values().sum(),
-            reductions,
-            reductions_off,
-            stopped: self.findings.stopped.as_ref().map(StopReason::to_string),
-            growth: if is_diagnosed {
-                budget.with_grace(|| diagnosis::growth(model, &search))
-            } else {
-                Default::default()
-            },
-        });
-        self.findings.warnings = diagnosis::cut_warnings(model, &search);
-        if is_complete {
-            self.findings.warnings.extend(diagnosis::unused_warnings(model, &search, &ran));
         }
-        self.findings.ran = ran;
-        if limit.is_none() {
-            self.shorten(plan, search);
+        for (subject, finding) in std::mem::take(&mut self.findings.found) {
+            self.main.findings.add(subject, finding);
         }
+        self.main.findings.vacuous.extend(self.findings.vacuous);
+        self.main.findings.vacuous.sort_by_key(|(property, _)| *property);
+        Ok(self.main.shortened())
     }
 }

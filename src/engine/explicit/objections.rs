@@ -10,7 +10,7 @@ use crate::reduce::{Obstacle, Reduction};
 use crate::source::Span;
 use crate::system::{LocalStep, System};
 
-use Reduction::{Cone, DeadMessages, Drops, Por};
+use Reduction::{Cone, Covering, DeadMessages, Drops, EagerSends, Por};
 
 /// The reductions that something rules out, and why.
 type Objection = (&'static [Reduction], Obstacle);
@@ -19,6 +19,7 @@ pub struct Objections<'m> {
     model: &'m Model,
     /// Whether some check depends on which states are at rest.
     minds_rest: bool,
+    finds_deadlocks: bool,
     /// For each rule: where it assigns a variable that the cone of influence leaves out.
     records: Vec<Option<Span>>,
     /// How many of the tables' steps have been looked at, and whether a deadlock was possible then.
@@ -46,6 +47,7 @@ impl<'m> Objections<'m> {
             minds_rest: model.idle_action().is_some()
                 || kinds.any(|kind| kind == PropertyKind::Quiescent || kind.is_temporal()),
             records: model.rules.iter().map(records).collect(),
+            finds_deadlocks: task.finds_deadlocks && !model.allow_deadlock,
             steps_seen: 0,
             could_deadlock: false,
         }
@@ -56,16 +58,26 @@ impl<'m> Objections<'m> {
         self.steps_seen = 0;
     }
 
+    /// What keeps covering from taking the place of partial-order reduction later.
+    pub fn to_covering(&self, search: &Search) -> Option<Obstacle> {
+        self.minds_deadlock(search).then(|| self.deadlock().1)
+    }
+
+    fn minds_deadlock(&self, search: &Search) -> bool {
+        self.finds_deadlocks && search.space.system.may_deadlock()
+    }
+
     /// A reduction in use that the search has shown to be unsound for this model.
     pub fn find(&mut self, choice: &Choice, search: &Search) -> Option<(Reduction, Obstacle)> {
         let system = &search.space.system;
-        let may_deadlock = system.may_deadlock() && !self.model.allow_deadlock;
+        let may_deadlock = self.minds_deadlock(search);
         // Once a deadlock is possible, the steps seen so far mean more than they did.
         let first = if may_deadlock && !self.could_deadlock { 0 } else { self.steps_seen };
         self.steps_seen = system.steps().len();
         self.could_deadlock = may_deadlock;
 
-        let general = [stutter(search), may_deadlock.then(|| self.deadlock()), self.hidden_fault(search)];
+        let general =
+            [stutter(search), may_deadlock.then(|| self.deadlock()), self.hidden_fault(search), flood(search)];
         let in_place =
             system.steps()[first..].iter().filter(|step| step.from == step.to && system.is_actor(step.instance()));
         let of_steps =
@@ -75,9 +87,13 @@ impl<'m> Objections<'m> {
         })
     }
 
-    /// D3, N2: to lose or deliver a message can be all that ends a wait, or all that there is left to do.
+    /// D3, N2, V4: to lose or deliver a message can be all that ends a wait, or all that there is left to do.
     fn deadlock(&self) -> Objection {
-        let reductions = if self.model.network.any(Link::is_set) { &[Drops, DeadMessages][..] } else { &[Drops] };
+        let reductions = if self.model.network.any(Link::is_set) {
+            &[Covering, Drops, DeadMessages][..]
+        } else {
+            &[Covering, Drops]
+        };
         (reductions, Obstacle::plain("it could hide a deadlock, since a message or an actor can be kept waiting"))
     }
 
@@ -114,5 +130,12 @@ impl<'m> Objections<'m> {
 fn stutter(search: &Search) -> Option<Objection> {
     let span = search.space.observer.probes()[search.tally.sees_stutter?].formula.expr.span;
     let obstacle = Obstacle::at(span, "this `step` property is false of a step that changes nothing that it reads");
-    Some((&[Por, DeadMessages, Drops, Cone], obstacle))
+    Some((&[Covering, Por, DeadMessages, Drops, Cone], obstacle))
+}
+
+/// E3: a state must be the same however it is reached, so its eager sends must come to an end.
+fn flood(search: &Search) -> Option<Objection> {
+    search
+        .is_flooded
+        .then(|| (&[EagerSends][..], Obstacle::plain("the sends that change nothing else may have no end")))
 }

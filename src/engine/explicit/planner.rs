@@ -1,16 +1,19 @@
 //! The planner: the one place that decides what a search does next, and when it starts again.
 
-use super::End;
 use super::choice::Choice;
+use super::groups::{self, Advantage};
 use super::objections::Objections;
+use super::session::End;
 use crate::engine::{Options, Task};
-use crate::explore::{Search, Space};
+use crate::explore::{CoveringCounts, Search, Space, Tally};
 use crate::goals::Plan;
 use crate::limits::{GaveUp, StopReason};
+use crate::model::Link;
 use crate::outcome::ReductionOff;
 use crate::reduce::{Obstacle, Reduction, Validity};
 use crate::source::Diagnostic;
 use crate::system::System;
+use std::collections::BTreeSet;
 
 /// A first search without reordering learns what the reductions need, and finds shallow faults in infinite models.
 const WARM_UP_STATES: u64 = 2_000;
@@ -24,10 +27,12 @@ const LITTLE_SAVED_STATES: u64 = 300_000;
 const FIRST_LOOK_STATES: u64 = 4_000;
 const LOOK_GROWTH: u64 = 64;
 
-/// The search for shortest traces may find this many states more than a few times the reduced search.
-const SHORTENING_STATES: u64 = 3_000_000;
+/// Unless asked for more, the search for shortest traces may find this many states more than the reduced search.
+const SHORTENING_STATES: u64 = 200_000;
 
-const REORDERING: [Reduction; 2] = [Reduction::Por, Reduction::DeadMessages];
+/// Covering is given up if a step costs this many comparisons, once there have been so many in all.
+const MAX_COMPARISONS_PER_STEP: u64 = 100;
+const FREE_COMPARISONS: u64 = 2_000_000;
 
 pub enum Next {
     /// Expand one more batch.
@@ -42,6 +47,8 @@ pub enum Next {
 pub enum Restart {
     /// On the same tables, with reordering: the warm-up is over, or a fact that was relied on has changed.
     Informed,
+    /// On fresh tables, with covering in place of partial-order reduction.
+    WithCovering,
     /// On fresh tables, since this reduction is unsound here or does not pay.
     Without(Reduction, Obstacle),
     /// Likewise, since it has hidden steps that a lasso needs. It was sound for all else.
@@ -49,10 +56,11 @@ pub enum Restart {
 }
 
 pub struct Planner<'a> {
-    task: &'a Task<'a>,
+    task: Task<'a>,
     options: &'a Options,
     choice: Choice,
     objections: Objections<'a>,
+    advantages: BTreeSet<Advantage>,
     is_warming_up: bool,
     /// The numbers of states at which the reductions are next reviewed, and the graph is next looked at.
     next_review: u64,
@@ -60,14 +68,24 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(task: &'a Task<'a>, options: &'a Options) -> Self {
-        let choice = Choice::new(task, options);
-        let objections = Objections::new(task, &choice);
-        Planner { task, options, choice, objections, is_warming_up: false, next_review: 0, next_look: 0 }
+    pub fn new(task: Task<'a>, options: &'a Options) -> Self {
+        let choice = Choice::new(&task, options);
+        let objections = Objections::new(&task, &choice);
+        let advantages = groups::advantages(&task, &choice);
+        Planner { task, options, advantages, choice, objections, is_warming_up: false, next_review: 0, next_look: 0 }
+    }
+
+    pub fn advantages(&self) -> &BTreeSet<Advantage> {
+        &self.advantages
+    }
+
+    fn rule_out(&mut self, reduction: Reduction, obstacle: Obstacle) {
+        self.choice.rule_out(reduction, obstacle);
+        self.advantages = groups::advantages(&self.task, &self.choice);
     }
 
     pub fn plan(&self) -> Result<Plan, Diagnostic> {
-        Plan::new(&self.task.model.typed, self.task.properties, &self.choice.symmetry.pinned)
+        Plan::new(&self.task.model.typed, &self.task.properties, &self.choice.symmetry.pinned)
     }
 
     /// Fresh tables, under the reductions that are left.
@@ -78,8 +96,9 @@ impl<'a> Planner<'a> {
         }
         let is_temporal = plan.temporal().next().is_some();
         let uses = |reduction| self.choice.uses(reduction);
-        let space =
+        let mut space =
             Space::new(system, &plan.formulas, is_temporal, self.task.sites.clone(), &self.choice.symmetry, uses);
+        space.finds_deadlocks &= self.task.finds_deadlocks;
         self.objections.forget_steps();
         self.begin(space.reducer.can_reorder());
         space
@@ -94,7 +113,8 @@ impl<'a> Planner<'a> {
 
     /// For the search that is about to start.
     pub fn max_states(&self) -> u64 {
-        let own = if self.is_warming_up { 4 * WARM_UP_STATES } else { u64::MAX };
+        // The processes of a cluster would not all come to a limit at once.
+        let own = if self.is_warming_up && self.options.peers().is_none() { 4 * WARM_UP_STATES } else { u64::MAX };
         own.min(self.options.max_states.unwrap_or(u64::MAX))
     }
 
@@ -110,7 +130,11 @@ impl<'a> Planner<'a> {
                 Some(space)
             }
             Restart::Without(reduction, obstacle) | Restart::ForLasso(reduction, obstacle) => {
-                self.choice.rule_out(reduction, obstacle);
+                self.rule_out(reduction, obstacle);
+                None
+            }
+            Restart::WithCovering => {
+                self.choice.prefer_covering();
                 None
             }
         }
@@ -120,6 +144,10 @@ impl<'a> Planner<'a> {
     pub fn next(&mut self, search: &mut Search, is_enough: bool) -> Result<Next, GaveUp> {
         if let Some(restart) = self.objection(search) {
             return Ok(Next::Restart(restart));
+        }
+        if let Some(obstacle) = self.objections.to_covering(search).filter(|_| self.choice.allows(Reduction::Covering))
+        {
+            self.rule_out(Reduction::Covering, obstacle);
         }
         let is_due = search.is_done() || search.states() >= self.next_review;
         if self.is_warming_up && is_due && !is_enough {
@@ -145,7 +173,7 @@ impl<'a> Planner<'a> {
 
     /// When a search has given up. A warm-up that runs out of room has done its job.
     pub fn after_failure(&self, search: &Search) -> Option<Restart> {
-        (self.is_warming_up && search.is_full()).then_some(Restart::Informed)
+        (self.is_warming_up && search.is_full() && self.options.peers().is_none()).then_some(Restart::Informed)
     }
 
     /// After the temporal checks, of which one may have a counterexample that did not replay.
@@ -163,7 +191,18 @@ impl<'a> Planner<'a> {
     }
 
     fn objection(&mut self, search: &Search) -> Option<Restart> {
-        self.objections.find(&self.choice, search).map(|(reduction, obstacle)| Restart::Without(reduction, obstacle))
+        let CoveringCounts { comparisons, lost, .. } = search.covering;
+        let is_costly =
+            lost > 0 || comparisons > FREE_COMPARISONS + MAX_COMPARISONS_PER_STEP * search.tally.transitions;
+        let costly = is_costly.then(|| {
+            (
+                Reduction::Covering,
+                Obstacle::plain("too many states differ only in what is in flight, and cover no other"),
+            )
+        });
+        costly
+            .or_else(|| self.objections.find(&self.choice, search))
+            .map(|(reduction, obstacle)| Restart::Without(reduction, obstacle))
     }
 
     /// Makes sure that the facts which the search has relied on still stand, and that its reductions pay.
@@ -183,18 +222,35 @@ impl<'a> Planner<'a> {
 
     fn drop_what_does_not_pay(&mut self, search: &mut Search) -> Option<Restart> {
         let states = search.states();
+        let Tally { transitions, put_off, deleted, .. } = search.tally;
         let has_had_time =
             states >= LITTLE_SAVED_STATES || states >= NOTHING_SAVED_STATES && search.depth >= NOTHING_SAVED_DEPTH;
+        let network = &self.task.model.typed.network;
+        if self.choice.uses(Reduction::Por) && self.choice.allows(Reduction::Covering) {
+            // Covering gains most on sets. A late change of mind wastes more work, so it needs a better reason.
+            let price = match network.any(Link::is_set) {
+                _ if states > 2 * NOTHING_SAVED_STATES => 10,
+                true => 1,
+                false => 4,
+            };
+            return (put_off * price < transitions).then_some(Restart::WithCovering);
+        }
+        let has_covered =
+            search.covering.covered > 0 || self.choice.uses(Reduction::EagerSends) || network.any(Link::can_lose);
+        if self.choice.uses(Reduction::Covering) && !has_covered && has_had_time {
+            return Some(Restart::Without(Reduction::Covering, Obstacle::plain("it saves nothing in this model")));
+        }
         // Each with what it has saved, and the steps that each saving may cost.
-        let savings =
-            [(Reduction::Por, search.tally.put_off, 10), (Reduction::DeadMessages, search.tally.deleted, 100)];
-        for (reduction, saved, price) in savings {
+        for (reduction, saved, price) in [(Reduction::Por, put_off, 10), (Reduction::DeadMessages, deleted, 100)] {
+            if !self.choice.uses(reduction) || std::env::var("KEEP").is_ok_and(|k| k.contains(reduction.name())) {
+                continue;
+            }
             if saved == 0 && has_had_time {
                 // It has changed nothing, so the search can go on without it.
-                self.choice.rule_out(reduction, Obstacle::plain("it saves nothing in this model"));
+                self.rule_out(reduction, Obstacle::plain("it saves nothing in this model"));
                 search.space.reducer.remove(reduction);
                 search.space.set_reordering(true);
-            } else if saved * price < search.tally.transitions && states >= LITTLE_SAVED_STATES {
+            } else if saved * price < transitions && states >= LITTLE_SAVED_STATES {
                 let obstacle = Obstacle::plain("it saves too little in this model to pay for itself");
                 return Some(Restart::Without(reduction, obstacle));
             }
@@ -203,11 +259,22 @@ impl<'a> Planner<'a> {
     }
 
     /// A search without reordering, which finds the shortest traces.
-    pub fn shortening<'m, 'p>(&self, reduced: Search<'m, 'p>) -> Search<'m, 'p> {
-        let max_states = self.options.max_states.unwrap_or(u64::MAX).min(4 * reduced.states() + SHORTENING_STATES);
+    pub fn shortening<'m, 'p>(&self, mut reduced: Search<'m, 'p>, goes_on: bool) -> Search<'m, 'p> {
+        let own = if self.options.shortest {
+            u64::MAX
+        } else {
+            reduced.states().min(4 * SHORTENING_STATES) + SHORTENING_STATES
+        };
+        let max_states = self.options.max_states.unwrap_or(u64::MAX);
+        if goes_on {
+            let own = if self.options.shortest { u64::MAX } else { reduced.states() + SHORTENING_STATES };
+            reduced.max_states = max_states.min(own);
+            return reduced;
+        }
+        let max_states = max_states.min(own);
         tracing::debug!(max_states, "a search for shorter traces starts");
         let mut space = reduced.into_space();
-        for reduction in REORDERING {
+        for reduction in Reduction::REORDERING {
             space.reducer.remove(reduction);
         }
         space.set_reordering(false);
@@ -216,7 +283,7 @@ impl<'a> Planner<'a> {
 
     /// For the report: the names of the reductions that the last search used, and the reasons against the others.
     pub fn account(&mut self) -> (Vec<&'static str>, Vec<ReductionOff>) {
-        for reduction in REORDERING.into_iter().filter(|_| self.is_warming_up) {
+        for reduction in Reduction::REORDERING.into_iter().filter(|_| self.is_warming_up) {
             self.choice.rule_out(reduction, Obstacle::plain("the search ended before it was needed"));
         }
         (self.choice.in_use(), self.choice.not_in_use(self.task.model))

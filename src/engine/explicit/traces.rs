@@ -1,13 +1,13 @@
 //! From a path through the reduced graph to a run of the language, and from that to a shortest one.
 
-use super::Session;
-use crate::engine::Finding;
+use super::session::Session;
+use crate::engine::{Finding, Findings};
 use crate::explore::{Search, Sighting};
 use crate::goals::{Goal, Plan};
 use crate::limits::{GaveUp, StopReason};
 use crate::outcome::Reason;
 use crate::replay::{Confirmed, Replay, Replayed, Replayer};
-use crate::semantics::State;
+use crate::semantics::{State, Transition};
 use itertools::Itertools;
 
 impl Session<'_> {
@@ -58,33 +58,44 @@ impl Session<'_> {
         if sightings.is_empty() {
             return;
         }
-        let mut replayer = Replayer::new(self.task.model, &plan.formulas, self.task.budget);
+        let mut replayer = self.task.replayer(plan);
         for (goal, sighting) in sightings {
             let Some(subject) = plan.subject(goal) else { continue };
             let finding = match self.task.budget.with_grace(|| confirm(search, &mut replayer, goal, sighting)) {
                 // A search that was stopped may have rested on a guess that is now refuted.
                 Ok(None) if limit.is_some() => Finding::Undecided(Reason::Unreplayed(limit.cloned())),
-                replayed => Finding::of(self.task, replayed),
+                replayed => Finding::of(&self.task, replayed),
             };
-            match (self.findings.found.get(&subject), &finding) {
-                (Some(Finding::Shown(old)), Finding::Shown(new))
-                    if !new.is_shortest() && new.steps() >= old.steps() => {}
-                (Some(Finding::Shown(_)), Finding::Undecided(_)) => {}
-                _ => _ = self.findings.found.insert(subject, finding),
-            }
+            self.findings.add(subject, finding);
         }
     }
 
-    /// Searches again without reordering, for the goals whose traces may not be the shortest.
-    pub(super) fn shorten(&mut self, plan: &Plan, reduced: Search) {
-        let is_open = |&goal: &Goal| {
-            self.known(plan, goal).is_some_and(|known| !matches!(known, Finding::Shown(known) if known.is_shortest()))
+    /// The findings, after a search without reordering for the goals whose traces may not be the shortest.
+    pub(super) fn shortened(mut self) -> Findings {
+        let plan = self.plan.clone();
+        let can_go_on = self.findings.stopped.is_none() && self.engine.options.peers().is_none();
+        if let Some(reduced) =
+            self.search.take().filter(|search| search.leads() && (search.has_reordered() || can_go_on))
+        {
+            self.shorten(&plan, reduced);
+        }
+        self.findings
+    }
+
+    fn shorten(&mut self, plan: &Plan, reduced: Search) {
+        let is_open = |finding: &Finding| match finding {
+            Finding::Shown(known) => !known.is_shortest(),
+            Finding::Undecided(reason) => matches!(reason, Reason::Unreplayed(_)),
+            _ => false,
         };
-        let goals = reduced.tally.sightings.keys().copied().filter(is_open).collect_vec();
-        if goals.is_empty() || !reduced.has_reordered() || self.task.budget.is_spent() {
+        let open = self.findings.found.iter().filter(|(_, finding)| is_open(finding));
+        let goals = open.filter_map(|(subject, _)| plan.goal(*subject)).collect_vec();
+        if goals.is_empty() || self.task.budget.is_spent() {
             return;
         }
-        let mut search = self.planner.shortening(reduced);
+        // A search that keeps distances goes on, for what a helper has found before it.
+        let goes_on = !reduced.space.reducer.reorders() && !reduced.has_reordered();
+        let mut search = self.planner.shortening(reduced, goes_on);
         let settled = |search: &Search, goal: &Goal| {
             search
                 .tally
@@ -93,7 +104,7 @@ impl Session<'_> {
                 .filter(|sighting| search.is_settled(sighting))
                 .map(|sighting| (*goal, *sighting))
         };
-        let mut going = search.start().is_ok();
+        let mut going = goes_on || search.start(self.task.origin()).is_ok();
         while going && !search.is_done() && !goals.iter().all(|goal| settled(&search, goal).is_some()) {
             going = search.advance().is_ok();
         }
@@ -107,6 +118,8 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
     let is_shortest = search.is_shortest(&sighting);
     let Some(path) = search.path_to(end, sighting)? else { return Ok(None) };
     let mut worker = search.space.worker(false);
+    let covers = search.space.reducer.covers();
+    let sends_eagerly = search.space.reducer.sends_eagerly();
     // Whether a state of the language is stored as the one at a position of the path.
     let mut is_at = |state: &State, position: usize| {
         let key = search.key_for(state, &mut worker)?;
@@ -115,19 +128,36 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
     let Some(mut replay) = replayer.start_where(|state| is_at(state, 0))? else { return Ok(None) };
     replayer.expect_steps(&mut replay, path.len());
     let mut position = 0;
-    while position + 1 < path.len() {
-        if replayer.extend(&mut replay, |_, state| is_at(state, position + 1))? {
-            position += 1;
-        } else if !use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
-            return Ok(None);
-        }
-    }
     loop {
-        match replayer.finish(goal, sighting.by_step, replay)? {
-            Ok(confirmed) => return Ok(Some(confirmed.known_shortest(is_shortest))),
-            Err(unfinished) => replay = unfinished,
+        if sends_eagerly {
+            replayer.send_eagerly(&mut replay, |state| is_at(state, position))?;
         }
-        if !use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
+        let is_last = position + 1 == path.len();
+        if is_last {
+            match replayer.finish(goal, sighting.by_step, replay)? {
+                Ok(confirmed) => return Ok(Some(confirmed.known_shortest(is_shortest))),
+                Err(unfinished) => replay = unfinished,
+            }
+        } else if replayer.extend(&mut replay, |_, state| is_at(state, position + 1))? {
+            position += 1;
+            continue;
+        }
+        if use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
+            continue;
+        }
+        // The next step may be a delivery from behind messages that are lost.
+        let is_ready = |replayer: &mut Replayer, state: &State| {
+            if is_last {
+                return Ok(replayer.last_step(goal, state)?.is_some());
+            }
+            let steps = replayer.transitions(state)?;
+            steps
+                .iter()
+                .filter_map(Transition::state)
+                .map(|next| is_at(next, position + 1))
+                .fold_ok(false, |a, b| a || b)
+        };
+        if !covers || !replayer.lose_until(&mut replay, is_ready)? {
             return Ok(None);
         }
     }

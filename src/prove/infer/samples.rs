@@ -56,10 +56,10 @@ pub fn sample(model: &Loaded, count: usize, budget: &Budget) -> (Vec<State>, Vec
     let mut walker = Walker::new(typed, &formulas, false, budget);
     let mut rng = fastrand::Rng::with_seed(0);
     for (seed, start) in (0..count as u64 / 8).zip(starts.iter().cycle()) {
-        let mut record = Record { cues: None, states: Some(Vec::new()) };
+        let mut record = Record::of_states();
         let steps = [15, 30, 60][seed as usize % 3];
         if states.len() >= count
-            || walker.run(start, &Guide::Chance { seed, steps }, &mut tally, Some(&mut record)).is_err()
+            || walker.run(start, &Guide::Chance { seed, steps, among_all: false }, &mut tally, &mut record).is_err()
         {
             break;
         }

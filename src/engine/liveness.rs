@@ -112,9 +112,11 @@ impl Checker<'_, '_, '_> {
     /// The run of the language that a path stands for.
     fn retrace(&mut self, path: &Path) -> Replayed<Replay> {
         let concrete = &mut self.concrete;
-        let Some(mut replay) = self.replayer.start_where(|state| concrete.stands_for(path.start, state))? else {
-            return Ok(None);
-        };
+        let mut replay = self.replayer.start_in(&concrete.state(path.start))?;
+        if replay.is_none() {
+            replay = self.replayer.start_where(|state| concrete.stands_for(path.start, state))?;
+        }
+        let Some(mut replay) = replay else { return Ok(None) };
         let start = path.loop_start.unwrap_or(path.steps.len());
         if !self.follow(&mut replay, path, 0..start)? {
             return Ok(None);
