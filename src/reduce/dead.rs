@@ -1,15 +1,17 @@
 //! Dead messages: those whose delivery does nothing, in every local state that their receiver can still reach.
 //!
-//! A message that does nothing now is taken to be dead, unless that guess has failed before for its kind in the
-//! receiver's control state. [`Dead::validate`] then follows each guess along all steps seen, under every renaming.
+//! A message that does nothing now is taken to be dead, unless each [`Guess`] at why has failed before.
+//! [`Dead::validate`] then follows each deletion along all steps seen, under every renaming.
 
 use super::Gap;
 use super::control::Controls;
 use super::rename::Renaming;
 use crate::eval::bytes;
 use crate::limits::GaveUp;
+use crate::model::{BEHAVIOR, Type, Value};
 use crate::system::{ChannelId, LetterId, Miss, Status, System};
 use fixedbitset::FixedBitSet;
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,12 +27,35 @@ struct Reactions {
     deleted: FixedBitSet,
 }
 
+/// How many of a message's numbers, and of its receiver's, are compared.
+const MAX_NUMBERS: usize = 6;
+
+/// Why a kind of message that does nothing now may never do anything again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Guess {
+    /// Its receiver is past the control states that have a use for it.
+    TooLate { control: usize, tag: usize },
+    /// One of its numbers, such as a term, is below one of its receiver's, which only grows.
+    Stale { actor: usize, tag: usize, field: usize, variable: usize },
+}
+
+/// The integers among some values, and the lengths of the Seqs.
+fn numbers<'t, 'v>(values: impl Iterator<Item = (&'t Type, &'v Value)>) -> Box<[i64]> {
+    let number = |(ty, value): (&Type, &Value)| match ty {
+        Type::Seq(_) => Some(value.items().len() as i64),
+        _ => value.as_int().filter(|_| ty.is_int()),
+    };
+    values.filter_map(number).take(MAX_NUMBERS).collect()
+}
+
 pub struct Dead {
     reactions: Vec<Vec<Reactions>>,
-    /// The kind of each instance's letters.
-    tags: Vec<Vec<usize>>,
-    /// Control states, each with a kind of message that may come alive again after it.
-    refuted: FxHashSet<(usize, usize)>,
+        /// The kind and the numbers of each instance's letters.
+    letters: Vec<Vec<(usize, Box<[i64]>)>>,
+    /// The numbers of each instance's local states.
+    locals: Vec<Vec<Box<[i64]>>>,
+    actors: Vec<usize>,
+    refuted: FxHashSet<Guess>,
     generators: Vec<Renaming>,
     /// What each generator makes of an instance's local states and letters.
     renamed_locals: FxHashMap<(usize, usize, u32), (usize, u32)>,
@@ -49,10 +74,12 @@ pub enum Validity {
 impl Dead {
     pub fn new(system: &System, generators: Vec<Renaming>) -> Dead {
         let reactions = vec![Vec::new(); system.actors().end];
-        let tags = vec![Vec::new(); system.actors().end];
+        
         Dead {
             reactions,
-            tags,
+                        letters: vec![Vec::new(); system.actors().end],
+            locals: vec![Vec::new(); system.actors().end],
+            actors: system.model().instances.clone(),
             refuted: FxHashSet::default(),
             generators,
             renamed_locals: FxHashMap::default(),
@@ -64,14 +91,32 @@ impl Dead {
     pub fn update(&mut self, system: &System) {
         for instance in system.actors() {
             self.reactions[instance].resize_with(system.locals(instance).len(), Reactions::default);
-            let new = &system.letters(instance)[self.tags[instance].len()..];
-            let tag = |id| bytes::value(&system.model().message, system.message(instance, id)).tag();
-            self.tags[instance].extend(new.iter().map(|letter| tag(letter.id)));
+                        let message = &system.model().message;
+            for letter in &system.letters(instance)[self.letters[instance].len()..] {
+                let value = bytes::value(message, system.message(instance, letter.id));
+                let own = numbers(message.fields(value.tag()).iter().zip(value.items()));
+                self.letters[instance].push((value.tag(), own));
+            }
+            for local in self.locals[instance].len() as u32..system.locals(instance).len() as u32 {
+                // Local state 0 has no values.
+                let types = system.stored_types(instance).filter(|_| local > 0);
+                let values = bytes::values(types.clone(), system.local_bytes(instance, local));
+                self.locals[instance].push(numbers(types.zip(&values).skip(BEHAVIOR + 1)));
+            }
         }
     }
 
-    fn is_trusted(&self, controls: &Controls, (instance, local, letter): Offer) -> bool {
-        !self.refuted.contains(&(controls.of(instance, local), self.tags[instance][letter.index()]))
+    fn guesses(&self, controls: &Controls, (instance, local, letter): Offer) -> impl Iterator<Item = Guess> {
+        let (tag, fields) = &self.letters[instance][letter.index()];
+        let variables = self.locals[instance][local as usize].iter().enumerate();
+        let pairs = fields.iter().enumerate().cartesian_product(variables).filter(|((_, field), (_, own))| field < own);
+        let actor = self.actors[instance];
+        let stale = pairs.map(move |((field, _), (variable, _))| Guess::Stale { actor, tag: *tag, field, variable });
+        std::iter::once(Guess::TooLate { control: controls.of(instance, local), tag: *tag }).chain(stale)
+    }
+
+    fn is_trusted(&self, controls: &Controls, offer: Offer) -> bool {
+        self.guesses(controls, offer).any(|guess| !self.refuted.contains(&guess))
     }
 
     /// Evaluates offers, and marks those that are taken to be dead.
@@ -85,13 +130,18 @@ impl Dead {
             }
         };
         let inert: Vec<bool> = offers.par_iter().with_min_len(64).map(is_inert).collect::<Result<_, _>>()?;
-        self.work += offers.len() as u64;
+                self.work += offers.len() as u64;
+        // A comparison is not why messages do nothing if it is true of one that does something.
+        for (&offer, _) in offers.iter().zip(&inert).filter(|(_, is_inert)| !**is_inert) {
+            let stale = self.guesses(controls, offer).filter(|guess| matches!(guess, Guess::Stale { .. })).collect_vec();
+            self.refuted.extend(stale);
+        }
         for (&offer @ (instance, local, letter), is_inert) in offers.iter().zip(inert) {
-            let is_trusted = self.is_trusted(controls, offer);
+                        let is_trusted = is_inert && self.is_trusted(controls, offer);
             let reactions = &mut self.reactions[instance][local as usize];
             reactions.known.grow_and_insert(letter.index());
             reactions.inert.extend(is_inert.then_some(letter.index()));
-            reactions.deleted.extend((is_inert && is_trusted).then_some(letter.index()));
+            reactions.deleted.extend(is_trusted.then_some(letter.index()));
         }
         Ok(())
     }
@@ -126,7 +176,7 @@ impl Dead {
             {
                 let Some(rest) = channel.rest(ChannelId::new(id), queue, run, misses) else { break };
                 queue = rest;
-                count = count + 1;
+                count += 1;
             }
             system.layout().places[channel.field].set(key, queue);
         }
@@ -149,19 +199,20 @@ impl Dead {
         steps.dedup();
         loop {
             let mut offers = self.renamed_offers(system, controls);
-            let mut refuted = Vec::new();
+            let mut refuted = FxHashSet::default();
             for &(instance, from, to) in &steps {
                 let before = &self.reactions[instance][from as usize];
                 let after = &self.reactions[instance][to as usize];
                 for letter in before.deleted.difference(&after.deleted) {
                     match after.known.contains(letter) {
-                        true => refuted.push((controls.of(instance, from), self.tags[instance][letter])),
+                        true => refuted.extend(self.guesses(controls, (instance, from, LetterId::new(letter)))),
                         false => offers.push((instance, to, LetterId::new(letter))),
                     }
                 }
             }
             if !refuted.is_empty() {
-                validity = Validity::Refuted;
+                                validity = Validity::Refuted;
+                                tracing::debug!(guesses = refuted.len(), "some messages come alive again");
                 self.refuted.extend(refuted);
                 self.forget_refuted(controls);
                 continue;

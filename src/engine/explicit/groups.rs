@@ -34,11 +34,14 @@ pub fn advantages(task: &Task, choice: &Choice) -> BTreeSet<Advantage> {
         !matches!(reduction, Reduction::Cone | Reduction::Symmetry) && choice.allows(*reduction)
     };
     let mut found: BTreeSet<_> = Reduction::ALL.into_iter().filter(counts).map(Advantage::Reduction).collect();
+        if !choice.uses(Reduction::Por) {
+        found.remove(&Advantage::Reduction(Reduction::Por));
+    }
     let is_visible = |&id: &usize| match model.properties[id].kind {
         PropertyKind::Invariant => sees_order(Role::Invariant, model, &model.properties[id].formula),
         kind => kind != PropertyKind::Quiescent,
     };
-    if choice.allows(Reduction::Por) && !task.properties.iter().any(is_visible) {
+    if choice.uses(Reduction::Por) && !task.properties.iter().any(is_visible) {
         found.insert(Advantage::NothingVisible);
     }
     for sort in &model.sorts {

@@ -134,7 +134,8 @@ impl<'a> Planner<'a> {
                 None
             }
             Restart::WithCovering => {
-                self.choice.prefer_covering();
+                                self.choice.prefer_covering();
+                self.advantages = groups::advantages(&self.task, &self.choice);
                 None
             }
         }
@@ -154,7 +155,7 @@ impl<'a> Planner<'a> {
             return Ok(Next::Restart(Restart::Informed));
         }
         if search.space.reducer.reorders() && (is_due || is_enough) {
-            self.next_review = 2 * search.states();
+            self.next_review = search.states() + search.states() / 3;
             if let Some(restart) = self.review(search, is_enough)? {
                 return Ok(Next::Restart(restart));
             }
