@@ -89,7 +89,7 @@ fn run_all(marker: &str, variants: &[&[&str]], at_least: usize) {
 
 #[test]
 fn check_gives_the_expected_verdicts_in_every_mode() {
-    let modes = ["none", "auto", "por", "symmetry"].map(|mode| ["check", "--keep-going", "--reduce", mode]);
+    let modes = ["none", "auto", "por", "symmetry", "covering"].map(|mode| ["check", "--keep-going", "--reduce", mode]);
     run_all("expect:", &modes.each_ref().map(|mode| &mode[..]), 800);
 }
 

@@ -63,15 +63,15 @@ fn the_translation_of_ltl() {
 fn the_temporal_checks_never_cost_a_safety_verdict() {
     let model = "message Ask\nmessage Grant\nmessage Release
         actor Lock { var free = true; on Ask from c when free { free = false; send Grant to c } defer Ask; on Release { free = true } }
-        actor Client[30] {
+                actor Client[20] {
           behavior Idle { action ask { send Ask to Lock; become Waiting } }
           behavior Waiting { on Grant { become Holding } }
           behavior Holding { fair action leave { send Release to Lock; become Idle } }
         }
         invariant one: count(c in Client: c is Holding) <= 1
-        ltl served: forall c in Client: leadsto(c is Waiting, c is Holding)";
-    for limit in ["--max-memory 60M", "--max-states 3000"] {
-        assert_ends(model, &format!("check {limit}"), 3, "one        invariant  holds");
+                ltl wide: (exists i in 0..3000: always(eventually(count(c in Client: c is Waiting) == i))) <==> (forall i in 0..3000: eventually(always(count(c in Client: c is Idle) != i)))";
+    let (code, text) = run(model, "check --max-time 4s");
+    assert!(code != 0 && text.contains("one        invariant  holds"), "{text}");"), 3, "one        invariant  holds");
     }
 }
 

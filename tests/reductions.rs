@@ -35,6 +35,22 @@ fn summary(report: &Report) -> Vec<(&str, Verdict, Option<&str>, Option<usize>)>
         .collect()
 }
 
+/// Most models have some property that turns covering off, so the others are tried alone too.
+fn compare_each_property(model: &Model, text: &str, shrunk: &mut BTreeMap<String, u64>) {
+    let run = |name: &str, reduce| {
+        let options = Options { properties: vec![name.into()], reduce, keep_going: true, threads: Some(1), ..Options::default() };
+        model.check(&options).unwrap()
+    };
+    let names = text.lines().filter_map(|line| line.split_once(':')?.0.split_once(' '));
+    for (_, name) in names.filter(|(kind, _)| ["invariant", "step", "reachable"].contains(kind)) {
+        let [plain, covered] = [Reduce::None, Reduce::Covering].map(|reduce| run(name, reduce));
+        assert_eq!(summary(&covered), summary(&plain), "{name}\n{text}\n{covered}\n{plain}");
+        for used in search(&covered).reductions.iter().filter(|_| search(&covered).states < search(&plain).states) {
+            *shrunk.entry(format!("Covering: {used}")).or_insert(0) += 1;
+        }
+    }
+}
+
 /// `MODELS=20000 cargo test --release --test reductions` is the long run, and `FIRST` moves its seeds.
 #[test]
 fn random_models_agree_in_every_mode() {
@@ -55,7 +71,8 @@ fn random_models_agree_in_every_mode() {
                     .starts_with(cut))),
             "seed {seed}\n{text}\n{plain}"
         );
-        for reduce in [Reduce::Auto, Reduce::Por, Reduce::Symmetry] {
+                compare_each_property(&model, &text, &mut shrunk);
+        for reduce in [Reduce::Auto, Reduce::Por, Reduce::Symmetry, Reduce::Covering] {
             let reduced = check(&model, reduce, 1, 2 * MAX_STATES)
                 .unwrap_or_else(|| panic!("seed {seed}, {reduce:?}: not complete\n{text}"));
             assert_eq!(summary(&reduced), summary(&plain), "seed {seed}, {reduce:?}\n{text}\n{reduced}\n{plain}");
@@ -70,7 +87,7 @@ fn random_models_agree_in_every_mode() {
     }
     println!("{compared} models agree; made smaller: {shrunk:?}");
     assert!(
-        shrunk.len() == 7 && shrunk["Por: por"] > wanted / 20,
+        shrunk.len() == 11 && ["Por: por", "Covering: covering"].iter().all(|name| shrunk[*name] > wanted / 20),
         "the models do not exercise every reduction: {shrunk:?}"
     );
 }

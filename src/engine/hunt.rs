@@ -27,8 +27,8 @@ const MAX_ROUND: u64 = 512;
 const FIRST_RUNS: u64 = 64;
 const FROM_START: u64 = 16;
 
-/// The length of a run from a state in which something was new.
-const SHORT_RUN: u32 = 30;
+/// The lengths of runs from a state in which something was new.
+const SHORT_RUNS: [u32; 2] = [12, 30];
 
 /// These keep memory from growing with the runs. A thread starts on fresh tables once its own are too large.
 const MAX_TABLE_BYTES: usize = 96 << 20;
@@ -53,10 +53,16 @@ struct Leg {
 }
 
 impl Leg {
+    /// No one way of picking steps finds every bug, so the seed's low bits choose among them.
     fn walk(&self, walker: &mut Walker, tally: &mut Tally, record: &mut Record) -> Result<(), GaveUp> {
         walker.run(
             &self.from.state,
-            &Guide::Chance { seed: self.seed, steps: self.steps, among_all: self.seed.is_multiple_of(2) },
+            &Guide::Chance {
+                seed: self.seed,
+                steps: self.steps,
+                among_all: self.seed & 3 != 0,
+                by_rule: self.seed & 4 != 0,
+            },
             tally,
             record,
         )
@@ -91,6 +97,10 @@ fn keep(legs: &mut Vec<Leg>, leg: Leg, rng: &mut Rng) {
 }
 
 impl Seeds {
+    fn is_empty(&self) -> bool {
+        self.unused.is_empty() && self.used.is_empty()
+    }
+
     fn pick(&mut self, rng: &mut Rng) -> Option<Leg> {
         if self.unused.is_empty() {
             return rng.choice(&self.used).cloned();
@@ -171,7 +181,8 @@ impl<'a> Hunter<'a> {
     }
 
     fn plan_run(&mut self, number: u64) -> Planned {
-        let class = self.rng.usize(..Discovery::CLASSES);
+        let classes = self.seeds.iter().positions(|seeds| !seeds.is_empty()).collect_vec();
+        let class = self.rng.choice(classes).unwrap_or(0);
         let is_from_start = number < FIRST_RUNS || number.is_multiple_of(FROM_START);
         let seed = if is_from_start { None } else { self.seeds[class].pick(&mut self.rng) };
         Planned { after: seed.unwrap_or_else(|| self.start()), seed: self.rng.u64(..) }
@@ -186,7 +197,7 @@ impl<'a> Hunter<'a> {
             ended = after.walk(walker, &mut Tally::default(), &mut Record::default());
             let steps = after.from.steps + after.steps;
             leg.from = Arc::new(Waypoint { state: walker.state(), way: Some(after.clone()), steps });
-            leg.steps = SHORT_RUN.min(self.max_steps - steps);
+            leg.steps = SHORT_RUNS[usize::from(seed & 8 != 0)].min(self.max_steps - steps);
         }
         ended = ended.and_then(|()| leg.walk(walker, &mut tally, &mut record));
         Made { leg, tally, discoveries: record.discoveries, ended }

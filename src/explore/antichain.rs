@@ -15,7 +15,7 @@ const MAX_PROBES: usize = 4096;
 pub struct CoveringCounts {
     /// States that were passed over for a larger one.
     pub covered: u64,
-        /// Those of them that had been stored.
+    /// Those of them that had been stored.
     pub superseded: u64,
     pub comparisons: u64,
     /// States that found no place. With any, the search is worthless.
@@ -26,7 +26,7 @@ impl std::iter::Sum for CoveringCounts {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |a, b| CoveringCounts {
             covered: a.covered + b.covered,
-                        superseded: a.superseded + b.superseded,
+            superseded: a.superseded + b.superseded,
             comparisons: a.comparisons + b.comparisons,
             lost: a.lost + b.lost,
         })
@@ -61,7 +61,7 @@ impl Shard {
                     }
                     Some(Ordering::Less) => {
                         self.counts.covered += 1;
-                                                self.counts.superseded += 1;
+                        self.counts.superseded += 1;
                         self.covered.grow_and_insert(index);
                     }
                     None => {}

@@ -9,7 +9,7 @@ pub type Seen = FxHashSet<u64>;
 
 #[derive(Clone, Copy)]
 pub struct Discovery {
-    /// 0 for a local state, 1 for a pair, and 2 for a vector.
+    /// 0 for a local state, 1 for a pair, 2 for a vector, and 3 for what the monitors have seen.
     pub class: usize,
     pub hash: u64,
     /// How far into its run it is.
@@ -17,7 +17,7 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub const CLASSES: usize = 3;
+    pub const CLASSES: usize = 4;
 }
 
 /// For each instance: the hash of each of its local states. Instances of one actor hash alike.
@@ -44,5 +44,8 @@ impl LocalHashes {
             found(1, own.wrapping_add(hash(other)));
         }
         found(2, (0..self.0.len()).map(hash).fold(1, u64::wrapping_add));
+        if let Some(watched) = (system.actors().end..self.0.len()).map(hash).reduce(u64::wrapping_add) {
+            found(3, watched);
+        }
     }
 }

@@ -28,7 +28,7 @@ pub struct Cue {
 pub enum Guide<'a> {
     /// Up to this many at random. The run depends on the seed alone, and not on what the tables hold.
     /// It picks an instance first, unless it picks `among_all` moves, so that a busy instance is picked more often.
-    Chance { seed: u64, steps: u32, among_all: bool },
+    Chance { seed: u64, steps: u32, among_all: bool, by_rule: bool },
     /// These, or others much like them, as far as they can be taken. The run ends when it meets the goal.
     Script(&'a [Cue], Goal),
 }
@@ -75,13 +75,23 @@ pub struct Walker<'m> {
 
 /// For each kind of step: how many of 256 offers of one are accepted. Runs differ in this, since a run that loses or
 /// crashes whenever it can never gets far, and one that never does misses faults (Groce et al., "Swarm testing").
-struct SwarmWeights([u8; 7]);
+struct SwarmWeights {
+    kinds: [u8; 7],
+    /// In some runs, each handler and action has a weight of its own instead.
+    rules: Vec<u8>,
+}
 
 impl SwarmWeights {
-    fn new(rng: &mut Rng) -> SwarmWeights {
-        SwarmWeights(std::array::from_fn(|kind| {
-            if kind == StepKind::Deliver as usize { 255 } else { [255, 63, 15, 3][rng.usize(..4)] }
-        }))
+    fn new(rng: &mut Rng, rules: usize) -> SwarmWeights {
+        let mut weight = || [255, 63, 15, 3][rng.usize(..4)];
+        let kinds = std::array::from_fn(|kind| if kind == StepKind::Deliver as usize { 255 } else { weight() });
+        SwarmWeights { kinds, rules: (0..rules).map(|_| weight()).collect() }
+    }
+
+    fn accepts(&self, rng: &mut Rng, system: &System, made: &Move) -> bool {
+        let rule =
+            system.step_of(made).filter(|_| made.kind.is_progress()).and_then(|step| self.rules.get(step.rule()?));
+        rng.u8(..) <= *rule.unwrap_or(&self.kinds[made.kind as usize])
     }
 }
 
@@ -147,7 +157,10 @@ impl<'m> Walker<'m> {
             Guide::Chance { seed, .. } => (Rng::with_seed(seed), [].iter()),
             Guide::Script(cues, _) => (Rng::with_seed(0), cues.iter()),
         };
-        let weights = SwarmWeights::new(&mut rng);
+        let model = self.space.system.model();
+        // The moves of a plain state machine do not say which rule they are.
+        let by_rule = matches!(guide, Guide::Chance { by_rule: true, .. }) && model.instances.len() > 1;
+        let weights = SwarmWeights::new(&mut rng, if by_rule { model.rules.len() } else { 0 });
         let mut instances = Vec::from_iter(self.space.system.actors());
 
         let mut seen = u64::MAX;
@@ -208,7 +221,7 @@ impl<'m> Walker<'m> {
     fn choose_among_all(&self, rng: &mut Rng, weights: &SwarmWeights) -> Option<usize> {
         loop {
             let at = *rng.choice(&self.options)?;
-            if rng.u8(..) <= weights.0[self.worker.moves.list[at].kind as usize] {
+            if weights.accepts(rng, &self.space.system, &self.worker.moves.list[at]) {
                 return Some(at);
             }
         }
@@ -228,7 +241,7 @@ impl<'m> Walker<'m> {
                 instances.swap(tried, rng.usize(tried..instances.len()));
                 offer(self, Some(instances[tried]))?;
                 match rng.choice(&self.options) {
-                    Some(&at) if rng.u8(..) <= weights.0[self.worker.moves.list[at].kind as usize] => {
+                    Some(&at) if weights.accepts(rng, &self.space.system, &self.worker.moves.list[at]) => {
                         return Ok(Some(at));
                     }
                     declined => any_declined |= declined.is_some(),

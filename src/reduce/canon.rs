@@ -16,6 +16,13 @@ use std::ops::Range;
 const MAX_LEAVES: usize = 64;
 const MAX_REMEMBERED: usize = 1 << 20;
 
+/// With no more renamings than this, what each makes of each id is kept in arrays.
+const MAX_TABULATED: usize = 24;
+
+/// A field and an id.
+type Contents = (u32, u32);
+const UNKNOWN: Contents = (u32::MAX, 0);
+
 /// A value that may be renamed, numbered across all sorts.
 type Name = u16;
 
@@ -44,6 +51,7 @@ pub struct Canon {
     /// A name that some contents mention, and a hash of those contents that marks this name and hides all others.
     roles: Vec<(Name, u64)>,
     form: Form,
+    is_tabulated: bool,
 }
 
 #[derive(Default)]
@@ -59,6 +67,15 @@ pub struct Scratch {
     chosen: Vec<Name>,
     /// The field and id that contents become, by where their roles start and a number for the images of their names.
     renamed: FxHashMap<(u32, u64), (u32, u32)>,
+    /// The same where there are few renamings: for each, by where the contents' roles start. Also the one in `images`.
+    tabulated: Vec<Vec<Contents>>,
+    numbers: FxHashMap<Vec<Name>, usize>,
+    number: Option<usize>,
+    /// The same for a swap of two names.
+    swapped: FxHashMap<(u32, Name, Name), Contents>,
+    /// For each name: which of `fields` mention it. It is made when a swap is first tried.
+    uses: Vec<Vec<u32>>,
+    has_uses: bool,
     /// Numbers the lists of images that do not fit in one word.
     long_images: Pool,
     lookup: Vec<Name>,
@@ -85,7 +102,10 @@ impl Canon {
             parts.extend(free.clone().map(|index| first + (start(index) - free.start) as Name));
             (free, first)
         });
-        Canon { free: free.collect(), parts, mentions: Vec::new(), roles: Vec::new(), form }
+        let free = free.collect();
+        let factors = parts.iter().enumerate().map(|(name, &first)| name - usize::from(first) + 1);
+        let is_tabulated = factors.fold(1, usize::saturating_mul) <= MAX_TABULATED;
+        Canon { free, parts, mentions: Vec::new(), roles: Vec::new(), form, is_tabulated }
     }
 
     pub fn names(&self) -> Range<Name> {
@@ -192,8 +212,22 @@ impl Canon {
     }
 
     /// What one of the state's fields becomes under `scratch.images`. `None` if the tables lack it.
-    #[inline]
+    #[inline(always)]
     fn rename(&self, system: &System, scratch: &mut Scratch, at: usize) -> Option<(usize, u32)> {
+        let Some(number) = scratch.number else { return self.rename_by_roles(system, scratch, at) };
+        let start = scratch.fields[at].2.start as usize;
+        if let Some(&(field, id)) = scratch.tabulated[number].get(start).filter(|known| **known != UNKNOWN) {
+            return Some((field as usize, id));
+        }
+        let (field, id, _) = scratch.fields[at];
+        let (field, id) = self.renaming(&scratch.images).contents(system, field, id).find(system)?;
+        let table = &mut scratch.tabulated[number];
+        table.resize(table.len().max(start + 1), UNKNOWN);
+        table[start] = (field as u32, id);
+        Some((field, id))
+    }
+
+    fn rename_by_roles(&self, system: &System, scratch: &mut Scratch, at: usize) -> Option<(usize, u32)> {
         let field = scratch.fields[at].0;
         let id = scratch.fields[at].1;
         let roles = self.roles(&scratch.fields[at].2);
@@ -203,7 +237,7 @@ impl Canon {
         for &(name, _) in roles {
             let image = scratch.images[usize::from(name)];
             packed = packed << bits | u64::from(image);
-            moved = moved | image ^ name;
+            moved |= image ^ name;
         }
         if moved == 0 {
             return Some((field, id));
@@ -232,18 +266,30 @@ impl Canon {
         scratch.colours.clear();
         scratch.colours.resize(self.parts.len(), 0);
         scratch.first_colours.clear();
+        scratch.has_uses = false;
         let places = system.layout().places.len();
         let split = if self.form == Form::LocalsFirst { system.first_channel_field().min(places) } else { 0 };
         if split > 0 {
             self.colour(system, key, scratch, 0..split);
-            self.refine(scratch);
-            self.refine(scratch);
+            for _ in 0..2 {
+                if self.has_ties(&scratch.colours) {
+                    self.refine(scratch);
+                }
+            }
         }
         scratch.first_colours.extend_from_slice(&scratch.colours);
         self.colour(system, key, scratch, split..places);
         scratch.leaves = 0;
         self.search(system, key, scratch, gaps, 0);
         key.copy_from_slice(&scratch.best);
+    }
+
+    fn has_ties(&self, colours: &[u64]) -> bool {
+        colours
+            .iter()
+            .zip(&self.parts)
+            .enumerate()
+            .any(|(name, (colour, &first))| colours[first.into()..name].contains(colour))
     }
 
     /// Adds to the colours the roles that names play in these fields.
@@ -275,11 +321,30 @@ impl Canon {
     }
 
     fn can_swap(&self, system: &System, key: &[u64], scratch: &mut Scratch, a: Name, b: Name) -> bool {
-        scratch.images.clear();
-        scratch.images.extend(0..self.parts.len() as Name);
-        scratch.images.swap(a.into(), b.into());
-        (0..scratch.fields.len())
-            .all(|at| self.rename(system, scratch, at).is_some_and(|(field, id)| system.id(key, field) == id))
+        if !std::mem::replace(&mut scratch.has_uses, true) {
+            scratch.uses.resize(self.parts.len(), Vec::new());
+            scratch.uses.iter_mut().for_each(Vec::clear);
+            for (field, at) in scratch.fields.iter().zip(0..) {
+                self.roles(&field.2).iter().for_each(|&(name, _)| scratch.uses[usize::from(name)].push(at));
+            }
+        }
+        if scratch.swapped.len() >= MAX_REMEMBERED {
+            scratch.swapped.clear();
+        }
+        // A swap takes the fields that mention one name to those that mention the other, so those of one are enough.
+        let [own, others] = [a, b].map(|name| &scratch.uses[usize::from(name)]);
+        own.len() == others.len()
+            && own.iter().all(|&at| {
+                let (field, id, roles) = &scratch.fields[at as usize];
+                let image = scratch.swapped.get(&(roles.start, a, b)).copied().or_else(|| {
+                    let mut images = Vec::from_iter(self.names());
+                    images.swap(a.into(), b.into());
+                    let (field, id) = self.renaming(&images).contents(system, *field, *id).find(system)?;
+                    scratch.swapped.insert((roles.start, a, b), (field as u32, id));
+                    Some((field as u32, id))
+                });
+                image.is_some_and(|(field, id)| system.id(key, field as usize) == id)
+            })
     }
 
     /// Sorts the names by the last colours, and gives the first run of equal ones whose order matters.
@@ -341,8 +406,16 @@ impl Canon {
         scratch.images.resize(self.parts.len(), 0);
         scratch.order.iter().zip(0..).for_each(|(&name, image)| scratch.images[usize::from(name)] = image);
         key.clone_into(&mut scratch.leaf);
-        scratch.fields.iter().for_each(|field| places[field.0].set(&mut scratch.leaf, 0u32));
-        for at in 0..scratch.fields.len() {
+        let moved = if scratch.images.is_sorted() { 0 } else { scratch.fields.len() };
+        if self.is_tabulated && moved > 0 {
+            scratch.number = Some(scratch.numbers.get(&scratch.images).copied().unwrap_or_else(|| {
+                scratch.numbers.insert(scratch.images.clone(), scratch.tabulated.len());
+                scratch.tabulated.push(Vec::new());
+                scratch.tabulated.len() - 1
+            }));
+        }
+        scratch.fields[..moved].iter().for_each(|field| places[field.0].set(&mut scratch.leaf, 0u32));
+        for at in 0..moved {
             match self.rename(system, scratch, at) {
                 Some((field, id)) => places[field].set(&mut scratch.leaf, id),
                 None => gaps.push(Gap::Renamed {

@@ -50,7 +50,7 @@ fn numbers<'t, 'v>(values: impl Iterator<Item = (&'t Type, &'v Value)>) -> Box<[
 
 pub struct Dead {
     reactions: Vec<Vec<Reactions>>,
-        /// The kind and the numbers of each instance's letters.
+    /// The kind and the numbers of each instance's letters.
     letters: Vec<Vec<(usize, Box<[i64]>)>>,
     /// The numbers of each instance's local states.
     locals: Vec<Vec<Box<[i64]>>>,
@@ -74,10 +74,10 @@ pub enum Validity {
 impl Dead {
     pub fn new(system: &System, generators: Vec<Renaming>) -> Dead {
         let reactions = vec![Vec::new(); system.actors().end];
-        
+
         Dead {
             reactions,
-                        letters: vec![Vec::new(); system.actors().end],
+            letters: vec![Vec::new(); system.actors().end],
             locals: vec![Vec::new(); system.actors().end],
             actors: system.model().instances.clone(),
             refuted: FxHashSet::default(),
@@ -91,7 +91,7 @@ impl Dead {
     pub fn update(&mut self, system: &System) {
         for instance in system.actors() {
             self.reactions[instance].resize_with(system.locals(instance).len(), Reactions::default);
-                        let message = &system.model().message;
+            let message = &system.model().message;
             for letter in &system.letters(instance)[self.letters[instance].len()..] {
                 let value = bytes::value(message, system.message(instance, letter.id));
                 let own = numbers(message.fields(value.tag()).iter().zip(value.items()));
@@ -130,14 +130,15 @@ impl Dead {
             }
         };
         let inert: Vec<bool> = offers.par_iter().with_min_len(64).map(is_inert).collect::<Result<_, _>>()?;
-                self.work += offers.len() as u64;
+        self.work += offers.len() as u64;
         // A comparison is not why messages do nothing if it is true of one that does something.
         for (&offer, _) in offers.iter().zip(&inert).filter(|(_, is_inert)| !**is_inert) {
-            let stale = self.guesses(controls, offer).filter(|guess| matches!(guess, Guess::Stale { .. })).collect_vec();
+            let stale =
+                self.guesses(controls, offer).filter(|guess| matches!(guess, Guess::Stale { .. })).collect_vec();
             self.refuted.extend(stale);
         }
         for (&offer @ (instance, local, letter), is_inert) in offers.iter().zip(inert) {
-                        let is_trusted = is_inert && self.is_trusted(controls, offer);
+            let is_trusted = is_inert && self.is_trusted(controls, offer);
             let reactions = &mut self.reactions[instance][local as usize];
             reactions.known.grow_and_insert(letter.index());
             reactions.inert.extend(is_inert.then_some(letter.index()));
@@ -211,8 +212,8 @@ impl Dead {
                 }
             }
             if !refuted.is_empty() {
-                                validity = Validity::Refuted;
-                                tracing::debug!(guesses = refuted.len(), "some messages come alive again");
+                validity = Validity::Refuted;
+                tracing::debug!(guesses = refuted.len(), "some messages come alive again");
                 self.refuted.extend(refuted);
                 self.forget_refuted(controls);
                 continue;

@@ -34,7 +34,7 @@ pub fn advantages(task: &Task, choice: &Choice) -> BTreeSet<Advantage> {
         !matches!(reduction, Reduction::Cone | Reduction::Symmetry) && choice.allows(*reduction)
     };
     let mut found: BTreeSet<_> = Reduction::ALL.into_iter().filter(counts).map(Advantage::Reduction).collect();
-        if !choice.uses(Reduction::Por) {
+    if !choice.uses(Reduction::Por) {
         found.remove(&Advantage::Reduction(Reduction::Por));
     }
     let is_visible = |&id: &usize| match model.properties[id].kind {

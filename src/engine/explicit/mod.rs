@@ -13,6 +13,7 @@ mod traces;
 
 use super::hunt::{DEFAULT_STEPS, Hunter};
 use super::{Engine, Finding, Findings, Options, Reduce, Standing, Task};
+use crate::explore::Search;
 use crate::goals::{Plan, Subject};
 use crate::outcome::Reason;
 use crate::source::Diagnostic;
@@ -25,9 +26,13 @@ const HUNT_START: u64 = 1_000_000;
 /// The groups first get four steps for each of the main search's, up to this much work, and then one.
 const GROUPS_HEAD_START: u64 = 4_000_000;
 
-/// The hunt gets one step for each so many of the searches', up to this many steps, and then a quarter as much.
-const HUNT_SHARE: u64 = 16;
-const HUNT_HEAD_START: u64 = 10_000_000;
+/// The hunt gets one step for each so many of the searches'. One of its steps costs about ten of theirs.
+const HUNT_SHARE: u64 = 48;
+
+/// While each level is this much larger than the last, so that no end is in sight, it gets more, up to so many steps.
+const STEEP_GROWTH: f64 = 1.6;
+const STEEP_HUNT_SHARE: u64 = 2;
+const STEEP_HUNT_STEPS: u64 = 4_000_000;
 
 pub struct Explicit<'a> {
     pub options: &'a Options,
@@ -47,6 +52,9 @@ struct Schedule<'a> {
     earlier_main_work: u64,
     earlier_side_work: u64,
     hunter: Option<Hunter<'a>>,
+    /// The steps that the hunt has been granted, and the work that has earned them.
+    hunt_credit: u64,
+    credited_work: u64,
     /// What all but the searches in hand have found.
     findings: Findings,
 }
@@ -69,6 +77,8 @@ impl Engine for Explicit<'_> {
             earlier_main_work: 0,
             earlier_side_work: 0,
             hunter: hunts.then(|| Hunter::new(task, &hunted, options.seed, DEFAULT_STEPS)),
+            hunt_credit: 0,
+            credited_work: HUNT_START,
             findings: Findings::default(),
         };
         if options.peers().is_some() {
@@ -101,10 +111,13 @@ impl<'a> Schedule<'a> {
             let is_enough = self.is_enough();
             let main_work = self.main_work();
             let may_help = !is_enough && !self.task.budget.is_spent() && !self.main.is_done();
-            if may_help && self.side_work() < main_work + GROUPS_HEAD_START.min(3 * main_work) && self.has_side()? {
-                self.advance_side()?;
-            } else if may_help && self.is_hunt_due() {
+            if may_help && self.is_hunt_due() {
                 self.hunt();
+            } else if may_help
+                && self.side_work() < main_work + GROUPS_HEAD_START.min(3 * main_work)
+                && self.has_side()?
+            {
+                self.advance_side()?;
             } else if self.main.step(is_enough)? {
                 break;
             }
@@ -154,10 +167,14 @@ impl<'a> Schedule<'a> {
         Ok(())
     }
 
-    fn is_hunt_due(&self) -> bool {
-        let share = (self.main_work() + self.side_work()).saturating_sub(HUNT_START) / HUNT_SHARE;
-        let share = share.min(HUNT_HEAD_START + share.saturating_sub(HUNT_HEAD_START) / 4);
-        self.hunter.as_ref().is_some_and(|hunter| hunter.tally.transitions + hunter.runs < share)
+    fn is_hunt_due(&mut self) -> bool {
+        let growth = self.side.as_ref().unwrap_or(&self.main).search.as_ref().and_then(Search::level_growth);
+        let is_steep = growth.is_some_and(|growth| growth > STEEP_GROWTH) && self.hunt_credit < STEEP_HUNT_STEPS;
+        let share = if is_steep { STEEP_HUNT_SHARE } else { HUNT_SHARE };
+        let earned = (self.main_work() + self.side_work()).saturating_sub(self.credited_work) / share;
+        self.hunt_credit += earned;
+        self.credited_work += earned * share;
+        self.hunter.as_ref().is_some_and(|hunter| hunter.tally.transitions + hunter.runs < self.hunt_credit)
     }
 
     /// One round. A hunt that cannot go on is just left, since the search will come to the same trouble, or not need to.

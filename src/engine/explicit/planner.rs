@@ -23,6 +23,10 @@ const NOTHING_SAVED_STATES: u64 = 12_000;
 const NOTHING_SAVED_DEPTH: u32 = 6;
 const LITTLE_SAVED_STATES: u64 = 300_000;
 
+/// Dead messages are judged once the levels grow this slowly, or at this size.
+const SLOW_GROWTH: f64 = 1.2;
+const DEAD_MESSAGES_STATES: u64 = 200_000;
+
 /// The temporal checks first look at the graph at this size, and again each time that it has grown this much.
 const FIRST_LOOK_STATES: u64 = 4_000;
 const LOOK_GROWTH: u64 = 64;
@@ -134,7 +138,7 @@ impl<'a> Planner<'a> {
                 None
             }
             Restart::WithCovering => {
-                                self.choice.prefer_covering();
+                self.choice.prefer_covering();
                 self.advantages = groups::advantages(&self.task, &self.choice);
                 None
             }
@@ -241,9 +245,13 @@ impl<'a> Planner<'a> {
         if self.choice.uses(Reduction::Covering) && !has_covered && has_had_time {
             return Some(Restart::Without(Reduction::Covering, Obstacle::plain("it saves nothing in this model")));
         }
-        // Each with what it has saved, and the steps that each saving may cost.
+        // Each with what it has saved, and the steps that each saving may cost. Messages often die only late in a run,
+        // and to look for them costs little.
+        let is_late = search.level_growth().is_some_and(|growth| growth < SLOW_GROWTH);
         for (reduction, saved, price) in [(Reduction::Por, put_off, 10), (Reduction::DeadMessages, deleted, 100)] {
-            if !self.choice.uses(reduction) || std::env::var("KEEP").is_ok_and(|k| k.contains(reduction.name())) {
+            if !self.choice.uses(reduction)
+                || reduction == Reduction::DeadMessages && !is_late && states < DEAD_MESSAGES_STATES
+            {
                 continue;
             }
             if saved == 0 && has_had_time {
@@ -251,7 +259,11 @@ impl<'a> Planner<'a> {
                 self.rule_out(reduction, Obstacle::plain("it saves nothing in this model"));
                 search.space.reducer.remove(reduction);
                 search.space.set_reordering(true);
-            } else if saved * price < transitions && states >= LITTLE_SAVED_STATES {
+            } else if saved * price < transitions
+                && states >= LITTLE_SAVED_STATES
+                && !self.choice.uses(Reduction::Symmetry)
+            {
+                // Beside canonical forms it would cost little, and less than to start again.
                 let obstacle = Obstacle::plain("it saves too little in this model to pay for itself");
                 return Some(Restart::Without(reduction, obstacle));
             }

@@ -245,7 +245,7 @@ impl<'a> Session<'a> {
     /// Makes the findings of the last search.
     fn conclude(&mut self, plan: &Plan, search: &mut Search, end: End) {
         let Task { model, budget, .. } = self.task;
-                tracing::debug!(states = search.states(), covering = ?search.covering, "the search ends");
+        tracing::debug!(states = search.states(), covering = ?search.covering, "the search ends");
         let mut ran = search.ran();
         let own_limit = if let End::Limit(reason) = &end { Some(reason.clone()) } else { None };
         let mut limit = search.leave(own_limit, &mut ran);

@@ -59,7 +59,9 @@ pub fn sample(model: &Loaded, count: usize, budget: &Budget) -> (Vec<State>, Vec
         let mut record = Record::of_states();
         let steps = [15, 30, 60][seed as usize % 3];
         if states.len() >= count
-            || walker.run(start, &Guide::Chance { seed, steps, among_all: false }, &mut tally, &mut record).is_err()
+            || walker
+                .run(start, &Guide::Chance { seed, steps, among_all: false, by_rule: false }, &mut tally, &mut record)
+                .is_err()
         {
             break;
         }
