@@ -71,8 +71,7 @@ fn the_temporal_checks_never_cost_a_safety_verdict() {
         invariant one: count(c in Client: c is Holding) <= 1
                 ltl wide: (exists i in 0..3000: always(eventually(count(c in Client: c is Waiting) == i))) <==> (forall i in 0..3000: eventually(always(count(c in Client: c is Idle) != i)))";
     let (code, text) = run(model, "check --max-time 4s");
-    assert!(code != 0 && text.contains("one        invariant  holds"), "{text}");"), 3, "one        invariant  holds");
-    }
+    assert!(code != 0 && text.contains("one        invariant  holds"), "{text}");
 }
 
 #[test]

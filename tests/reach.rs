@@ -78,7 +78,10 @@ fn a_search_from_a_trace_extends_it_and_never_says_holds() {
     for command in ["check", "simulate --runs 50"] {
         let (code, text) = folder.run(&format!("{command} model.act --from half.json --keep-going --trace out.json"));
         assert!(code == 1 && text.contains("K=4") && text.contains("violated  in 7 steps"), "{text}");
-        assert!(text.contains("moves      ltl        skipped") && !text.contains("later      invariant  holds"), "{text}");
+        assert!(
+            text.contains("moves      ltl        skipped") && !text.contains("later      invariant  holds"),
+            "{text}"
+        );
         assert_eq!(folder.run("replay model.act out.json --property small").0, 1);
     }
     folder.write("model.act", "param K: int = 1\nvar n = 0\naction up when n < 2 { n += 1 }");
@@ -90,6 +93,9 @@ fn a_search_from_a_trace_extends_it_and_never_says_holds() {
 fn a_cluster_covers_and_deletes_dead_messages() {
     let folder = Folder::with(include_str!("../models/raft.act"));
     let (code, text) = folder.run("check model.act --property election_safety --property all_commit --processes 2");
-    assert!(code == 0 && text.contains("symmetry, dead-messages") && text.contains("covering, eager-sends\n"), "{text}");
+    assert!(
+        code == 0 && text.contains("symmetry, dead-messages") && text.contains("covering, eager-sends\n"),
+        "{text}"
+    );
     assert!(text.contains("all_commit is reached"), "{text}");
 }

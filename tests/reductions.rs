@@ -38,7 +38,8 @@ fn summary(report: &Report) -> Vec<(&str, Verdict, Option<&str>, Option<usize>)>
 /// Most models have some property that turns covering off, so the others are tried alone too.
 fn compare_each_property(model: &Model, text: &str, shrunk: &mut BTreeMap<String, u64>) {
     let run = |name: &str, reduce| {
-        let options = Options { properties: vec![name.into()], reduce, keep_going: true, threads: Some(1), ..Options::default() };
+        let options =
+            Options { properties: vec![name.into()], reduce, keep_going: true, threads: Some(1), ..Options::default() };
         model.check(&options).unwrap()
     };
     let names = text.lines().filter_map(|line| line.split_once(':')?.0.split_once(' '));
@@ -71,7 +72,7 @@ fn random_models_agree_in_every_mode() {
                     .starts_with(cut))),
             "seed {seed}\n{text}\n{plain}"
         );
-                compare_each_property(&model, &text, &mut shrunk);
+        compare_each_property(&model, &text, &mut shrunk);
         for reduce in [Reduce::Auto, Reduce::Por, Reduce::Symmetry, Reduce::Covering] {
             let reduced = check(&model, reduce, 1, 2 * MAX_STATES)
                 .unwrap_or_else(|| panic!("seed {seed}, {reduce:?}: not complete\n{text}"));

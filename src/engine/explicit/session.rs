@@ -158,6 +158,10 @@ impl<'a> Session<'a> {
         if self.phase == Phase::Fresh {
             return self.start(search).map(|()| None);
         }
+        // What has been replayed stands whatever the search has relied on, so there is nothing to review.
+        if is_enough && !search.is_done() && self.has_every_trace(plan, search) {
+            return Ok(Some(End::Enough));
+        }
         match self.planner.next(search, is_enough)? {
             Next::Advance => self.advance(plan, search).map(|()| None),
             Next::Look => self.look(plan, search).map(|()| None),
