@@ -40,6 +40,9 @@ fn faults(command: &mut Command, facts: &str, counted: bool) -> Vec<String> {
     };
     let mut faults: Vec<String> = facts.split_whitespace().filter_map(is_wrong).collect();
     faults.extend((report["audit"] == "failed").then(|| format!("{command:?}: the audit refutes a proof")));
+    // A small model is searched without reordering first, so this is all that shows when a reduction loses a violation.
+    let blames_itself = report["stopped"].as_str().is_some_and(|why| why.contains("a fault in actproof"));
+    faults.extend(blames_itself.then(|| format!("{command:?}: {}", report["stopped"])));
     faults.extend(faults_once_pasted(command, &report, facts));
     faults
 }

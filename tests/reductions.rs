@@ -45,6 +45,7 @@ fn compare_each_property(model: &Model, text: &str, shrunk: &mut BTreeMap<String
     let names = text.lines().filter_map(|line| line.split_once(':')?.0.split_once(' '));
     for (_, name) in names.filter(|(kind, _)| ["invariant", "step", "reachable"].contains(kind)) {
         let [plain, covered] = [Reduce::None, Reduce::Covering].map(|reduce| run(name, reduce));
+        assert!(search(&covered).complete, "{name}\n{text}\n{covered}");
         assert_eq!(summary(&covered), summary(&plain), "{name}\n{text}\n{covered}\n{plain}");
         for used in search(&covered).reductions.iter().filter(|_| search(&covered).states < search(&plain).states) {
             *shrunk.entry(format!("Covering: {used}")).or_insert(0) += 1;

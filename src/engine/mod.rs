@@ -43,9 +43,11 @@ pub struct Task<'a> {
     /// The sites to find a run for.
     pub sites: &'a FixedBitSet,
     pub budget: &'a Budget,
-    /// Whether the engine may stop, given how far it is with each subject.
-    pub is_enough: &'a (dyn Fn(&dyn Fn(Subject) -> Standing) -> bool + Sync),
+    pub is_enough: &'a IsEnough<'a>,
 }
+
+/// Whether the engine may stop, given how far it is with each subject.
+pub type IsEnough<'a> = dyn Fn(&dyn Fn(Subject) -> Standing) -> bool + Sync + 'a;
 
 impl<'a> Task<'a> {
     fn origin(&self) -> Option<&'a State> {
@@ -142,7 +144,7 @@ pub enum Finding {
     /// No reachable state or step meets it.
     Absent(Exhausted),
     /// A counterexample or, for `reachable` and for a site, a witness.
-    Shown(Confirmed),
+    Shown(Box<Confirmed>),
     /// For `ltl` and `ctl`: it is true, whatever lies past any cuts.
     Holds,
     /// For `ltl` and `ctl`: nothing within the bounds refutes it.
@@ -159,7 +161,7 @@ impl Finding {
 
     fn of(task: &Task, replayed: Replayed<Confirmed>) -> Finding {
         match replayed {
-            Ok(Some(confirmed)) => Finding::Shown(confirmed),
+            Ok(Some(confirmed)) => Finding::Shown(Box::new(confirmed)),
             Ok(None) => Finding::Undecided(Reason::Unreplayed(None)),
             Err(gave_up) => {
                 Finding::Undecided(Reason::Unreplayed(Some(describe::stop_reason(task.model, gave_up, task.budget))))

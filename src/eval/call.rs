@@ -82,11 +82,11 @@ impl Callee {
         m.stack.resize(frame + self.routine.slots, 0);
         m.frame = frame;
         m.old_base = m.base;
-        m.depth = m.depth + 1;
+        m.depth += 1;
         let result = if m.depth < 8 { self.run(m) } else { crate::source::with_stack(|| self.run(m)) };
         m.frame = saved.0;
         m.old_base = saved.1;
-        m.depth = m.depth - 1;
+        m.depth -= 1;
         m.measures.truncate(saved.2);
         m.stack.truncate(frame);
         result

@@ -214,15 +214,15 @@ impl Cover for Concrete<'_, '_, '_> {
             if self.edges.len() as u64 >= self.max_states {
                 return Err(GaveUp::too_many_states(self.max_states));
             }
-            self.search.expand_fully(&self.fields(concrete), &mut self.worker)?;
+            let fields = self.fields(concrete);
+            self.search.expand_fully(&fields, &mut self.worker)?;
             let system = &self.search.space.system;
+            let source = system.layout().pack(&fields);
             let worker = &self.worker;
             let mut found = edges(system, worker, concrete).collect_vec();
             for at in leaving(worker) {
                 if let Some((states, image)) = self.states.as_mut().zip(self.search.store.find(worker.stored(at))) {
-                    // The tables have all that this needs, since it has just been done for `stored`.
-                    let mut target = worker.moves.target(at).to_vec();
-                    self.search.space.reducer.delete_dead(system, &mut target, None, &mut Vec::new(), &mut Vec::new());
+                    let target = self.search.space.reducer.without_dead(system, worker.moves.target(at), &source);
                     found[at].target =
                         states.insert_full(system.layout().unpack(&target), node_of(image)).0 as Node + 1;
                 }

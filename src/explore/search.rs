@@ -102,7 +102,7 @@ impl<'m, 'w> Search<'m, 'w> {
         let hashed_fields = if space.reducer.covers() { space.system.first_channel_field() } else { usize::MAX };
         Search {
             budget: space.system.budget().clone(),
-            store: Store::new(&space.system.layout(), part, hashed_fields),
+            store: Store::new(space.system.layout(), part, hashed_fields),
             peers,
             elsewhere: 0,
             covering: CoveringCounts::default(),
@@ -262,7 +262,7 @@ impl<'m, 'w> Search<'m, 'w> {
     /// Fills the gaps in the tables. Keys made before this may be out of date after it.
     pub(super) fn fill(&mut self, misses: &mut Vec<Miss>, gaps: &mut Vec<Gap>) -> Result<(), GaveUp> {
         let filled = self.space.fill(misses, gaps);
-        self.store.adopt(&self.space.system.layout());
+        self.store.adopt(self.space.system.layout());
         filled.and_then(|()| self.budget.check())
     }
 

@@ -224,7 +224,7 @@ impl<'m> Space<'m> {
                 **status == MoveStatus::Taken && !made.is_loop && ample >> made.instance & 1 == 0
             }) {
                 *status = MoveStatus::PutOff;
-                *put_off = *put_off + 1;
+                *put_off += 1;
             }
         }
         if !self.reducer.normalizes() {

@@ -56,6 +56,7 @@ impl Threads {
     fn learn(&mut self, search: &mut Search, worker: &mut Worker, node: Node, id: StateId) -> Result<(), GaveUp> {
         search.space.system.budget().check()?;
         search.expand_fully(&search.fields(id), worker)?;
+        let source = search.store.key(id);
         let (system, reducer) = (&search.space.system, &search.space.reducer);
         let model = system.model();
         let identity = self.permutations.insert_full(reducer.identity()).0;
@@ -71,7 +72,8 @@ impl Threads {
             });
             let mut permutation = identity;
             if worker.statuses[at] == MoveStatus::Taken && !made.is_loop {
-                let found = reducer.normalizing_permutation(system, worker.moves.target(at), &mut worker.scratch);
+                let target = worker.moves.target(at);
+                let found = reducer.normalizing_permutation(system, target, &source, &mut worker.scratch);
                 permutation = self.permutations.insert_full(found).0;
             }
             edges.push((step, permutation));

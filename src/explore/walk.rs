@@ -138,7 +138,7 @@ impl<'m> Walker<'m> {
         let mut ran_before = vec![false; self.space.system.model().sites.len()];
         self.mark_sites(&mut ran_before);
         *self =
-            Walker { ran_before, ..Walker::new(system.model(), self.formulas, !system.is_inline(), &system.budget()) };
+            Walker { ran_before, ..Walker::new(system.model(), self.formulas, !system.is_inline(), system.budget()) };
     }
 
     /// Where the last run has ended.

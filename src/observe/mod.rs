@@ -274,7 +274,7 @@ impl<'m> Tester<'m> {
                     used = 0;
                 }
                 word = word << bits | u64::from(watch.views[system.id(key, watch.field) as usize]);
-                used = used + bits;
+                used += bits;
             }
         }
         self.views.push(word);

@@ -143,8 +143,7 @@ impl<'a> Prover<'a> {
     /// Why the solver cannot be believed, if it gets either of two trivial questions wrong.
     pub fn solver_fault(&self) -> Option<String> {
         [("false", Answer::Unsat), ("true", Answer::Sat(Vec::new()))].into_par_iter().find_map_first(|(fact, right)| {
-            match self.solver.ask(&format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"), 4 * QUICK, &self.budget)
-            {
+            match self.solver.ask(&format!("(set-logic ALL)\n(assert {fact})\n(check-sat)\n"), 4 * QUICK, self.budget) {
                 Answer::Unknown(reason) => Some(self.stopped_or(reason)),
                 answer => (answer != right).then(|| "the solver gives wrong answers".into()),
             }
@@ -185,7 +184,7 @@ impl<'a> Prover<'a> {
             let answers = query.scripts.par_iter().map(|script| {
                 budget.control().count_query();
                 let limit = deadline.map_or(limit, |end| limit.min(end.saturating_duration_since(Instant::now())));
-                if budget.is_spent() { Answer::Unasked } else { solver.ask(script, limit, &budget) }
+                if budget.is_spent() { Answer::Unasked } else { solver.ask(script, limit, budget) }
             });
             let answer = answers.find_first(|answer| *answer != Answer::Unsat).unwrap_or(Answer::Unsat);
             tracing::debug!(goal = ?job.1, step = ?job.0, is_proved = answer == Answer::Unsat, time = ?started.elapsed(), "a query ends");

@@ -132,7 +132,7 @@ impl Prover<'_> {
         let inductive = Inductive::new(model, goal, assumed)?;
         let before = &state_of(&model.typed, before);
         let rule = if let StepCase::Action(rule) | StepCase::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
-        let (transition, mut notes) = inductive.breaking_step(&mut inductive.replayer(&self.budget), before, rule)?;
+        let (transition, mut notes) = inductive.breaking_step(&mut inductive.replayer(self.budget), before, rule)?;
         let left_out =
             model.typed.properties_of(PropertyKind::Invariant).filter(|id| !assumed.contains(id)).collect_vec();
         if !left_out.is_empty() {

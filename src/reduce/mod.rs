@@ -245,9 +245,18 @@ impl Reducer {
         )
     }
 
-    /// The first half of `normalize`, which renames nothing.
+    /// A move's target as `normalize` has just made it, but not renamed. The tables have all that this needs.
+    pub fn without_dead(&self, system: &System, target: &[u64], source: &[u64]) -> Vec<u64> {
+        let mut key = target.to_vec();
+        let mut misses = Vec::new();
+        let mut gaps = Vec::new();
+        self.delete_dead(system, &mut key, Some(source), &mut misses, &mut gaps);
+        assert!(misses.is_empty() && gaps.is_empty(), "the move has not been normalized");
+        key
+    }
+
     #[inline]
-    pub fn delete_dead(
+    fn delete_dead(
         &self,
         system: &System,
         key: &mut [u64],
@@ -285,9 +294,18 @@ impl Reducer {
         deleted
     }
 
-    /// How `normalize` renames a key that it has just finished. This and the next two are for exact forms.
-    pub fn normalizing_permutation(&self, system: &System, key: &[u64], scratch: &mut Scratch) -> Permutation {
-        self.normalize(system, &mut key.to_vec(), None, &mut Vec::new(), scratch);
+    /// How `normalize` has just renamed a move's target. This and the next two are for exact forms.
+    pub fn normalizing_permutation(
+        &self,
+        system: &System,
+        target: &[u64],
+        source: &[u64],
+        scratch: &mut Scratch,
+    ) -> Permutation {
+        let Some(canon) = &self.canon else { return self.identity() };
+        let mut key = self.without_dead(system, target, source);
+        canon.canonicalize(system, &mut key, &mut scratch.canon, &mut scratch.gaps);
+        assert!(scratch.gaps.is_empty(), "the move has not been normalized");
         scratch.canon.chosen()
     }
 

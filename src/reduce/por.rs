@@ -134,8 +134,8 @@ impl Por {
         let mut pending = vec![control];
         while let Some(future) = pending.pop().map(|control| &mut self.futures[control]) {
             if sends_to & !future.sends_to != 0 || spawns && !future.spawns {
-                future.sends_to = future.sends_to | sends_to;
-                future.spawns = future.spawns | spawns;
+                future.sends_to |= sends_to;
+                future.spawns |= spawns;
                 self.is_stale |= *future.is_relied_on.get_mut();
                 pending.extend(&future.sources);
             }

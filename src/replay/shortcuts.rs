@@ -58,7 +58,7 @@ impl Replayer<'_> {
         Ok(Some(pruned))
     }
 
-    /// Takes messages off the head of one queue, to no effect, until the state `is_ready`. Says whether that can be done.
+    /// Takes messages off the head of one queue, with as little effect as can be, until the state `is_ready`. Says whether that can be done.
     pub fn lose_until(
         &mut self,
         replay: &mut Replay,
@@ -69,10 +69,7 @@ impl Replayer<'_> {
             let mut losses: Vec<Transition> = Vec::new();
             let mut state = start.clone();
             while let Some(head) = self.stepper.head(&state, &queue[0])? {
-                let mut after = state.clone();
-                after.mail.remove(head);
-                let steps = self.transitions(&state)?.into_iter().filter(|step| step.state() == Some(&after));
-                let Some(loss) = steps.max_by_key(|step| step.label.kind == StepKind::Drop) else { break };
+                let Some((loss, after)) = self.quietest_removal(&state, head)? else { break };
                 losses.push(loss);
                 state = after;
                 if is_ready(self, &state)? {
@@ -82,5 +79,20 @@ impl Replayer<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// A step that takes out one message and sends none, with its target. A dead message that cannot be lost must be
+    /// delivered, and that may change variables which the search leaves out.
+    fn quietest_removal(&mut self, state: &State, position: usize) -> Replayed<(Transition, State)> {
+        let mut left = state.mail.clone();
+        left.remove(position);
+        let rank = |step: &Transition| {
+            let after = step.state().filter(|after| after.mail == left)?;
+            Some((step.label.kind == StepKind::Drop, after.locals == state.locals))
+        };
+        let steps = self.transitions(state)?.into_iter().filter(|step| rank(step).is_some());
+        let Some(step) = steps.max_by_key(rank) else { return Ok(None) };
+        let after = self.target(&step)?.cloned();
+        Ok(after.map(|after| (step, after)))
     }
 }

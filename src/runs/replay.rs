@@ -210,9 +210,9 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
     let mut needs_check = is_bare;
     let mut report = options.within_limits(model, |budget| {
         let plan = Plan::unreduced(&model.typed, &select(&model.typed, &options.properties)?)?;
-        let replayer = Replayer::new(model, &plan.formulas, &budget);
+        let replayer = Replayer::new(model, &plan.formulas, budget);
         let mut retracer = Retracer {
-            model: model,
+            model,
             replayer,
             plan: &plan,
             entry,

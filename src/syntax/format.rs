@@ -146,7 +146,7 @@ impl Page {
     fn put(&mut self, breaks: usize, indent: usize, gap: &str, text: &str) {
         if breaks > 0 && !self.text.is_empty() {
             self.text += &"\n".repeat(breaks.min(2));
-            self.line = self.line + 1;
+            self.line += 1;
             self.column = indent;
             self.indent = indent;
             self.text += &" ".repeat(indent);

@@ -17,7 +17,7 @@ impl Text<'_> {
         for line in self.text.split_inclusive('\n') {
             let is_first = line.starts_with("///") || KEYWORDS.contains(&line.split(' ').next().unwrap_or_default());
             starts.extend((is_first && !is_in_doc).then_some(offset));
-            offset = offset + line.len();
+            offset += line.len();
             is_in_doc = line.starts_with("///");
         }
         starts.into_iter().chain([offset]).array_windows().flat_map(|[start, end]| self.mended(start, end)).collect()

@@ -23,7 +23,7 @@ pub(super) fn cut_warnings(model: &Loaded, search: &Search) -> Vec<Warning> {
         Some(describe::warning(model, span, format!("{} cut by {cause}", steps(count))))
     });
     let blocked = search.tally.blocked.iter().filter_map(|(&rule, &count)| {
-        let rule = model.typed.rules.get(rule as usize)?;
+        let rule = model.typed.rules.get(rule)?;
         Some(describe::warning(
             model,
             rule.span,

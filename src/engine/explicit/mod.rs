@@ -157,7 +157,9 @@ impl<'a> Schedule<'a> {
         let settled = side.task.properties;
         self.task.announce(&self.findings.found);
         let mut rest = self.main.task.clone();
-        rest.properties.retain(|id| !settled.contains(id));
+        // The search for a shortest trace is the main one's.
+        let is_shown = |id| matches!(self.findings.found.get(&Subject::Property(id)), Some(Finding::Shown(_)));
+        rest.properties.retain(|&id| !settled.contains(&id) || self.engine.options.shortest && is_shown(id));
         if is_complete && !self.main.has_ended() && groups::is_cheaper(&rest, &self.main.task, self.engine.options) {
             tracing::debug!(properties = rest.properties.len(), "the main search starts again without a group");
             self.earlier_main_work += self.main.work();

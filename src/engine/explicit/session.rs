@@ -12,6 +12,8 @@ use crate::source::Diagnostic;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+const MISSED: &str = "a reduction has hidden a run that was found without it; this is a fault in actproof";
+
 /// How one search ended.
 pub enum End {
     Complete,
@@ -42,6 +44,8 @@ pub struct Session<'a> {
     /// `None` only within a step.
     pub search: Option<Search<'a, 'a>>,
     phase: Phase,
+    /// What the searches that were given up have shown. Any search that sees everything must meet it again.
+    shown_earlier: Vec<Subject>,
     /// The work of the searches that were given up.
     earlier_work: u64,
 }
@@ -66,6 +70,7 @@ impl<'a> Session<'a> {
             plan,
             search,
             phase: Phase::Fresh,
+            shown_earlier: Vec::new(),
             earlier_work: 0,
         })
     }
@@ -105,6 +110,7 @@ impl<'a> Session<'a> {
             .found
             .retain(|&subject, finding| plan.goal(subject).is_none() || matches!(finding, Finding::Shown(_)));
         self.earlier_work += search.work();
+        self.shown_earlier = self.findings.found.keys().copied().collect();
     }
 
     /// Does the next thing, and says whether that was the last. It stops as soon as it can if there `is_enough`.
@@ -185,6 +191,10 @@ impl<'a> Session<'a> {
 
     /// Every state has been tested. That settles the safety properties, whatever becomes of the temporal ones.
     fn complete(&mut self, plan: &Plan, search: &mut Search) -> Result<End, Interruption> {
+        let mut known = self.shown_earlier.iter().filter_map(|&subject| plan.goal(subject));
+        if known.any(|goal| !search.tally.sightings.contains_key(&goal)) {
+            return Ok(End::Limit(StopReason::Other(MISSED.into())));
+        }
         let is_unmet = |probe| !search.tally.sightings.contains_key(&Goal::Probe(probe));
         let vacuous = plan.premises.iter().filter(|(_, probe, _)| is_unmet(*probe));
         let vacuous = vacuous.map(|&(property, _, premise)| (property, premise)).collect();

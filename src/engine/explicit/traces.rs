@@ -5,9 +5,10 @@ use crate::engine::{Finding, Findings};
 use crate::explore::{Search, Sighting};
 use crate::goals::{Goal, Plan};
 use crate::limits::{GaveUp, StopReason};
+use crate::model::Delivery;
 use crate::outcome::Reason;
 use crate::replay::{Confirmed, Replay, Replayed, Replayer};
-use crate::semantics::{State, Transition};
+use crate::semantics::{Mail, State, Transition};
 use itertools::Itertools;
 
 impl Session<'_> {
@@ -118,6 +119,7 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
     let is_shortest = search.is_shortest(&sighting);
     let Some(path) = search.path_to(end, sighting)? else { return Ok(None) };
     let mut worker = search.space.worker(false);
+    let model = search.space.system.model();
     let covers = search.space.reducer.covers();
     let sends_eagerly = search.space.reducer.sends_eagerly();
     // Whether a state of the language is stored as the one at a position of the path.
@@ -142,7 +144,9 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
             position += 1;
             continue;
         }
-        if use_up_dead_message(replayer, &mut replay, |state| is_at(state, position))? {
+        // What is sent eagerly would only come back.
+        let counts = |mail: &Mail| !sends_eagerly || mail.delivery(model) != Delivery::Keeps;
+        if use_up_dead_message(replayer, &mut replay, counts, |state| is_at(state, position))? {
             continue;
         }
         // The next step may be a delivery from behind messages that are lost.
@@ -167,8 +171,10 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
 fn use_up_dead_message(
     replayer: &mut Replayer,
     replay: &mut Replay,
+    counts: impl Fn(&Mail) -> bool,
     mut same: impl FnMut(&State) -> Result<bool, GaveUp>,
 ) -> Result<bool, GaveUp> {
-    let in_flight = replay.last().mail.len();
-    replayer.extend(replay, |_, state| Ok(state.mail.len() < in_flight && same(state)?))
+    let in_flight = |state: &State| state.mail.iter().filter(|mail| counts(mail)).count();
+    let before = in_flight(replay.last());
+    replayer.extend(replay, |_, state| Ok(in_flight(state) < before && same(state)?))
 }

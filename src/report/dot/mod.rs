@@ -58,7 +58,7 @@ pub fn graph(model: &Loaded, drawing: Drawing, options: &Options) -> Result<Stri
         Drawing::States => options.within_limits(model, |budget| {
             let safety = select_safety(&model.typed, &options.properties, "a graph shows only invariants")?;
             let plan = Plan::unreduced(&model.typed, &safety)?;
-            let replayer = Replayer::new(model, &plan.formulas, &budget);
+            let replayer = Replayer::new(model, &plan.formulas, budget);
             states::graph(model, &plan, replayer, options.max_states.unwrap_or(DEFAULT_STATES)).map_err(|gave_up| {
                 Diagnostic::error(None, describe::stop_reason(model, gave_up, budget).to_string())
                     .help("make the model smaller with -p or --bound, or raise --max-states")
