@@ -76,6 +76,7 @@ impl Sources {
         &self.files[file.0 as usize].text
     }
 
+    #[cfg(feature = "lsp")]
     pub fn name(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].name
     }

@@ -85,6 +85,7 @@ impl Control {
     }
 
     /// Only the first reason counts.
+    #[cfg(feature = "cluster")]
     pub(crate) fn abort(&self, reason: String) {
         _ = self.0.aborted.set(reason);
     }
@@ -93,6 +94,7 @@ impl Control {
         self.0.aborted.get().cloned()
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn share_machine(&self, neighbours: usize) {
         self.0.neighbours.store(neighbours as u64, Relaxed);
     }

@@ -7,7 +7,9 @@ mod loader;
 
 pub use diagnostics::Diagnostics;
 pub use format::{format, format_file};
-pub use loader::{Loader, identity};
+pub use loader::Loader;
+#[cfg(feature = "lsp")]
+pub use loader::identity;
 
 use crate::eval::Builtin;
 use crate::model;

@@ -129,6 +129,7 @@ impl<'a> Text<'a> {
 }
 
 /// The words that start a declaration, and those that are reserved.
+#[cfg(feature = "lsp")]
 pub fn keywords() -> impl Iterator<Item = &'static str> {
     decl::KEYWORDS.into_iter().chain(input::RESERVED)
 }

@@ -10,6 +10,7 @@ mod exhaustive;
 mod expr;
 mod globals;
 mod lints;
+#[cfg_attr(not(feature = "lsp"), expect(dead_code, reason = "only the language server reads what is recorded"))]
 mod mentions;
 mod operators;
 mod pattern;
