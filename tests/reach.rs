@@ -99,3 +99,14 @@ fn a_cluster_covers_and_deletes_dead_messages() {
     );
     assert!(text.contains("all_commit is reached"), "{text}");
 }
+
+#[test]
+fn eager_sends_give_up_on_a_set_that_keeps_growing() {
+    let text = "network unordered duplicating
+message Count(n: int)
+actor A { init { send Count(0) to self }  on Count(n) { if n < 300 { send Count(n + 1) to self } } }
+invariant alive: A.alive";
+    let report = parse(text).check(&Options { reduce: actproof::Reduce::Covering, ..Options::default() }).unwrap();
+    let search = report.search.as_ref().unwrap();
+    assert!(search.complete && search.reductions_off.iter().any(|off| off.name == "eager-sends"), "{report}");
+}

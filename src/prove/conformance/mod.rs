@@ -20,6 +20,8 @@ use std::time::Duration;
 const SIZES: usize = 3;
 const WALKS: usize = 3;
 const WALK_STEPS: usize = 10;
+/// A few models have millions of starts, of which `initially` keeps none.
+const WALK_TIME: Duration = Duration::from_secs(1);
 /// At each size, steps of this many different kinds are put to the solver.
 const STEPS_ASKED: usize = 6;
 
@@ -64,12 +66,12 @@ fn observed(model: &model::Model, state: &State, before: Option<&State>) -> Obse
 }
 
 /// Some starts and steps of the model, each with words for it. Kinds of step that are rare are not crowded out.
-fn real_steps(sized: &Loaded, rng: &mut Rng) -> Vec<(RealStep, String)> {
+fn real_steps(sized: &Loaded, rng: &mut Rng, budget: &Budget) -> Vec<(RealStep, String)> {
     let model = &sized.typed;
-    let starts = some_initial_states(model, &Budget::default(), 12, rng.u64(..)).unwrap_or_default();
+    let starts = some_initial_states(model, budget, 12, rng.u64(..)).unwrap_or_default();
     let mut seen = starts.iter().map(|start| (None, StepCase::Init, start.clone())).collect_vec();
     let states = starts.iter().filter_map(|start| if let Target::State(state) = start { Some(state) } else { None });
-    let mut stepper = Stepper::new(model, Default::default());
+    let mut stepper = Stepper::new(model, budget.clone());
     for start in states.cycle().take(WALKS) {
         let mut state = start.clone();
         for _ in 0..WALK_STEPS {
@@ -127,7 +129,8 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
     let model = parse(Vec::new());
     let open: Params = generator::OPEN.map(String::from).into_iter().collect();
     let options = ProveOptions::default();
-    let trusted = Budget::guard(&thread_pool(Some(1)).unwrap(), &options.control, None, None, |budget| {
+    let pool = thread_pool(Some(1)).unwrap();
+    let trusted = Budget::guard(&pool, &options.control, None, None, |budget| {
         Prover::new(&model, &options, &open, solver, budget, Vec::new()).trusted_functions()
     });
     let Ok(mut encodings) = Encoding::all(&model.typed, &open, &trusted, &Budget::default()) else { return (0, 0) };
@@ -135,7 +138,9 @@ fn conforms(seed: u64, solver: &Solver) -> (usize, usize) {
     let mut asked = Vec::new();
     for _ in 0..SIZES {
         let values = generator::values(&mut rng);
-        for (real, words) in real_steps(&parse(values.clone()), &mut rng) {
+        let sized = parse(values.clone());
+        let walk = |budget: &Budget| real_steps(&sized, &mut rng, budget);
+        for (real, words) in Budget::guard(&pool, &options.control, Some(WALK_TIME), None, walk) {
             let words = format!("seed {seed}, with {values:?}\n{text}\n{words}");
             assert!(
                 real.step == StepCase::Init || steps.contains(&real.step),
