@@ -5,7 +5,8 @@ network: unordered lossy duplicating
 properties: [election_safety, leader_append_only, log_matching, leader_completeness, state_machine_safety]
 expect: {election_safety: bounded, leader_append_only: bounded, log_matching: bounded, leader_completeness: bounded, state_machine_safety: bounded}
 runs:
-  - params: {MaxTerm: 2, MaxLog: 1}
   - params: {MaxTerm: 3, MaxLog: 1}
   - params: {MaxTerm: 2, MaxLog: 2}
   - params: {MaxTerm: 4, MaxLog: 1}
+  - params: {MaxTerm: 3, MaxLog: 2}
+  - params: {N: 5, MaxTerm: 1, MaxLog: 1}
