@@ -47,6 +47,7 @@ fn results(file: &Path, reduce: &str, processes: &str) -> Value {
 }
 
 #[test]
+#[ignore = "long; .ci/run has it"]
 fn a_cluster_gives_the_results_of_one_process() {
     let every = std::env::var("EVERY").map_or(3, |text| text.parse().unwrap());
     let mut files: Vec<_> = actproof::models_in(Path::new("tests/cases")).map(Result::unwrap).step_by(every).collect();

@@ -55,6 +55,7 @@ fn proved_soundly(model: &Model, name: &str) -> usize {
 }
 
 #[test]
+#[ignore = "long; .ci/run has it"]
 fn nothing_that_check_violates_is_proved() {
     let folders = ["tests/cases", "tests/cases/protocols", "tests/cases/random", "tests/cases/traps"];
     let files: Vec<_> = folders
