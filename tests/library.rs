@@ -28,9 +28,9 @@ fn every_spec_is_as_it_expects_and_as_the_table_says() {
             table.lines().find(|row| row.contains(&format!("[{}]", name.replace(".yaml", "")))).unwrap_or_default();
         let states = indicatif::HumanCount(report["states"].as_u64().unwrap());
         assert!(row.contains(&format!("| {states} |")), "{name} has {states} states: {row}");
-        for property in
-            report["properties"].as_array().unwrap().iter().filter(|property| property["expected"].is_string())
-        {
+        // A spec expects `unknown` of what it does not wait for, and the table leaves that out.
+        let is_listed = |property: &&Value| property["expected"].as_str().is_some_and(|verdict| verdict != "unknown");
+        for property in report["properties"].as_array().unwrap().iter().filter(is_listed) {
             let (name, verdict) =
                 (format!("`{}`", property["name"].as_str().unwrap()), property["verdict"].as_str().unwrap());
             let said = row.split(&name).nth(1).and_then(|rest| {
