@@ -122,7 +122,7 @@ fn event(model: &Loaded, before: &State, transition: &Transition) -> Event {
     let emitted = |(_, message): &(usize, Vec<u8>)| value(&bytes::value(&typed.message, message), &typed.message);
     Event {
         kind: label.kind,
-        actor: Some(instance(typed, label.instance)),
+        actor: (label.kind != StepKind::Tick).then(|| instance(typed, label.instance)),
         name: String::new(),
         arguments: parameters.zip(&label.arguments).map(|((name, ty), own)| (name.clone(), value(own, ty))).collect(),
         message: label.mail.as_ref().map(|mail| message(typed, mail)),

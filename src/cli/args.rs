@@ -158,9 +158,9 @@ pub struct Setup {
     /// Judge only this declared property; the built-in checks always run
     #[arg(long = "property", value_name = "NAME")]
     pub properties: Vec<String>,
-    /// Replace the model's network, as in "unordered lossy"
-    #[arg(long)]
-    network: Option<String>,
+    /// Replace or add a line of the network, as in "unordered lossy" or "fifo to Client"
+    #[arg(long, value_name = "LINE")]
+    network: Vec<String>,
     /// Stop after this long, as in 90s or 10m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub max_time: Option<Duration>,
@@ -311,7 +311,8 @@ impl Setup {
     }
 
     pub fn settings(&self, bounds: &[String]) -> Settings {
-        Settings { params: self.params.clone(), network: self.network.clone(), bounds: bounds.into() }
+        let network = (!self.network.is_empty()).then(|| self.network.join("; "));
+        Settings { params: self.params.clone(), network, bounds: bounds.into() }
     }
 }
 

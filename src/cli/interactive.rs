@@ -81,7 +81,7 @@ fn state(run: &ByHand) -> String {
 fn situation(run: &ByHand) -> Result<String, Diagnostics> {
     let violations =
         run.violations()?.into_iter().map(|(name, notes)| format!("{name} is violated\n{}", notes.iter().join("")));
-    let steps = run.enabled().iter().zip(1..).map(|(step, number)| step.styled(number)).join("");
+    let steps = run.enabled_readably().iter().zip(1..).map(|(step, number)| step.styled(number)).join("");
     Ok(violations
         .chain([if steps.is_empty() { "no step can be taken\n".into() } else { format!("Next:\n{steps}") }])
         .join(""))

@@ -152,6 +152,9 @@ impl<'a> Hunter<'a> {
         };
         let states = starts.into_iter().filter_map(|start| self.tally.admit(start));
         self.starts = states.map(|state| Arc::new(Waypoint { state, way: None, steps: 0 })).collect();
+        if let (None, Ok(walker)) = (self.task.origin(), self.walkers[0].get_mut()) {
+            self.starts.iter().try_for_each(|start| walker.test_start(&start.state, &mut self.tally))?;
+        }
         for goal in std::mem::take(&mut self.tally.sightings).into_keys() {
             let finding = Finding::of(self.task, self.task.replayer(self.plan).at_start(goal));
             self.found.extend(self.plan.subject(goal).map(|subject| (subject, finding)));

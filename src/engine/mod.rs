@@ -176,7 +176,8 @@ fn no_start(model: &Loaded, cut: Option<&Option<crate::source::Span>>) -> Diagno
         Some(&span) => Diagnostic::error(span, "no initial state is within the bounds")
             .help("loosen this, or change the initial values"),
         None => {
-            let span = model.typed.initially.first().map(|condition| condition.expr.span);
+            let span =
+                model.typed.initially.first().or(model.typed.assumptions.first()).map(|condition| condition.expr.span);
             Diagnostic::error(span, "the model has no initial state")
                 .help("look at `initially`, at any `any` over an empty set, and at `assume` and sends past the capacity in `init`")
         }

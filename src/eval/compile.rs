@@ -233,6 +233,11 @@ impl Compiler<'_> {
                 })
             }
             ExprKind::Call(function) => self.call(*function, e),
+            // The evaluator asks the spec about these values.
+            ExprKind::Refines(_) => {
+                let states = self.exprs(&e.args);
+                Code::new(move |m| push_all(m, &states).map(|start| pop_all(m, start, 0)))
+            }
             ExprKind::Temporal(_) => Code::new(move |m| m.fault(span, "a temporal formula has no value in one state")),
         }
     }

@@ -3,8 +3,10 @@
 use super::compile::{Code, Compiler};
 use super::heap::{Heap, Word};
 use super::machine::{ABSENT, Address, Eval, Exit, Failure, Machine, Unwind};
+use super::spec::Spec;
 use crate::limits::{Budget, GaveUp};
-use crate::model::{Formula, Function, Model, Type, Value};
+use crate::model::{Expr, ExprKind, Formula, Function, Model, Type, Value};
+use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
 
 /// About twenty million turns of a loop.
@@ -40,6 +42,8 @@ pub struct Query {
     code: Code,
     slots: usize,
     ty: Type,
+    /// For `refines`: its spec. The code then gives a tuple of the mapped states, which has the type `ty`.
+    spec: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +59,8 @@ pub struct Evaluator<'m> {
     pub(super) machine: Machine,
     loaded: Vec<(Era, usize)>,
     mail_sorted: bool,
+    /// Those of the model's specs that have been needed.
+    specs: FxHashMap<usize, Spec<'m>>,
 }
 
 impl<'m> Evaluator<'m> {
@@ -63,14 +69,19 @@ impl<'m> Evaluator<'m> {
         for snapshot in &mut machine.snapshots {
             snapshot.bases = model.actors.iter().map(|actor| vec![ABSENT; actor.sort.count()]).collect();
         }
-        Evaluator { model, machine, loaded: Vec::new(), mail_sorted: true }
+        Evaluator { model, machine, loaded: Vec::new(), mail_sorted: true, specs: FxHashMap::default() }
     }
 
     /// Forgets what was loaded.
     pub fn compile(&mut self, formula: &Formula) -> Query {
         self.clear();
         let code = Compiler::run(&mut self.machine, &self.model.functions, |compiler| compiler.expr(&formula.expr));
-        Query { code, slots: formula.frame.len(), ty: formula.expr.ty.clone() }
+        let Expr { kind, args, ty, .. } = &formula.expr;
+        let (spec, ty) = match *kind {
+            ExprKind::Refines(spec) => (Some(spec), Type::tuple(args.iter().map(|state| state.ty.clone()))),
+            _ => (None, ty.clone()),
+        };
+        Query { code, slots: formula.frame.len(), ty, spec }
     }
 
     pub fn clear(&mut self) {
@@ -150,13 +161,41 @@ impl<'m> Evaluator<'m> {
     }
 
     pub fn holds(&mut self, query: &Query) -> Answer<bool> {
-        self.evaluate(query, &[], |_, value| value != 0)
+        if query.spec.is_none() {
+            return self.evaluate(query, &[], |_, value| value != 0);
+        }
+        self.ask_spec(query, Spec::allows)
+    }
+
+    /// For a `refines` formula: puts a question about the mapped state now, and the one before if there is one.
+    pub fn ask_spec<T>(
+        &mut self,
+        query: &Query,
+        ask: impl FnOnce(&mut Spec<'m>, &Value, Option<&Value>) -> Result<T, GaveUp>,
+    ) -> Answer<T> {
+        let states = match self.evaluate(query, &[], |heap, value| heap.value(&query.ty, value))? {
+            Ok(states) => states,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let id = query.spec.unwrap_or_default();
+        let spec = self.specs.entry(id).or_insert_with(|| Spec::new(&self.model.specs[id], &self.machine.budget));
+        ask(spec, &states.items()[0], states.items().get(1)).map(Ok)
+    }
+
+    /// Whether a condition holds, with `self` bound to an instance.
+    pub(super) fn holds_of(&mut self, query: &Query, this: usize) -> Answer<bool> {
+        self.enter(this);
+        self.holds(query)
+    }
+
+    fn enter(&mut self, this: usize) {
+        self.machine.this = (self.model.instances[this] as u32, self.model.index_of(this) as u32);
+        self.machine.base = *self.base(Era::Now, this);
     }
 
     /// Appends the value to `bytes`, with scalars `given` for some variables, and `self` bound to an instance.
     pub fn write(&mut self, query: &Query, given: &[(usize, Word)], this: usize, bytes: &mut Vec<u8>) -> Answer<()> {
-        self.machine.this = (self.model.instances[this] as u32, self.model.index_of(this) as u32);
-        self.machine.base = *self.base(Era::Now, this);
+        self.enter(this);
         self.evaluate(query, given, |heap, value| heap.write(&query.ty, value, bytes))
     }
 }

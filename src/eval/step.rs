@@ -6,7 +6,7 @@ use super::fold::{Binders, Domain};
 use super::heap::{Heap, Word, low};
 use super::machine::{Address, Effects, Eval, Exit, Failure, MAX_BRANCHES, Machine, Unwind};
 use crate::limits::{Budget, GaveUp};
-use crate::model::{BEHAVIOR, CRASHED, Fairness, Hook, LIVE, Model, Reaction, STATUS, Storage, Trigger, Type};
+use crate::model::{BEHAVIOR, CRASHED, Fairness, Hook, LIVE, Model, Reaction, STATUS, Storage, Timer, Trigger, Type};
 use crate::source::Span;
 
 /// What makes an instance take a step.
@@ -15,7 +15,9 @@ pub enum Stimulus<'a> {
     /// Its variables get their initial values.
     Setup,
     Hook(Hook),
-    /// All its idle actions, or all the others.
+    /// A tick passes.
+    Tick,
+    /// All its idle actions, or all the others and its timeouts.
     Actions {
         idle: bool,
     },
@@ -139,6 +141,22 @@ impl<'m> Interpreter<'m> {
     }
 }
 
+const OFF: Word = Timer::OFF as Word;
+
+/// `None` if it is off.
+fn ticks_left(m: &Machine, timer: &Timer) -> Option<Word> {
+    let value = m.stack[m.base + timer.field];
+    (low(value) == Timer::LEFT).then(|| m.heap.at(value, 0))
+}
+
+fn count_down(m: &mut Machine, timer: &Timer) {
+    m.stack[m.base + timer.field] = match ticks_left(m, timer) {
+        None | Some(..=0) => return,
+        Some(1) if !timer.rings => OFF,
+        Some(left) => m.heap.alloc(&[left - 1], Timer::LEFT),
+    };
+}
+
 impl CompiledRule {
     #[inline]
     fn applies(&self, behavior: Word) -> bool {
@@ -218,6 +236,7 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
         let program = self.program;
         let actor = self.address.0 as usize;
         let behavior = m.stack[BEHAVIOR];
+        let timers = &program.model.actors[actor].timers;
         let applicable =
             program.model.actors[actor].rules.clone().filter(|&rule| program.rules[rule].applies(behavior));
         match stimulus {
@@ -229,10 +248,23 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
                 program.run_hook(m, hook)?;
                 if hook == Hook::Crash {
                     m.stack[m.base + STATUS] = CRASHED;
+                    timers.iter().for_each(|timer| m.stack[m.base + timer.field] = OFF);
                 }
                 Ok(())
             })?,
+            Stimulus::Tick => self.branch(m, None, |m| {
+                timers.iter().for_each(|timer| count_down(m, timer));
+                Ok(())
+            })?,
             Stimulus::Actions { idle } => {
+                for timer in timers.iter().filter(|_| !idle) {
+                    if ticks_left(m, timer) == Some(0) {
+                        self.time_out(
+                            m,
+                            applicable.clone().filter(|&rule| program.model.rules[rule].timer() == Some(timer.field)),
+                        )?;
+                    }
+                }
                 for rule in applicable {
                     if program.model.rules[rule].fairness().is_some_and(|fairness| (fairness == Fairness::Idle) == idle)
                     {
@@ -281,6 +313,20 @@ impl<F: FnMut(Branch)> Turn<'_, '_, F> {
             Err(Unwind) => self.end(m, Some(id), Err(Unwind), true)?,
         }
         Ok(Some(Offer::Taken))
+    }
+
+    /// Runs the first of a due timer's rules whose guard is true.
+    fn time_out(&mut self, m: &mut Machine, rules: impl Iterator<Item = usize>) -> Result<(), GaveUp> {
+        for id in rules {
+            let rule = &self.program.rules[id];
+            self.enter(m, id);
+            match rule.guard.holds(m) {
+                Ok(false) => {}
+                Ok(true) => return self.branch(m, Some(id), |m| rule.execute(m)),
+                Err(Unwind) => return self.end(m, Some(id), Err(Unwind), true),
+            }
+        }
+        Ok(())
     }
 
     /// Runs an action for each value of its remaining parameters.

@@ -30,14 +30,16 @@ pub fn state_of(node: Node) -> StateId {
 
 fn fairness(system: &System, made: &Move) -> FairnessLabel {
     let step = system.step_of(made).filter(|_| made.is_fair);
-    // Deliveries get the odd numbers, and actions the even ones.
+    // Deliveries get the odd numbers, the tick 0, and actions and timeouts the other even ones.
     match (made.kind, made.letter, step.and_then(|step| step.class.zip(step.rule()))) {
         (StepKind::Deliver, Some(letter), _) => {
             FairnessLabel::new(2 * system.letter_number(made.instance(), letter) + 1, true)
         }
-        (_, _, Some((class, rule))) => {
-            FairnessLabel::new(2 * class.index() as u32, system.model().rules[rule].fairness() != Some(Fairness::Weak))
-        }
+        (StepKind::Tick, ..) => FairnessLabel::new(0, true),
+        (_, _, Some((class, rule))) => FairnessLabel::new(
+            2 * class.index() as u32 + 2,
+            system.model().rules[rule].fairness() != Some(Fairness::Weak),
+        ),
         _ => FairnessLabel::NONE,
     }
 }

@@ -192,7 +192,7 @@ impl<'m, 'w> Search<'m, 'w> {
         let mut failed = Ok(());
         let (model, budget) = (self.space.system.model(), self.budget.clone());
         let mut found = |start| {
-            failed = self.start_from(start, &mut worker, &mut outbox);
+            failed = self.start_from(start, origin.is_none(), &mut worker, &mut outbox);
             if failed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let walked = match origin {
@@ -213,7 +213,9 @@ impl<'m, 'w> Search<'m, 'w> {
     pub fn add_states(&mut self, states: &[State]) -> Result<(), GaveUp> {
         let mut worker = self.space.worker(false);
         let mut outbox = Outbox::default();
-        states.iter().try_for_each(|state| self.start_from(Target::State(state.clone()), &mut worker, &mut outbox))
+        states
+            .iter()
+            .try_for_each(|state| self.start_from(Target::State(state.clone()), false, &mut worker, &mut outbox))
     }
 
     /// About how much work it has been, in steps.
@@ -226,9 +228,18 @@ impl<'m, 'w> Search<'m, 'w> {
         (self.levels[0] > 0).then(|| self.levels[1] as f64 / self.levels[0] as f64)
     }
 
-    fn start_from(&mut self, start: Target, worker: &mut Worker, outbox: &mut Outbox) -> Result<(), GaveUp> {
+    fn start_from(
+        &mut self,
+        start: Target,
+        is_initial: bool,
+        worker: &mut Worker,
+        outbox: &mut Outbox,
+    ) -> Result<(), GaveUp> {
         let Some(state) = self.tally.admit(start) else { return Ok(()) };
         let key = self.key_for(&state, worker)?;
+        if is_initial {
+            self.tally.test_start(&self.space, worker, &key)?;
+        }
         if !self.tally.is_within_bounds(&self.space, worker, &key)? {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use crate::limits::GaveUp;
 use crate::model::{Formula, Model};
 use crate::observe::{Group, Observer, Tester, Truth, is_per_instance};
 use crate::reduce::{Gap, Layers, Reducer, Reduction, Scratch, Symmetry};
-use crate::system::{Miss, Moves, System, Wanted};
+use crate::system::{Admission, Miss, Move, Moves, System, Wanted};
 
 /// Whether the order of two instances' steps can change what is found (P10 in docs/reductions.md). An invariant about
 /// single instances is as good as an assertion in each, and every order comes to the same states at rest.
@@ -14,7 +14,13 @@ pub fn sees_order(role: Role, model: &Model, formula: &Formula) -> bool {
     match role {
         Role::Invariant => !is_per_instance(model, &formula.expr),
         Role::Reachable | Role::Step | Role::Atom => true,
-        Role::Bound | Role::Quiescent | Role::Premise | Role::StepPremise | Role::RestPremise => false,
+        Role::Bound
+        | Role::Assumption
+        | Role::Start
+        | Role::Quiescent
+        | Role::Premise
+        | Role::StepPremise
+        | Role::RestPremise => false,
     }
 }
 
@@ -33,7 +39,7 @@ pub struct Space<'m> {
     pub system: System<'m>,
     pub observer: Observer<'m>,
     pub reducer: Reducer,
-    /// One for each of the observer's probes. The bounds come first.
+    /// One for each of the observer's probes. The bounds come first, and the assumptions last.
     pub roles: Vec<Role>,
     pub skips: bool,
     pub finds_deadlocks: bool,
@@ -78,7 +84,10 @@ impl<'m> Space<'m> {
         symmetry: &Symmetry,
         uses: impl Fn(Reduction) -> bool,
     ) -> Self {
-        let (model, roles): (_, Vec<Role>) = (system.model(), formulas.iter().map(|(role, _)| *role).collect());
+        let model = system.model();
+        let assumptions = model.assumptions.iter().map(|assumption| (Role::Assumption, assumption.clone()));
+        let formulas: Vec<_> = formulas.iter().cloned().chain(assumptions).collect();
+        let roles: Vec<Role> = formulas.iter().map(|(role, _)| *role).collect();
 
         let needs_steps = is_temporal
             || !sought.is_clear()
@@ -88,8 +97,8 @@ impl<'m> Space<'m> {
             system.prefer_inline();
         }
         let group = |role| match role {
-            Role::Bound => Some(Group::Bounds),
-            Role::Quiescent | Role::Step | Role::StepPremise | Role::RestPremise => None,
+            Role::Bound | Role::Assumption => Some(Group::Bounds),
+            Role::Start | Role::Quiescent | Role::Step | Role::StepPremise | Role::RestPremise => None,
             _ => Some(Group::States),
         };
         let observer = Observer::new(&system, formulas.iter().map(|(role, formula)| (formula.clone(), group(*role))));
@@ -175,6 +184,25 @@ impl<'m> Space<'m> {
         Ok(MoveStatus::Taken)
     }
 
+    /// What the assumptions make of a move from a state that satisfies them.
+    fn admit(&self, tester: &mut Tester, made: &Move, target: &[u64]) -> Result<Admission, GaveUp> {
+        let count = self.system.model().assumptions.len();
+        for assumption in (0..count).filter(|_| made.seen & Group::Bounds.bits() != 0) {
+            match self.test(tester, self.roles.len() - count + assumption, &[target])? {
+                Truth::True => {}
+                Truth::False => return Ok(Admission::Blocked(assumption)),
+                Truth::Fault(check) => return Ok(Admission::Fails(check)),
+            }
+        }
+        Ok(Admission::Allowed)
+    }
+
+    /// Every move of a state.
+    #[inline]
+    pub(super) fn moves(&self, tester: &mut Tester, key: &[u64], out: &mut Moves) -> Result<(), GaveUp> {
+        self.system.expand_assuming(key, out, &mut |made, target| self.admit(tester, made, target))
+    }
+
     /// Finds a state's moves and their statuses. Returns false if the tables must be filled first.
     #[inline]
     pub fn expand(&self, worker: &mut Worker, key: &[u64], tag: u32) -> Result<bool, GaveUp> {
@@ -183,10 +211,12 @@ impl<'m> Space<'m> {
         if skip::tag::instance(tag) > 0 {
             skip::expand(&self.system, key, tag, moves);
         } else {
-            self.system.expand(key, moves)?;
+            self.moves(&mut worker.tester, key, moves)?;
         }
         if self.reducer.covers() {
+            let first = moves.list.len();
             self.system.expand_past_losses(key, moves);
+            self.system.assume_from(first, moves, &mut |made, target| self.admit(&mut worker.tester, made, target))?;
         }
         if moves.misses.len() > misses {
             return Ok(false);

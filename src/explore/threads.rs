@@ -45,7 +45,7 @@ pub fn can_thread(model: &Model) -> bool {
 fn renamed(model: &Model, label: &Label, renaming: &Renaming) -> Label {
     let types = label.rule.into_iter().flat_map(|rule| model.rules[rule].arguments());
     Label {
-        instance: renaming.instance(model, label.instance),
+        instance: if label.kind == StepKind::Tick { label.instance } else { renaming.instance(model, label.instance) },
         arguments: label.arguments.iter().zip(types).map(|(value, (_, ty))| renaming.value(value, ty)).collect(),
         mail: label.mail.as_ref().map(|mail| renaming.mail(model, mail)),
         ..*label
@@ -64,7 +64,7 @@ impl Threads {
         for (at, made) in worker.moves.list.iter().enumerate() {
             let step = made.is_fair.then(|| {
                 let label = system.label(made);
-                let action = label.rule.filter(|_| label.kind == StepKind::Action);
+                let action = label.rule.filter(|_| label.mail.is_none());
                 let is_strong = action.is_none_or(|rule| model.rules[rule].fairness() != Some(Fairness::Weak));
                 self.steps
                     .insert_full((Label { rule: action.map(|rule| model.first_namesake(rule)), ..label }, is_strong))

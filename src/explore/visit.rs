@@ -46,6 +46,8 @@ pub struct Tally {
     pub cuts: BTreeMap<Option<Span>, u64>,
     /// The steps of each rule that waited for room.
     pub blocked: BTreeMap<usize, u64>,
+    /// The steps that each assumption has blocked.
+    pub assumed_away: BTreeMap<usize, u64>,
     pub rests: bool,
     /// How many moves partial-order reduction has put off, and how many dead messages were deleted.
     pub put_off: u64,
@@ -79,6 +81,14 @@ impl Tally {
         None
     }
 
+    /// Tests what must be true of initial states alone.
+    pub(super) fn test_start(&mut self, space: &Space, worker: &mut Worker, key: &[u64]) -> Result<(), GaveUp> {
+        for probe in (0..space.roles.len()).filter(|&probe| space.roles[probe] == Role::Start) {
+            self.judge(probe, Role::Start, space.test(&mut worker.tester, probe, &[key])?, Sighting::START);
+        }
+        Ok(())
+    }
+
     /// Whether an initial state counts. One that does not is tested here.
     pub(super) fn is_within_bounds(&mut self, space: &Space, worker: &mut Worker, key: &[u64]) -> Result<bool, GaveUp> {
         let MoveStatus::Cut(bound, truth) = space.bound(&mut worker.tester, key)? else {
@@ -109,6 +119,9 @@ impl Tally {
         while let Some((rule, count)) = later.blocked.pop_first() {
             *self.blocked.entry(rule).or_default() += count;
         }
+        while let Some((assumption, count)) = later.assumed_away.pop_first() {
+            *self.assumed_away.entry(assumption).or_default() += count;
+        }
     }
 
     /// Records what a formula's value means, given its role.
@@ -118,12 +131,12 @@ impl Tally {
             self.find(Goal::Builtin(check), place);
         }
         let is_met = match role {
-            Role::Bound | Role::Atom => false,
+            Role::Bound | Role::Assumption | Role::Atom => false,
             Role::Reachable | Role::Premise | Role::StepPremise | Role::RestPremise => truth == Truth::True,
-            Role::Invariant | Role::Quiescent | Role::Step => truth != Truth::True,
+            Role::Invariant | Role::Quiescent | Role::Step | Role::Start => truth != Truth::True,
         };
         if is_met {
-            self.find(Goal::Probe(probe), place);
+            self.find(role.goal(probe), place);
         }
     }
 }
@@ -209,7 +222,7 @@ impl Visitor<'_, '_> {
         };
         if is_still {
             self.sleepers.wanted.loops = true;
-            space.system.expand(key, self.sleepers)?;
+            space.moves(&mut self.worker.tester, key, self.sleepers)?;
             self.sleepers.wanted.loops = false;
             if self.sleepers_missed() {
                 return Ok(false);
@@ -251,8 +264,11 @@ impl Visitor<'_, '_> {
         }
         self.tally.put_off += worker.put_off;
         self.tally.deleted += worker.deleted;
-        let has_more_to_test =
-            !all_taken || !agenda.on_steps.is_empty() || !worker.moves.blocked.is_empty() || !agenda.sites.is_empty();
+        let has_more_to_test = !all_taken
+            || !agenda.on_steps.is_empty()
+            || !worker.moves.blocked.is_empty()
+            || !worker.moves.assumed_away.is_empty()
+            || !agenda.sites.is_empty();
         if has_more_to_test && tag & tag::AGAIN == 0 {
             agenda.test_steps(
                 space,
@@ -313,6 +329,9 @@ impl Agenda {
         }
         for rule in moves.blocked.iter().filter_map(|step| space.system.steps()[step.index()].rule()) {
             *tally.blocked.entry(rule).or_default() += 1;
+        }
+        for &assumption in &moves.assumed_away {
+            *tally.assumed_away.entry(assumption).or_default() += 1;
         }
         for (at, (made, &status)) in moves.list.iter().zip(statuses.iter()).enumerate() {
             let target = moves.target(at);

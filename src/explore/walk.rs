@@ -91,7 +91,15 @@ impl SwarmWeights {
     fn accepts(&self, rng: &mut Rng, system: &System, made: &Move) -> bool {
         let rule =
             system.step_of(made).filter(|_| made.kind.is_progress()).and_then(|step| self.rules.get(step.rule()?));
-        rng.u8(..) <= *rule.unwrap_or(&self.kinds[made.kind as usize])
+        // The world's steps share the weights of those that are most like them.
+        let kind = match made.kind {
+            StepKind::Timeout => StepKind::Deliver,
+            StepKind::Tick => StepKind::Rest,
+            StepKind::Split => StepKind::Crash,
+            StepKind::Heal => StepKind::Restart,
+            kind => kind,
+        };
+        rng.u8(..) <= *rule.unwrap_or(&self.kinds[kind as usize])
     }
 }
 
@@ -144,6 +152,16 @@ impl<'m> Walker<'m> {
     /// Where the last run has ended.
     pub fn state(&self) -> State {
         self.space.system.decode(&self.key)
+    }
+
+    /// Tests what must be true of initial states alone.
+    pub fn test_start(&mut self, start: &State, tally: &mut Tally) -> Result<(), GaveUp> {
+        if self.space.roles.contains(&Role::Start) {
+            self.key = self.space.system.encode(start);
+            self.fill()?;
+            tally.test_start(&self.space, &mut self.worker, &self.key)?;
+        }
+        Ok(())
     }
 
     /// Adds what one run meets to the tally. A sighting's `length` says how far into the run it is.
@@ -266,9 +284,9 @@ impl<'m> Walker<'m> {
             let system = &self.space.system;
             let moves = if aside { &mut self.others } else { &mut self.worker.moves };
             moves.clear(system.layout());
-            match instance.filter(|_| !system.is_inline()) {
+            match instance.filter(|_| system.is_separable()) {
                 Some(instance) => system.expand_instance(&self.key, instance, moves),
-                None => system.expand(&self.key, moves)?,
+                None => self.space.moves(&mut self.worker.tester, &self.key, moves)?,
             }
             if moves.misses.is_empty() {
                 return Ok(());
@@ -298,7 +316,8 @@ impl<'m> Walker<'m> {
 
     /// Whether some move, idle actions aside, `counts`.
     fn has_move(&mut self, counts: fn(&Move) -> bool) -> Result<bool, GaveUp> {
-        for instance in self.space.system.actors() {
+        let parts = if self.space.system.is_separable() { usize::MAX } else { 1 };
+        for instance in self.space.system.actors().take(parts) {
             self.expand(Some(instance), true)?;
             if self.others.list.iter().any(counts) {
                 return Ok(true);

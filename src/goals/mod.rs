@@ -13,10 +13,13 @@ use crate::model::Model;
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Role {
     Bound,
+    Assumption,
     Invariant,
     Reachable,
     Quiescent,
     Step,
+    /// True of every initial state. It belongs to the `Step` before it, as the other half of a `refines`.
+    Start,
     /// Part of a temporal formula. The search only looks for its faults.
     Atom,
     /// What part of a property needs in order to say anything: the search notes whether it is ever true in a state,
@@ -28,6 +31,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// What a probe with this role shows when it goes wrong.
+    pub fn goal(self, probe: usize) -> Goal {
+        Goal::Probe(probe - usize::from(self == Role::Start))
+    }
+
     pub fn is_premise(self) -> bool {
         matches!(self, Role::Premise | Role::StepPremise | Role::RestPremise)
     }

@@ -47,7 +47,8 @@ pub fn select_safety(model: &Model, names: &[String], why: &str) -> Result<Vec<u
 
 /// Refuses a model whose steps cannot be listed.
 pub fn require_finite(model: &Model) -> Result<(), Diagnostic> {
-    match model.code().filter_map(|node| node.expr()).find(|e| e.is_infinite()) {
+    let code = model.code().chain(model.specs.iter().flat_map(|spec| spec.code()));
+    match code.filter_map(|node| node.expr()).find(|e| e.is_infinite()) {
         Some(any) => Err(Diagnostic::error(any.span, "`check` cannot try infinitely many values")
             .help("choose from a range, or use `prove`")),
         None => Ok(()),
@@ -77,8 +78,12 @@ impl Plan {
                 PropertyKind::Ltl | PropertyKind::Ctl => {
                     (Method::Temporal(grounder.ground(formula)?), Some(Role::Premise))
                 }
+                PropertyKind::Refines => (probe(Role::Step), None),
                 PropertyKind::Law => continue,
             };
+            if let Some((_, start)) = model.properties[id].refinement() {
+                plan.watch(Role::Start, start);
+            }
             plan.items.push((id, method));
             let Some(role) = premise_role else { continue };
             for (premise, condition) in vacuity::premises(&formula.expr) {

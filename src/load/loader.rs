@@ -1,10 +1,11 @@
 //! Gathers the declarations of a file and its imports, and applies the settings.
 
-use super::{Diagnostics, Loaded, Settings};
+use super::{Diagnostics, Loaded, Settings, parts};
 use crate::source::{self, Diagnostic, FileId, Sources, Span};
 use crate::syntax::Text;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use crate::{typecheck, yaml};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
@@ -21,15 +22,21 @@ pub struct Loader {
     errors: Vec<Diagnostic>,
     pub declarations: Vec<Decl>,
     pub overrides: Vec<(ast::Name, ast::Expr)>,
-    pub imported: Vec<PathBuf>,
+    imported: Vec<PathBuf>,
+    /// The files of the specs that it refines.
+    of_specs: Vec<PathBuf>,
     /// The params that a spec gives and its model lacks.
     added: Vec<String>,
     literals: Vec<ast::Constant>,
+    /// The text of each file that has been read.
+    read: IndexMap<PathBuf, FileId>,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     /// For an editor: texts that stand in for files, by their [`identity`], and whether to make the most of broken ones.
     pub unsaved: FxHashMap<PathBuf, Arc<str>>,
     pub salvages: bool,
+    /// Whether it is reading what a `refines` names.
+    is_in_spec: bool,
 }
 
 pub fn identity(path: &Path) -> PathBuf {
@@ -42,9 +49,13 @@ fn tidied(path: PathBuf) -> PathBuf {
     if identity(&tidy) == identity(&path) { tidy } else { path }
 }
 
-fn set_network(declarations: &mut Vec<Decl>, network: Option<Decl>) {
-    declarations.retain(|decl| network.is_none() || !matches!(decl.kind, DeclKind::Network(_)));
-    declarations.extend(network);
+/// The lines replace those with the same `from` and `to`.
+fn set_network(declarations: &mut Vec<Decl>, lines: Vec<Decl>) {
+    fn ends(decl: &Decl) -> Option<[Option<&str>; 2]> {
+        if let DeclKind::Network(line) = &decl.kind { Some(line.ends()) } else { None }
+    }
+    declarations.retain(|decl| !lines.iter().any(|line| ends(line) == ends(decl)));
+    declarations.extend(lines);
 }
 
 fn has_name(declarations: &[Decl], name: &str) -> bool {
@@ -65,7 +76,9 @@ impl Loader {
     }
 
     pub fn add(&mut self, path: &Path, text: &str) {
-        let file = self.sources.add(path.display().to_string(), text);
+        let name = path.display().to_string();
+        // A model and its spec may both import a file. Its declarations are the same in both if their spans are.
+        let file = *self.read.entry(identity(path)).or_insert_with(|| self.sources.add(name, text));
         self.imported.push(identity(path));
         self.open.push(identity(path));
         let spec = match yaml::is_yaml(path) {
@@ -79,11 +92,18 @@ impl Loader {
                 ..yaml::Spec::default()
             },
         };
-        for decl in spec.declarations {
-            match &decl.kind {
-                DeclKind::Import(name) => self.import(&tidied(path.with_file_name("").join(name)), decl.span),
-                _ => self.declarations.push(decl),
+        for mut decl in spec.declarations {
+            match &mut decl.kind {
+                DeclKind::Import(name) => {
+                    self.import(path, name, decl.span);
+                    continue;
+                }
+                // A spec's own properties are ignored.
+                DeclKind::Refines(_) if self.is_in_spec => continue,
+                DeclKind::Refines(refinement) => refinement.spec = self.spec(path, &refinement.path),
+                _ => {}
             }
+            self.declarations.push(decl);
         }
         for param in &spec.top.params {
             if !spec.has_model || !self.declares(&param.name.text) {
@@ -150,7 +170,51 @@ impl Loader {
         self.declarations.iter().any(|decl| matches!(&decl.kind, DeclKind::Constant(known) if known.name.text == param))
     }
 
-    fn import(&mut self, path: &Path, at: Span) {
+    /// The declarations of the spec that a `refines` names.
+    fn spec(&mut self, importer: &Path, name: &ast::Name) -> Vec<Decl> {
+        let mut inner = Loader {
+            sources: std::mem::take(&mut self.sources),
+            read: std::mem::take(&mut self.read),
+            unsaved: self.unsaved.clone(),
+            salvages: self.salvages,
+            is_in_spec: true,
+            ..Loader::default()
+        };
+        inner.import(importer, &name.text, name.span);
+        self.sources = inner.sources;
+        self.read = inner.read;
+        self.errors.extend(inner.errors);
+        self.of_specs.extend(inner.imported);
+        for (name, value) in inner.overrides {
+            let mut constants = inner.declarations.iter_mut().filter_map(|decl| match &mut decl.kind {
+                DeclKind::Constant(constant) => Some(constant),
+                _ => None,
+            });
+            match constants.find(|constant| constant.is_param && constant.name.text == name.text) {
+                Some(param) => param.value = value,
+                None => self
+                    .errors
+                    .push(Diagnostic::error(name.span, format!("the spec has no param called `{}`", name.text))),
+            }
+        }
+        // Only its states and steps count.
+        inner.declarations.retain(|decl| !matches!(decl.kind, DeclKind::Bound(_) | DeclKind::Property(..)));
+        inner.declarations
+    }
+
+    /// Every file that has been read, or looked for.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.imported.iter().chain(&self.of_specs).unique().cloned().collect()
+    }
+
+    fn import(&mut self, importer: &Path, name: &str, at: Span) {
+        let path = &tidied(importer.with_file_name("").join(name));
+        if let Some((path, text)) = parts::find(name).filter(|_| !path.exists()) {
+            if !self.imported.contains(&path) {
+                self.add(&path, text);
+            }
+            return;
+        }
         if self.open.contains(&identity(path)) {
             let error = Diagnostic::error(at, format!("the imports go round in a cycle, back to {}", path.display()));
             self.errors.push(error.help("remove this import: all declarations see each other anyway"));
@@ -187,12 +251,10 @@ impl Loader {
             self.overrides.extend(value.map(|value| (ast::Name { text: name.clone(), span }, value)));
         }
         if let Some(network) = &settings.network {
-            let (file, span) = self.setting("--network", network);
-            let network = Text::whole(self.sources.text(file), file).network(&mut self.errors);
-            set_network(
-                &mut self.declarations,
-                network.map(|network| Decl { kind: DeclKind::Network(network), doc: None, span }),
-            );
+            let (file, _) = self.setting("--network", network);
+            for line in Text::whole(self.sources.text(file), file).networks(&mut self.errors) {
+                set_network(&mut self.declarations, vec![line]);
+            }
         }
         for bound in &settings.bounds {
             let (file, span) = self.setting("--bound", bound);
@@ -207,6 +269,7 @@ impl Loader {
         }
         set_network(&mut self.declarations, run.network.clone());
         self.apply(settings);
+        let files = self.files();
         let (typed, list) = if self.errors.is_empty() {
             typecheck::check(&self.declarations, &self.overrides, &[])
         } else {
@@ -217,7 +280,8 @@ impl Loader {
         let Some(typed) = typed else { return Err(Diagnostics { list, sources }) };
         let name = path.display().to_string();
         let expect = [&self.top.expect[..], &run.expect].concat();
-        let network = (settings.network.is_some() || run.network.is_some()).then(|| typed.network.to_string());
+        let network = (settings.network.is_some() || !run.network.is_empty())
+            .then(|| typed.network.describe(&typed.sorts, |most, _| most.given().to_string()).join("; "));
         let model = Loaded {
             name,
             typed: Arc::new(typed),
@@ -228,7 +292,7 @@ impl Loader {
             declarations: self.declarations.into(),
             overrides: self.overrides,
             changed: Settings { network, ..settings.clone() },
-            files: self.imported,
+            files,
             numbers: Vec::new(),
         };
         model.require_properties(model.expect.iter().map(|(name, _)| name))?;

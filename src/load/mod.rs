@@ -4,6 +4,7 @@ mod diagnostics;
 mod draft;
 mod format;
 mod loader;
+mod parts;
 
 pub use diagnostics::Diagnostics;
 pub use format::{format, format_file};
@@ -24,7 +25,8 @@ use std::sync::Arc;
 pub struct Settings {
     /// Names of params, each with a constant expression.
     pub params: Vec<(String, String)>,
-    /// Replaces the model's network, as in `unordered lossy`.
+    /// Lines of the network with `;` between them, as in `unordered lossy; fifo to Client`. Each in turn replaces the
+    /// model's line with the same `from` and `to`, or adds one.
     pub network: Option<String>,
     /// Added to the model's bounds.
     pub bounds: Vec<String>,

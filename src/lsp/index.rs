@@ -68,7 +68,13 @@ impl Symbol {
             DeclKind::Function(_) => (SymbolKind::Function, None, Vec::new()),
             DeclKind::Actor(actor) => (SymbolKind::Actor, None, inner(&actor.members)),
             DeclKind::Behavior(behavior) => (SymbolKind::Behavior, None, inner(&behavior.members)),
-            DeclKind::Property(..) => (SymbolKind::Property, None, Vec::new()),
+            DeclKind::Timer(_) => (SymbolKind::Field, None, Vec::new()),
+            DeclKind::Timeout(timeout) => (
+                SymbolKind::Rule,
+                unnamed(format!("on timeout {}", timeout.timer.text), timeout.timer.span),
+                Vec::new(),
+            ),
+            DeclKind::Property(..) | DeclKind::Refines(_) => (SymbolKind::Property, None, Vec::new()),
             DeclKind::Variable(_) => (SymbolKind::Field, None, Vec::new()),
             DeclKind::Action(_) => (SymbolKind::Rule, None, Vec::new()),
             DeclKind::Handler(handler) => {
@@ -84,6 +90,7 @@ impl Symbol {
             _ => return None,
         };
         let keyword = match &decl.kind {
+            DeclKind::Timer(_) => Some("timer "),
             DeclKind::Variable(variable) if variable.storage == Storage::Durable => Some("durable var "),
             DeclKind::Variable(variable) => Some(if variable.storage == Storage::Let { "let " } else { "var " }),
             _ => None,

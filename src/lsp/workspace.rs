@@ -54,12 +54,12 @@ impl Workspace {
     fn check(&self, file: &Path) -> (Result<Diagnostics, Diagnostics>, Vec<PathBuf>) {
         let loader = self.load(file, &self.text(file), false);
         let runs = Run::all(&loader, file, &Settings::default());
-        (runs.map(|runs| runs[0].model.warnings()), loader.imported)
+        (runs.map(|runs| runs[0].model.warnings()), loader.files())
     }
 
     /// The files that open ones import or try to, and that are not open themselves.
     pub fn imports(&self) -> Vec<PathBuf> {
-        let imported = self.open.iter().flat_map(|(file, text)| self.load(file, text, true).imported);
+        let imported = self.open.iter().flat_map(|(file, text)| self.load(file, text, true).files());
         imported.filter(|file| !self.open.contains_key(file)).unique().collect()
     }
 
@@ -93,7 +93,7 @@ impl Workspace {
         let mut files = self.files_with(&text[definition.start as usize..definition.end as usize]);
         files.retain(|file| {
             let loader = self.load(file, &self.text(file), true);
-            let index = loader.imported.contains(&definition.file).then(|| Index::new(loader, ""));
+            let index = loader.files().contains(&definition.file).then(|| Index::new(loader, ""));
             index.is_some_and(|Index { sources, definitions, .. }| {
                 let own = definitions
                     .into_iter()

@@ -60,6 +60,9 @@ pub enum ExprKind {
     /// The receiver, if the function has an owner, then the arguments.
     Call(usize),
     Temporal(Temporal),
+    /// Only as a whole formula. `[now]`: whether this tuple of its variables is an initial state of a spec.
+    /// `[now, before]`: whether they are the same, or a step of the spec.
+    Refines(usize),
 }
 
 /// An operator or built-in method. The operands' types say which meaning of `+`, `-` or `[]` it is.

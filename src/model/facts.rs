@@ -1,6 +1,6 @@
 //! What a model's text shows about the steps that it can take. When in doubt, it can.
 
-use super::{ExprKind, Fairness, FaultKind, Link, Node, Program, Reaction, Rule, StmtKind, reachable};
+use super::{Fairness, Fault, FaultKind, FaultLimit, Link, Program, Reaction, Rule};
 use crate::source::Span;
 
 /// A kind of link or of step. A reduction lists those that its argument covers, and is off for a model with any other.
@@ -19,6 +19,12 @@ pub enum Feature {
     Restart,
     Spawn,
     Monitor,
+    LossBudget,
+    Deadline,
+    CrashAtOnce,
+    Partition,
+    Timer,
+    Assumption,
 }
 
 impl Feature {
@@ -37,6 +43,12 @@ impl Feature {
             Feature::Restart => "restarts",
             Feature::Spawn => "spawned actors",
             Feature::Monitor => "monitors",
+            Feature::LossBudget => "a budget of losses",
+            Feature::Deadline => "`within`",
+            Feature::CrashAtOnce => "`at once`",
+            Feature::Partition => "partitions",
+            Feature::Timer => "timers",
+            Feature::Assumption => "`assume` at top level",
         }
     }
 }
@@ -56,15 +68,9 @@ pub struct Facts {
 impl Facts {
     pub fn of(program: &Program) -> Facts {
         let handlers = || program.rules.iter().filter(|rule| rule.reaction().is_some());
-        // A spawned instance is set up in its spawner's step.
-        let spawned = program.actors.iter().filter(|actor| actor.is_spawned());
-        let set_up = spawned.flat_map(|actor| program.start_of(actor.sort.id));
-        let blocks = |node: Node| {
-            matches!(node.stmt(), Some(StmtKind::Assume(_)))
-                || node.expr().is_some_and(|e| matches!(e.kind, ExprKind::Any))
-        };
         let can_refuse = handlers().any(|rule| rule.reaction() == Some(Reaction::Defer))
-            || reachable(&program.functions, handlers().flat_map(Rule::nodes).chain(set_up)).any(blocks);
+            || program.can_block(handlers().flat_map(Rule::nodes), |_| false)
+            || !program.assumptions.is_empty();
         let has_waiting = program.actors.iter().flat_map(|actor| &actor.behaviors).any(|behavior| behavior.waiting);
         Facts {
             features: features(program),
@@ -72,6 +78,11 @@ impl Facts {
             can_wait: can_refuse || has_waiting || program.network.any(Link::is_bounded),
             is_active: has_waiting || handlers().count() < program.rules.len() || !program.faults.is_empty(),
         }
+    }
+
+    /// Where the model has this feature, if it does.
+    pub fn find(&self, feature: Feature) -> Option<Option<Span>> {
+        self.features.iter().find(|own| own.0 == feature).map(|own| own.1)
     }
 
     /// The first feature of the model that is not among the `known`.
@@ -89,11 +100,13 @@ fn features(program: &Program) -> Vec<(Feature, Option<Span>)> {
         Trigger::Message { reaction: Reaction::Handle | Reaction::Ignore | Reaction::Defer, .. } => {
             Some(Feature::Handler)
         }
+        Trigger::Timeout(_) => Some(Feature::Timer),
         Trigger::Hook(super::Hook::Init | super::Hook::Crash | super::Hook::Restart) => None,
     };
-    let of_fault = |kind| match kind {
-        FaultKind::Crash => Feature::Crash,
-        FaultKind::Restart => Feature::Restart,
+    let of_fault = |fault: &Fault| match (fault.kind, &fault.limit) {
+        (_, FaultLimit::AtOnce(_)) => Feature::CrashAtOnce,
+        (FaultKind::Crash, FaultLimit::InAll(_) | FaultLimit::Unlimited) => Feature::Crash,
+        (FaultKind::Restart, FaultLimit::InAll(_) | FaultLimit::Unlimited) => Feature::Restart,
     };
     let of_actor = |kind| match kind {
         SortKind::Spawned => Some(Feature::Spawn),
@@ -102,7 +115,14 @@ fn features(program: &Program) -> Vec<(Feature, Option<Span>)> {
     };
     let links = program.network.links().flat_map(|link| link.features().map(|feature| (feature, link.span())));
     let rules = program.rules.iter().filter_map(|rule| Some((of_rule(rule)?, Some(rule.span))));
-    let faults = program.faults.iter().filter(|fault| *fault.most.given() > 0);
+    let faults = program.faults.iter().filter(|fault| fault.is_possible());
+    let faults = faults.map(|fault| (of_fault(fault), Some(fault.span)));
+    let timers =
+        program.actors.iter().flat_map(|actor| actor.timers.iter().map(|timer| actor.fields[timer.field].span));
+    let world = timers
+        .map(|span| (Feature::Timer, span))
+        .chain(program.partitions.iter().map(|partition| (Feature::Partition, partition.span)))
+        .chain(program.assumptions.iter().map(|assumption| (Feature::Assumption, assumption.expr.span)));
     let actors = program.actors.iter().filter_map(|actor| Some((of_actor(actor.sort.kind)?, Some(actor.span))));
-    links.chain(rules).chain(faults.map(|fault| (of_fault(fault.kind), Some(fault.span)))).chain(actors).collect()
+    links.chain(rules).chain(faults).chain(actors).chain(world.map(|(feature, span)| (feature, Some(span)))).collect()
 }

@@ -1,32 +1,49 @@
 //! Links: how messages travel. Only this file reads a network's flags; all others ask it questions.
 
-use super::{Expr, Feature, Parametric};
+use super::{Expr, Feature, Parametric, Quota, Sort};
 use crate::source::Span;
 use crate::syntax::ast::{self, Order};
+use itertools::Itertools;
 use std::sync::Arc;
 
+/// How many ticks a message has been in flight.
+pub type Age = u16;
+
 /// The links between all actors.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Network {
-    every: Arc<Link>,
+    /// The best fit comes first, and the last fits all.
+    lines: Vec<Arc<Link>>,
 }
 
-/// The way from one actor's instances to another's.
+/// One line of the network: the way from some actors' instances to others'.
 #[derive(Debug, Default)]
 pub struct Link {
     order: Order,
     lossy: bool,
     duplicating: bool,
-    capacity: Option<Capacity>,
+    quotas: Quotas,
+    ends: Ends,
+    /// Which of the network's loss budgets is its own, if it has one.
+    budget: usize,
     /// Its declaration.
     span: Option<Span>,
 }
 
-/// How many messages that are not `reliable` fit in one queue or bag.
-#[derive(Debug)]
-pub struct Capacity {
-    pub most: Parametric<usize>,
-    pub written: Expr,
+/// The numbers in a line.
+#[derive(Debug, Default)]
+pub struct Quotas {
+    pub most_lost: Option<Quota>,
+    /// How many messages that are not `reliable` fit in one queue or bag.
+    pub capacity: Option<Quota>,
+    pub within: Option<Quota>,
+}
+
+/// The actors that a line is for. `None` is any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ends {
+    pub from: Option<usize>,
+    pub to: Option<usize>,
 }
 
 /// What delivery does to a message.
@@ -47,19 +64,35 @@ pub enum Overflow {
     Waits,
 }
 
+impl Default for Network {
+    fn default() -> Network {
+        Network::new(Vec::new())
+    }
+}
+
 impl Network {
-    pub fn new(every: Link) -> Network {
-        Network { every: Arc::new(every) }
+    pub fn new(mut lines: Vec<Link>) -> Network {
+        if lines.iter().all(|line| line.ends != Ends::default()) {
+            lines.push(Link::default());
+        }
+        lines.sort_by_key(|line| (line.ends.to.is_none(), line.ends.from.is_none()));
+        for (number, line) in lines.iter_mut().filter(|line| line.quotas.most_lost.is_some()).enumerate() {
+            line.budget = number;
+        }
+        Network { lines: lines.into_iter().map(Arc::new).collect() }
     }
 
     /// The link between two actors.
     #[inline]
-    pub fn link(&self, _sender: usize, _receiver: usize) -> &Arc<Link> {
-        &self.every
+    pub fn link(&self, sender: usize, receiver: usize) -> &Arc<Link> {
+        let fits = |line: &&Arc<Link>| {
+            line.ends.from.is_none_or(|from| from == sender) && line.ends.to.is_none_or(|to| to == receiver)
+        };
+        self.lines.iter().find(fits).expect("the last line fits all")
     }
 
-    pub fn links(&self) -> impl Iterator<Item = &Link> {
-        std::iter::once(&*self.every)
+    pub fn links(&self) -> impl DoubleEndedIterator<Item = &Link> {
+        self.lines.iter().map(|line| &**line)
     }
 
     pub fn find(&self, test: impl Fn(&Link) -> bool) -> Option<&Link> {
@@ -74,33 +107,41 @@ impl Network {
         self.links().all(test)
     }
 
-    /// As it is declared, with `number` for a capacity.
-    pub fn describe(&self, number: impl Fn(&Parametric<usize>, &Expr) -> String) -> String {
-        let Link { order, lossy, duplicating, capacity, span: _ } = &*self.every;
-        let order = match order {
-            Order::Fifo => "fifo",
-            Order::Mailbox => "mailbox",
-            Order::Unordered => "unordered",
+    /// Each line as it is declared, the most general first.
+    pub fn describe(&self, sorts: &[Arc<Sort>], number: impl Fn(&Parametric<usize>, &Expr) -> String) -> Vec<String> {
+        let describe = |Link { order, lossy, duplicating, quotas, ends, budget: _, span: _ }: &Link| {
+            let order = match order {
+                Order::Fifo => "fifo",
+                Order::Mailbox => "mailbox",
+                Order::Unordered => "unordered",
+            };
+            let flag = |has: bool, word: &str| has.then(|| word.to_owned());
+            let quota = |words: &str, quota: &Option<Quota>| {
+                quota.as_ref().map(|quota| format!("{words} {}", number(&quota.most, &quota.written)))
+            };
+            let end = |word: &str, actor: Option<usize>| actor.map(|actor| format!("{word} {}", sorts[actor].name));
+            let words = [
+                flag(true, order),
+                flag(*lossy, "lossy"),
+                quota("at most", &quotas.most_lost),
+                flag(*duplicating, "duplicating"),
+                quota("capacity", &quotas.capacity),
+                quota("within", &quotas.within),
+                end("from", ends.from),
+                end("to", ends.to),
+            ];
+            words.into_iter().flatten().join(" ")
         };
-        let lossy = if *lossy { " lossy" } else { "" };
-        let duplicating = if *duplicating { " duplicating" } else { "" };
-        let capacity =
-            capacity.as_ref().map(|capacity| format!(" capacity {}", number(&capacity.most, &capacity.written)));
-        format!("{order}{lossy}{duplicating}{}", capacity.unwrap_or_default())
-    }
-}
-
-impl std::fmt::Display for Network {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.describe(|most, _| most.given().to_string()))
+        self.links().rev().map(describe).collect()
     }
 }
 
 impl Link {
-    /// The caller has worked out the declaration's capacity.
-    pub fn new(declared: &ast::Network, capacity: Option<Capacity>, span: Span) -> Link {
-        let ast::Network { order, lossy, duplicating, capacity: _ } = *declared;
-        Link { order, lossy, duplicating, capacity, span: Some(span) }
+    /// The caller has worked out the declaration's numbers and names.
+    pub fn new(declared: &ast::Network, quotas: Quotas, ends: Ends, span: Span) -> Link {
+        let ast::Network { order, lossy, duplicating, most_lost: _, capacity: _, within: _, from: _, to: _ } =
+            *declared;
+        Link { order, lossy, duplicating, quotas, ends, budget: 0, span: Some(span) }
     }
 
     pub fn span(&self) -> Option<Span> {
@@ -110,14 +151,20 @@ impl Link {
     /// All that an engine or a reduction must know of in order to handle this link.
     pub fn features(&self) -> impl Iterator<Item = Feature> {
         // Every field is named, so that a new one does not compile until it has its feature.
-        let Link { order, lossy, duplicating, capacity, span: _ } = self;
+        let Link { order, lossy: _, duplicating, quotas, ends: _, budget: _, span: _ } = self;
+        let Quotas { most_lost, capacity, within } = quotas;
         let order = match order {
             Order::Fifo => Feature::Fifo,
             Order::Mailbox => Feature::Mailbox,
             Order::Unordered => Feature::Unordered,
         };
-        let others =
-            [(*lossy, Feature::Loss), (*duplicating, Feature::Duplication), (capacity.is_some(), Feature::Capacity)];
+        let others = [
+            (self.loses_freely(), Feature::Loss),
+            (most_lost.is_some(), Feature::LossBudget),
+            (*duplicating, Feature::Duplication),
+            (capacity.is_some(), Feature::Capacity),
+            (within.is_some(), Feature::Deadline),
+        ];
         others.into_iter().filter_map(|(has, feature)| has.then_some(feature)).chain([order])
     }
 
@@ -130,7 +177,7 @@ impl Link {
         }
     }
 
-    /// Whether all who send to a receiver share one queue.
+    /// Whether all who send to a receiver on this line share one queue.
     #[inline]
     pub fn is_shared(&self) -> bool {
         match self.order {
@@ -139,10 +186,41 @@ impl Link {
         }
     }
 
-    /// Whether any message that is not `reliable` may be dropped at any time.
+    /// Whether a message that is not `reliable` may be dropped while its sender is up, if only a few times.
     #[inline]
     pub fn can_lose(&self) -> bool {
         self.lossy
+    }
+
+    /// Whether any such message may be dropped at any time.
+    #[inline]
+    pub fn loses_freely(&self) -> bool {
+        self.lossy && self.quotas.most_lost.is_none()
+    }
+
+    /// Which of the network's loss budgets it has, and how many drops that allows.
+    #[inline]
+    pub fn loss_budget(&self) -> Option<(usize, &Quota)> {
+        self.quotas.most_lost.as_ref().map(|quota| (self.budget, quota))
+    }
+
+    /// The age at which a message is overdue.
+    pub fn deadline(&self) -> Option<&Quota> {
+        self.quotas.within.as_ref()
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.quotas.within.is_some()
+    }
+
+    /// The age of a message after a tick.
+    pub fn older(&self, age: Age) -> Age {
+        self.deadline().map_or(0, |deadline| (age + 1).min(*deadline.most.given() as Age))
+    }
+
+    #[inline]
+    pub fn is_overdue(&self, age: Age) -> bool {
+        self.deadline().is_some_and(|deadline| usize::from(age) == *deadline.most.given())
     }
 
     #[inline]
@@ -162,15 +240,16 @@ impl Link {
 
     /// Whether one more message on it can never keep another from being delivered.
     pub fn lets_messages_pass(&self) -> bool {
-        !self.keeps_order() || self.can_lose()
+        !self.keeps_order() || self.loses_freely()
     }
 
-    pub fn capacity(&self) -> Option<(&Capacity, Overflow)> {
-        self.capacity.as_ref().map(|capacity| (capacity, if self.lossy { Overflow::Loses } else { Overflow::Waits }))
+    pub fn capacity(&self) -> Option<(&Quota, Overflow)> {
+        let overflow = if self.loses_freely() { Overflow::Loses } else { Overflow::Waits };
+        self.quotas.capacity.as_ref().map(|capacity| (capacity, overflow))
     }
 
     pub fn is_bounded(&self) -> bool {
-        self.capacity.is_some()
+        self.quotas.capacity.is_some()
     }
 
     /// Whether the order of sends and deliveries decides which messages find no room, and are lost.

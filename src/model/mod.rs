@@ -9,20 +9,22 @@ mod sites;
 mod types;
 mod value;
 mod walk;
+mod world;
 
 use crate::source::Span;
-pub use crate::syntax::ast::{Fairness, FaultKind, Hook, PropertyKind, Reaction, Storage};
+pub use crate::syntax::ast::{Fairness, FaultKind, FaultLimit, Hook, PropertyKind, Reaction, Storage};
 pub use code::*;
 pub use facts::{Facts, Feature};
 pub use failing::Failing;
-pub use link::{Capacity, Delivery, Link, Network, Overflow};
+pub use link::{Age, Delivery, Ends, Link, Network, Overflow, Quotas};
 pub use params::{Parametric, Params};
 pub use sites::Sites;
+pub use world::{Fault, Partition, Quota, Timer};
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 pub use types::*;
-pub use value::Value;
+pub use value::{Style, Value};
 pub use walk::{Node, reachable};
 
 /// The first two fields of every actor.
@@ -69,10 +71,15 @@ pub struct Program {
     pub reliable: Vec<bool>,
     pub network: Network,
     pub faults: Vec<Fault>,
+    pub partitions: Vec<Partition>,
     pub initially: Vec<Formula>,
+    pub assumptions: Vec<Formula>,
     pub bounds: Vec<Formula>,
     pub allow_deadlock: bool,
     pub properties: Vec<Property>,
+    /// What its `refines` properties name: plain state machines. Each has this program's functions and sorts first
+    /// among its own, but for sort 0, and its conditions read its variables through `self`.
+    pub specs: Vec<Model>,
 }
 
 #[derive(Debug)]
@@ -85,6 +92,7 @@ pub struct Actor {
     /// The status, the behavior (an enum, whose payload is the parameters), the spawn parameters, then the members.
     pub fields: Vec<Field>,
     pub params: usize,
+    pub timers: Vec<Timer>,
     /// None, for an actor that declares none.
     pub behaviors: Vec<Behavior>,
     /// Its rules, in the order in which a message is offered to them.
@@ -112,7 +120,7 @@ pub struct Behavior {
 #[derive(Debug)]
 pub struct Rule {
     pub actor: usize,
-    /// The action's name, or the messages that the handler takes.
+    /// The action's name or the timer's, or the messages that the handler takes.
     pub name: String,
     /// The behavior that it applies in, and the slots of that behavior's parameters.
     pub behavior: Option<(usize, Vec<Slot>)>,
@@ -120,6 +128,8 @@ pub struct Rule {
     pub guard: Expr,
     pub body: Body,
     pub span: Span,
+    /// False for one that the type checker has made up. No one is told that it never ran.
+    pub is_written: bool,
 }
 
 #[derive(Debug)]
@@ -134,16 +144,9 @@ pub enum Trigger {
         fairness: Fairness,
         params: Vec<(Pattern, Expr)>,
     },
+    /// The timer in this field is due. The body begins by turning it off.
+    Timeout(usize),
     Hook(Hook),
-}
-
-#[derive(Debug)]
-pub struct Fault {
-    pub kind: FaultKind,
-    pub actor: usize,
-    pub most: Parametric<usize>,
-    pub written_most: Expr,
-    pub span: Span,
 }
 
 #[derive(Debug)]
@@ -153,6 +156,15 @@ pub struct Property {
     pub doc: Option<String>,
     pub formula: Formula,
     pub span: Span,
+}
+
+impl Property {
+    /// For `refines`: the spec, and what must be true of an initial state. Its own formula is about steps.
+    pub fn refinement(&self) -> Option<(usize, Formula)> {
+        let whole = &self.formula.expr;
+        let ExprKind::Refines(spec) = whole.kind else { return None };
+        Some((spec, self.formula.with(Expr { args: whole.args[..1].to_vec(), ..whole.clone() })))
+    }
 }
 
 impl Actor {
@@ -184,6 +196,15 @@ impl Actor {
 impl Rule {
     pub fn fairness(&self) -> Option<Fairness> {
         if let Trigger::Action { fairness, .. } = self.trigger { Some(fairness) } else { None }
+    }
+
+    pub fn timer(&self) -> Option<usize> {
+        if let Trigger::Timeout(field) = self.trigger { Some(field) } else { None }
+    }
+
+    /// The fairness of a step that the instance takes by itself: an action or a timeout.
+    pub fn own_fairness(&self) -> Option<Fairness> {
+        self.fairness().or(self.timer().map(|_| Fairness::Strong))
     }
 
     pub fn reaction(&self) -> Option<Reaction> {
@@ -226,10 +247,13 @@ impl Program {
             .find(|&rule| matches!(self.rules[rule].trigger, Trigger::Hook(own) if own == hook))
     }
 
-    /// The first of an actor's actions with the name of this one. For fairness they are one action.
+    /// The first of an actor's actions with the name of this one, or of its timeouts for this timer. For fairness they are one.
     pub fn first_namesake(&self, action: usize) -> usize {
         let own = &self.rules[action];
-        let is_namesake = |&other: &usize| self.rules[other].name == own.name && self.rules[other].fairness().is_some();
+        let is_namesake = |&other: &usize| {
+            let other = &self.rules[other];
+            other.name == own.name && other.own_fairness().is_some() && other.timer() == own.timer()
+        };
         self.actors[own.actor].rules.clone().find(is_namesake).unwrap_or(action)
     }
 
@@ -264,6 +288,22 @@ impl Program {
     /// The numbers of the properties of one kind.
     pub fn properties_of(&self, kind: PropertyKind) -> impl Iterator<Item = usize> {
         (0..self.properties.len()).filter(move |&id| self.properties[id].kind == kind)
+    }
+
+    /// The conditions on states that shape the search, whichever properties are chosen.
+    pub fn conditions(&self) -> impl Iterator<Item = &Formula> {
+        self.assumptions.iter().chain(&self.bounds)
+    }
+
+    /// Whether some of this code can find no branch: by `assume`, or by `any` over an empty domain.
+    pub fn can_block<'a>(&'a self, roots: impl Iterator<Item = Node<'a>>, is_filled: impl Fn(&Expr) -> bool) -> bool {
+        // A spawned instance is set up in its spawner's step.
+        let spawned = self.actors.iter().filter(|actor| actor.is_spawned());
+        let set_up = spawned.flat_map(|actor| self.start_of(actor.sort.id));
+        reachable(&self.functions, roots.chain(set_up)).any(|node| {
+            matches!(node.stmt(), Some(StmtKind::Assume(_)))
+                || node.expr().is_some_and(|e| matches!(e.kind, ExprKind::Any) && !is_filled(&e.args[0]))
+        })
     }
 
     pub fn idle_action(&self) -> Option<&Rule> {

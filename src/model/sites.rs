@@ -25,12 +25,17 @@ fn arms(node: Node<'_>) -> Vec<(Arm, Option<Span>)> {
         Node::Expr(Expr { kind: ExprKind::If, args, .. }) => {
             (&args[0], args[1..].iter().map(|arm| Some(arm.span)).collect())
         }
-        Node::Expr(Expr { kind: ExprKind::Match(_), args, .. }) => {
+        Node::Expr(Expr { kind: ExprKind::Match(patterns), args, .. }) if patterns.len() > 1 => {
             (&args[0], args[1..].chunks(2).map(|arm| Some(arm[1].span)).collect())
         }
         _ => return Vec::new(),
     };
-    code.into_iter().enumerate().map(|(arm, code)| ((subject.span, arm), code)).collect()
+    // The user has not written a branch whose subject has no text.
+    code.into_iter()
+        .filter(|_| subject.span.start < subject.span.end)
+        .enumerate()
+        .map(|(arm, code)| ((subject.span, arm), code))
+        .collect()
 }
 
 impl Sites {

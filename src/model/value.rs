@@ -14,6 +14,15 @@ pub enum Value {
     Map(Vec<(Value, Value)>),
 }
 
+/// How values and steps are put into words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// For JSON and trace files: whole values, with the payloads of variants by position.
+    Exact,
+    /// For people: payloads with their names and, of a long collection, only what has changed.
+    Readable,
+}
+
 impl Value {
     pub fn as_int(&self) -> Option<i64> {
         if let Value::Int(value) = *self { Some(value) } else { None }
@@ -55,6 +64,10 @@ impl Value {
 
     /// The value as it would be written in a model.
     pub fn show(&self, ty: &Type) -> String {
+        self.written(ty, Style::Exact)
+    }
+
+    pub fn written(&self, ty: &Type, style: Style) -> String {
         match (self, ty) {
             (Value::Int(value), Type::Bool) => (*value != 0).to_string(),
             (Value::Int(index), Type::Ref(sort)) => match sort.kind {
@@ -67,8 +80,13 @@ impl Value {
                 let variant = &ty.variants()[*tag];
                 let mut fields =
                     payload.iter().zip(&variant.fields).zip(&variant.names).map(|((value, field), name)| {
-                        let named = ty.data_kind() == Some(DataKind::Struct);
-                        if named { format!("{name}: {}", value.show(field)) } else { value.show(field) }
+                        let named = match ty.data_kind() {
+                            Some(DataKind::Struct) => true,
+                            Some(DataKind::Enum) => style == Style::Readable,
+                            _ => false,
+                        };
+                        let value = value.written(field, style);
+                        if named { format!("{name}: {value}") } else { value }
                     });
                 if payload.is_empty() {
                     variant.name.clone()
@@ -77,12 +95,18 @@ impl Value {
                 }
             }
             (Value::List(items), _) => {
-                let items = items.iter().map(|item| item.show(ty.element().unwrap_or(ty))).join(", ");
+                let items = items.iter().map(|item| item.written(ty.element().unwrap_or(ty), style)).join(", ");
                 if let Type::Seq(_) = ty { format!("[{items}]") } else { format!("{{{items}}}") }
             }
             (Value::Map(entries), _) => {
                 let (key, value) = ty.parts().collect_tuple().unwrap_or((ty, ty));
-                format!("{{{}}}", entries.iter().map(|(k, v)| format!("{}: {}", k.show(key), v.show(value))).join(", "))
+                format!(
+                    "{{{}}}",
+                    entries
+                        .iter()
+                        .map(|(k, v)| format!("{}: {}", k.written(key, style), v.written(value, style)))
+                        .join(", ")
+                )
             }
         }
     }

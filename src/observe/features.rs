@@ -83,7 +83,7 @@ pub fn single_source(model: &Model, e: &Expr) -> Option<Source> {
         match part.kind {
             ExprKind::Var(slot) => used.push(Who::Var(slot)),
             ExprKind::This => used.push(Who::This),
-            ExprKind::Old => sources.push(None),
+            ExprKind::Old | ExprKind::Refines(_) => sources.push(None),
             _ if part.reads_census() => sources.push(None),
             ExprKind::State(_) => sources.push(subject(0).map(Source::Local)),
             ExprKind::Inbox if part.args.len() == 1 => {

@@ -30,6 +30,7 @@ pub enum Truth {
 pub enum Group {
     /// What is tested in every state.
     States,
+    /// With the assumptions: what is tested in the target of each move.
     Bounds,
 }
 

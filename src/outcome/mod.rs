@@ -7,7 +7,9 @@ pub use judgement::{Judgement, Reason};
 pub use trace::{Envelope, LostSend, Note, Step, Trace};
 
 use crate::load::Loaded;
-use crate::model::{Constant, Expr, Fault, FaultKind, Parametric, Params, PropertyKind, Type, Value};
+use crate::model::{
+    Constant, Expr, Fault, FaultKind, FaultLimit, Parametric, Params, Partition, PropertyKind, Type, Value,
+};
 use crate::source::Location;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -105,10 +107,15 @@ pub struct Report {
     pub file: String,
     /// The value of each param.
     pub params: IndexMap<String, serde_json::Value>,
-    /// The network assumed.
+    /// The network assumed: its lines, with `; ` between them.
     pub network: String,
-    /// The crashes and restarts assumed.
+    #[serde(skip)]
+    pub(crate) links: Vec<String>,
+    /// The crashes, restarts and partitions assumed.
     pub faults: Vec<String>,
+    /// The model's `assume` declarations.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
     /// For `check`: the size of the search.
     #[serde(flatten)]
     pub search: Option<Statistics>,
@@ -204,6 +211,9 @@ pub struct Statistics {
     pub complete: bool,
     /// Steps that left the bounds, or failed.
     pub cuts: u64,
+    /// For each of the report's assumptions: how many steps it has blocked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocked: Vec<u64>,
     /// The reductions used.
     pub reductions: Vec<&'static str>,
     /// The others, each with its reason.
@@ -313,20 +323,33 @@ impl Report {
         };
         let fault = |fault: &Fault| {
             let keyword = if fault.kind == FaultKind::Crash { "crash" } else { "restart" };
+            let limit = match &fault.limit {
+                FaultLimit::InAll(quota) => format!(" at most {}", number(&quota.most, &quota.written)),
+                FaultLimit::AtOnce(quota) => format!(" at most {} at once", number(&quota.most, &quota.written)),
+                FaultLimit::Unlimited => String::new(),
+            };
+            format!("{keyword} {}{limit}", typed.sorts[fault.actor].name)
+        };
+        let partition = |Partition { family, most, is_lossy, heals, .. }: &Partition| {
+            let lossy = if *is_lossy { " lossy" } else { "" };
+            let heals = if *heals { " heals" } else { "" };
             format!(
-                "{keyword} {} at most {}",
-                typed.actors[fault.actor].sort.name,
-                number(&fault.most, &fault.written_most)
+                "partition {} at most {}{lossy}{heals}",
+                typed.sorts[*family].name,
+                number(&most.most, &most.written)
             )
         };
+        let links = typed.network.describe(&typed.sorts, number);
         let warning =
             |(location, message): (_, &str)| Warning { message: message.into(), location, from_search: false };
         let params = typed.params.iter().map(|(param, _)| param).filter(|param| !open.contains(&param.name));
         Report {
             file: model.name.clone(),
             params: params.map(|param| (param.name.clone(), value(param))).collect(),
-            network: typed.network.describe(number),
-            faults: typed.faults.iter().map(fault).collect(),
+            network: links.join("; "),
+            links,
+            faults: typed.faults.iter().map(fault).chain(typed.partitions.iter().map(partition)).collect(),
+            assumptions: typed.assumptions.iter().map(|assumption| model.sources.quote(assumption.expr.span)).collect(),
             search: None,
             proof: None,
             sample: None,

@@ -42,14 +42,14 @@ pub struct Trace {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Step {
-    /// Who takes it. A drop belongs to the receiver.
+    /// Who takes it. A drop belongs to the receiver, a tick to `time`, and a split or a heal to `partition_` and the family's name.
     pub actor: String,
-    /// `action`, `deliver`, `duplicate` (deliver and leave in place), `drop`, `crash`, `restart`, or `rest` (no step at all).
+    /// `action`, `deliver`, `duplicate` (deliver and leave in place), `drop`, `crash`, `restart`, `timeout`, `tick`, `split`, `heal`, or `rest` (no step at all).
     pub kind: &'static str,
     /// The same, as an enum.
     #[serde(skip)]
     pub step_kind: StepKind,
-    /// The action's name, or the message's.
+    /// The action's name, the message's or the timer's.
     pub name: String,
     /// The values of an action's parameters.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -107,6 +107,7 @@ impl fmt::Display for LostSend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.loss {
             Loss::FullQueue => write!(f, "{}: the queue is full", self.envelope),
+            Loss::Partition => write!(f, "{}: the receiver is on the other side", self.envelope),
             Loss::DeadReceiver => write!(f, "{}: the receiver is not alive", self.envelope),
         }
     }
@@ -164,6 +165,11 @@ impl Step {
             (StepKind::Drop, actor) => format!("the network loses {mail} to {actor}"),
             (StepKind::Crash, actor) => format!("{actor} crashes"),
             (StepKind::Restart, actor) => format!("{actor} restarts"),
+            (StepKind::Timeout, actor) if actor == "self" => format!("{call} times out"),
+            (StepKind::Timeout, actor) => format!("{actor}.{call} times out"),
+            (StepKind::Tick, _) => "time passes".into(),
+            (StepKind::Split, _) => "the network splits".into(),
+            (StepKind::Heal, _) => "the split heals".into(),
             (StepKind::Rest, _) => "nothing more happens".into(),
         }
     }

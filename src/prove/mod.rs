@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod conformance;
 mod contracts;
+mod delays;
 mod infer;
 mod prover;
 mod refute;
@@ -118,5 +119,5 @@ fn is_audited() -> bool {
 }
 
 pub fn is_provable(kind: PropertyKind) -> bool {
-    matches!(kind, PropertyKind::Invariant | PropertyKind::Step | PropertyKind::Law)
+    matches!(kind, PropertyKind::Invariant | PropertyKind::Step | PropertyKind::Law | PropertyKind::Refines)
 }

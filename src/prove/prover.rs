@@ -120,24 +120,44 @@ impl<'a> Prover<'a> {
             &[],
             false,
         );
-        // Each failure takes an assumption away from all the others, so they start again.
-        let standing = loop {
-            let standing =
-                invariants.iter().copied().filter(|&id| !self.failed.contains_key(&Goal::Property(id))).collect_vec();
-            let jobs = steps.iter().cartesian_product(&standing).map(|(&step, &id)| (step, Goal::Property(id)));
-            if self.settle(&mut encodings, jobs.collect(), &standing, true) {
-                break standing;
-            }
-        };
+        let mut standing = self.induct(&mut encodings, &steps, &[]);
+        let timely = self.proved_over_delays(&steps, &standing);
+        if !timely.is_empty() {
+            self.failed
+                .retain(|goal, judgement| !matches!(goal, Goal::Property(_)) || judgement.verdict == Verdict::Violated);
+            // This clears failures at the start too, so those are asked about again.
+            let open = invariants.iter().filter(|id| !standing.contains(id) && !timely.contains(id));
+            self.settle(&mut encodings, open.map(|&id| (StepCase::Init, Goal::Property(id))).collect(), &[], false);
+            standing = self.induct(&mut encodings, &steps, &[standing, timely].concat());
+        }
         let chosen =
             |kind| model.properties_of(kind).filter(|id| self.chosen.contains(id)).map(Goal::Property).collect_vec();
         let mut jobs = chosen(PropertyKind::Law).into_iter().map(|law| (StepCase::Laws, law)).collect_vec();
         jobs.extend(steps.iter().copied().cartesian_product(chosen(PropertyKind::Step)));
+        jobs.extend([StepCase::Init].iter().chain(&steps).copied().cartesian_product(chosen(PropertyKind::Refines)));
         jobs.extend(
             [StepCase::Init].into_iter().chain(steps).chain([StepCase::Stay, StepCase::Laws]).cartesian_product(CHECKS),
         );
         self.settle(&mut encodings, jobs, &standing, false);
         Ok(())
+    }
+
+    /// The invariants that every step keeps, together with those that are `proved` already.
+    fn induct(&mut self, encodings: &mut [Encoding], steps: &[StepCase], proved: &[usize]) -> Vec<usize> {
+        // Each failure takes an assumption away from all the others, so they start again.
+        loop {
+            let invariants = self.model.typed.properties_of(PropertyKind::Invariant);
+            let standing = invariants.filter(|&id| !self.failed.contains_key(&Goal::Property(id))).collect_vec();
+            let open = standing.iter().filter(|id| !proved.contains(id));
+            let jobs = steps.iter().cartesian_product(open).map(|(&step, &id)| (step, Goal::Property(id)));
+            if self.settle(encodings, jobs.collect(), &standing, true) {
+                return standing;
+            }
+        }
+    }
+
+    pub fn is_refuted(&self, goal: Goal) -> bool {
+        self.failed.get(&goal).is_some_and(|judgement| judgement.verdict == Verdict::Violated)
     }
 
     /// Why the solver cannot be believed, if it gets either of two trivial questions wrong.

@@ -4,6 +4,7 @@ use super::sizes::Sizes;
 use super::snapshot::state_of;
 use super::{Job, Prover, QUICK};
 use crate::eval::{Cause, Evaluator};
+use crate::model::Style;
 
 use crate::describe;
 use crate::goals::{self, Role};
@@ -131,7 +132,11 @@ impl Prover<'_> {
     ) -> Option<Trace> {
         let inductive = Inductive::new(model, goal, assumed)?;
         let before = &state_of(&model.typed, before);
-        let rule = if let StepCase::Action(rule) | StepCase::Deliver(_, Some(rule)) = step { Some(rule) } else { None };
+        let rule = if let StepCase::Action(rule) | StepCase::Timeout(rule) | StepCase::Deliver(_, Some(rule)) = step {
+            Some(rule)
+        } else {
+            None
+        };
         let (transition, mut notes) = inductive.breaking_step(&mut inductive.replayer(self.budget), before, rule)?;
         let left_out =
             model.typed.properties_of(PropertyKind::Invariant).filter(|id| !assumed.contains(id)).collect_vec();
@@ -142,7 +147,8 @@ impl Prover<'_> {
                 None,
             ));
         }
-        let after = transition.state().map(|after| describe::all_variables(model, after)).unwrap_or_default();
+        let after =
+            transition.state().map(|after| describe::all_variables(Style::Exact, model, after)).unwrap_or_default();
         Some(Trace {
             after,
             ..describe::trace(
@@ -171,7 +177,11 @@ impl<'m> Inductive<'m> {
         let target = match goal {
             Goal::Property(id) => {
                 formulas.push((
-                    if properties[id].kind == PropertyKind::Step { Role::Step } else { Role::Invariant },
+                    if matches!(properties[id].kind, PropertyKind::Step | PropertyKind::Refines) {
+                        Role::Step
+                    } else {
+                        Role::Invariant
+                    },
                     properties[id].formula.clone(),
                 ));
                 goals::Goal::Probe(assumed.len())

@@ -71,7 +71,7 @@ impl Prover<'_> {
 
     /// The violations that `check` finds within `depth` steps or, with none, that a short check or a simulation finds.
     pub(super) fn real_traces(&self, model: &Loaded, depth: Option<u32>) -> Vec<(Goal, Trace)> {
-        let kinds = [PropertyKind::Invariant, PropertyKind::Step];
+        let kinds = [PropertyKind::Invariant, PropertyKind::Step, PropertyKind::Refines];
         let safety = kinds.into_iter().flat_map(|kind| model.typed.properties_of(kind)).map(Goal::Property);
         let limits =
             Options { max_time: self.budget.time_left(), control: self.options.control.clone(), ..Options::default() };

@@ -7,16 +7,10 @@ use crate::smt::{Address, Snapshot};
 
 pub fn state_of(model: &Model, snapshot: &Snapshot) -> State {
     let number = |(actor, index): Address| model.actors[actor].first_instance() + index;
-    let mail = snapshot.mail.iter().map(|(sender, receiver, message)| Mail {
-        receiver: number(*receiver),
-        sender: number(*sender),
-        message: bytes::of([(&model.message, message)]),
+    let mail = snapshot.mail.iter().map(|(sender, receiver, message)| {
+        Mail::new(number(*sender), number(*receiver), bytes::of([(&model.message, message)]))
     });
-    let mut state = State {
-        locals: vec![Vec::new(); model.instances.len()],
-        mail: mail.collect(),
-        faults: vec![0; model.faults.len()],
-    };
+    let mut state = State { mail: mail.collect(), ..State::blank(model) };
     for (address, values) in &snapshot.locals {
         let types = model.actors[address.0].fields.iter().map(|field| &field.ty);
         state.locals[number(*address)] = bytes::of(types.zip(values));

@@ -159,6 +159,7 @@ impl Canon {
                         let sender = run.letter.sender();
                         vec![
                             (Value::Int(i64::from(run.count) << 32 | model.instances[sender] as i64), Type::Int),
+                            (Value::Int(run.letter.age.into()), Type::Int),
                             reference(sender),
                             message,
                         ]

@@ -1,35 +1,27 @@
 //! Which reductions are sound for a model and its chosen properties, as far as its text shows.
 
 use super::{Obstacle, Reduction, por};
-use crate::model::{ExprKind, Feature, Formula, Link, Model, Property, PropertyKind, StmtKind, Temporal};
+use crate::model::{ExprKind, FaultKind, Feature, Formula, Link, Model, Property, PropertyKind, StmtKind, Temporal};
 use crate::observe::is_per_instance;
 
 /// The kinds of link and step that a reduction's argument in docs/reductions.md has been checked against. A new kind
 /// is in no list, so it turns every reduction off until its argument has been extended.
-fn known_features(reduction: Reduction) -> &'static [Feature] {
+fn known_features(reduction: Reduction) -> Vec<Feature> {
     use {Feature::*, Reduction::*};
-    match reduction {
-        Por | Symmetry | DeadMessages | Drops | Cone | Covering | EagerSends => &[
-            Fifo,
-            Mailbox,
-            Unordered,
-            Loss,
-            Duplication,
-            Capacity,
-            Action,
-            IdleAction,
-            Handler,
-            Crash,
-            Restart,
-            Spawn,
-            Monitor,
-        ],
-    }
+    let links = [Fifo, Mailbox, Unordered, Loss, LossBudget, Duplication, Capacity];
+    let steps = [Action, IdleAction, Handler, Crash, CrashAtOnce, Restart, Spawn, Monitor, Timer, Assumption];
+    let world: &[Feature] = match reduction {
+        Symmetry | Cone | DeadMessages => &[Deadline, Partition],
+        Por => &[Deadline],
+        Drops | Covering => &[Partition],
+        EagerSends => &[],
+    };
+    [&links[..], &steps, world].concat()
 }
 
 /// The first thing in the model that rules a reduction out.
 pub fn obstacle(reduction: Reduction, model: &Model, properties: &[&Property]) -> Option<Obstacle> {
-    unknown_feature(model, known_features(reduction)).or_else(|| unmet_condition(reduction, model, properties))
+    unknown_feature(model, &known_features(reduction)).or_else(|| unmet_condition(reduction, model, properties))
 }
 
 fn unknown_feature(model: &Model, known: &[Feature]) -> Option<Obstacle> {
@@ -52,7 +44,8 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
 
     let temporal = |why| property(&[PropertyKind::Ltl, PropertyKind::Ctl], why);
     let idle = |why: &str| model.idle_action().map(|rule| Obstacle::at(rule.span, why));
-    let formulas = || properties.iter().map(|property| &property.formula).chain(&model.bounds);
+    let formulas = || properties.iter().map(|property| &property.formula).chain(model.conditions());
+    let having = |feature, why: &str| model.facts.find(feature).map(|span| Obstacle { text: why.into(), span });
     let reading = |test: fn(&ExprKind) -> bool, why: &str| {
         formulas()
             .flat_map(|formula: &Formula| model.exprs_under(&formula.expr))
@@ -94,11 +87,29 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
                     shared.expr.span,
                     "this bound is not a conjunction of conditions on single instances",
                 ))
+            })
+            .or_else(|| {
+                let shared = model.assumptions.iter().find(|assumption| !is_per_instance(model, &assumption.expr))?;
+                Some(Obstacle::at(
+                    shared.expr.span,
+                    "this assumption is not a conjunction of conditions on single instances",
+                ))
+            })
+            // P15: a crash makes some drops free.
+            .or_else(|| {
+                let can_crash = model.faults.iter().any(|fault| fault.kind == FaultKind::Crash && fault.is_possible());
+                having(Feature::LossBudget, "the order of drops and crashes decides what is left of this budget")
+                    .filter(|_| can_crash)
             }),
         Reduction::DeadMessages => unless(sends, "nothing is sent")
             .or_else(sees_order)
             .or_else(sees_messages)
-            .or_else(|| sees_rest().filter(|_| network.any(Link::is_set))),
+            .or_else(|| sees_rest().filter(|_| network.any(Link::is_set)))
+            // D5: a split that cannot end leaves even a dead message waiting.
+            .or_else(|| {
+                having(Feature::Partition, "an assumption may keep this split from ending")
+                    .filter(|_| !model.assumptions.is_empty())
+            }),
         Reduction::Covering => unless(sends, "nothing is sent")
             // V1: a state must be able to do all that one with fewer messages can.
             .or_else(|| {
@@ -111,7 +122,7 @@ fn unmet_condition(reduction: Reduction, model: &Model, properties: &[&Property]
         Reduction::EagerSends => unless(network.any(Link::is_set), "the network is not `unordered duplicating`"),
         // N1: only here can a message wait for ever without holding up another.
         Reduction::Drops => unless(
-            sends && network.all(|link| !link.keeps_order() && link.can_lose()),
+            sends && network.all(|link| !link.keeps_order() && link.loses_freely()),
             "the network is not `unordered lossy`",
         )
         .or_else(|| temporal("a lost message can change a temporal property"))
@@ -127,6 +138,15 @@ fn fairness_obstacle(model: &Model) -> Option<Obstacle> {
     let idle = model.idle_action().map(|rule| Obstacle::at(rule.span, why("an idle action")));
     idle.or_else(|| in_link(model, Link::is_bounded, why("a capacity")))
         .or_else(|| in_link(model, loses_unseen, why("messages that can be lost while they wait")))
+        .or_else(|| {
+            let endless = model.faults.iter().find(|fault| !fault.is_counted())?;
+            Some(Obstacle::at(endless.span, why("faults that need never stop")))
+        })
+        .or_else(|| {
+            [Feature::Timer, Feature::Deadline, Feature::Partition].into_iter().find_map(|feature| {
+                model.facts.find(feature).map(|span| Obstacle { text: why(feature.describe()), span })
+            })
+        })
 }
 
 #[test]
@@ -135,7 +155,7 @@ fn a_kind_of_link_or_step_that_a_reduction_does_not_list_turns_it_off() {
     let model = crate::load::Loaded::parse("test.act", text, &Default::default()).unwrap();
     for reduction in Reduction::ALL {
         let known = known_features(reduction);
-        assert!(unknown_feature(&model.typed, known).is_none());
+        assert!(unknown_feature(&model.typed, &known).is_none());
         for missing in [Feature::Unordered, Feature::Loss, Feature::Crash, Feature::Action, Feature::Handler] {
             let others: Vec<Feature> = known.iter().copied().filter(|feature| *feature != missing).collect();
             assert!(unknown_feature(&model.typed, &others).unwrap().text.ends_with(missing.describe()));

@@ -17,6 +17,13 @@ pub fn outside_cone<'a>(model: &Model, formulas: impl Iterator<Item = &'a Formul
         model.actors.iter().map(|actor| (0..actor.fields.len()).map(|field| field > BEHAVIOR).collect()).collect();
     let mut cone = Cone { model, faults: Failing::new(model, Params::NONE), omitted };
     formulas.for_each(|formula| cone.keep(model.exprs_under(&formula.expr)));
+    // Timers and sides decide which steps there are.
+    for (id, (actor, omitted)) in model.actors.iter().zip(&mut cone.omitted).enumerate() {
+        actor.timers.iter().for_each(|timer| omitted[timer.field] = false);
+        if model.partition_kept_by(id).is_some() {
+            omitted.fill(false);
+        }
+    }
     model.initially.iter().for_each(|formula| cone.keep(model.exprs_under(&formula.expr)));
     loop {
         let before = cone.omitted.clone();

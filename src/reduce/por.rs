@@ -1,10 +1,10 @@
 //! Partial-order reduction: in each state, take only the steps of a small closed set of instances (Valmari's stubborn sets).
 //!
 //! Whom an instance may still send to is learnt from the steps seen so far. If such a fact grows after a state was
-//! reduced by it, the search is stale and starts again. P1 to P14 name the arguments in docs/reductions.md.
+//! reduced by it, the search is stale and starts again. P1 to P17 name the arguments in docs/reductions.md.
 
 use super::control::Controls;
-use crate::model::{Delivery, Fairness, FaultKind, Link};
+use crate::model::{Delivery, Fairness, FaultKind, FaultLimit, Link};
 use crate::observe::{Observer, Source};
 use crate::semantics::StepKind;
 use crate::system::{Move, Moves, Status, System};
@@ -48,6 +48,9 @@ pub struct Por {
     /// The instances that can crash, and those that can also come back.
     mortal: Set,
     revivable: Set,
+    /// The instances of each actor that has `at once`.
+    rivals: Vec<Set>,
+    is_timed: bool,
     pub is_stale: bool,
 }
 
@@ -69,7 +72,7 @@ impl Por {
                 model
                     .faults
                     .iter()
-                    .filter(|fault| fault.kind == kind && *fault.most.given() > 0)
+                    .filter(|fault| fault.kind == kind && fault.is_possible())
                     .flat_map(|fault| model.actors[fault.actor].instances()),
             )
         };
@@ -84,7 +87,10 @@ impl Por {
             set_of(read.flat_map(|receiver| system.actors().filter(move |&instance| receiver.covers(model, instance))));
         let mortal = may(FaultKind::Crash);
         let revivable = may(FaultKind::Crash) & may(FaultKind::Restart);
+        let at_once = model.faults.iter().filter(|fault| matches!(fault.limit, FaultLimit::AtOnce(_)));
         Por {
+            rivals: at_once.map(|fault| set_of(model.actors[fault.actor].instances())).collect(),
+            is_timed: model.is_timed(),
             futures: Vec::new(),
             visible,
             is_visible: Vec::new(),
@@ -159,7 +165,10 @@ impl Por {
             active |= Set::from(!made.is_loop) << made.instance;
             visible |= Set::from(made.step.is_some_and(|step| self.is_visible[step.index()])) << made.instance;
         }
-        let keyed = with_keys(system, &moves.list, is_taken) & !visible & !self.watched_inboxes;
+        // P17: a tick touches every instance, so the key must be one that time waits for.
+        let keyed = with_keys(system, &moves.list, |at| is_taken(at) && (moves.list[at].is_urgent || !self.is_timed))
+            & !visible
+            & !self.watched_inboxes;
         if keyed == 0 || active.count_ones() < 2 {
             return None;
         }
@@ -226,6 +235,11 @@ impl Por {
                 let receivers = reach[instance] | Set::from(sends_to_itself(system, moves, instance)) << instance;
                 needs[instance] |= members(receivers).fold(0, |rivals, receiver| rivals | senders[receiver]);
             }
+        }
+
+        // P16: one's restart lets another crash.
+        for &rivals in &self.rivals {
+            members(rivals).for_each(|instance| needs[instance] |= rivals);
         }
 
         // P6: a sender's crash lets its messages be lost, and its restart ends that.

@@ -61,7 +61,12 @@ impl Renaming {
 
     pub fn mail(&self, model: &Model, mail: &Mail) -> Mail {
         let message = self.stored([&model.message].into_iter(), &mail.message);
-        Mail { receiver: self.instance(model, mail.receiver), sender: self.instance(model, mail.sender), message }
+        Mail {
+            receiver: self.instance(model, mail.receiver),
+            sender: self.instance(model, mail.sender),
+            message,
+            age: mail.age,
+        }
     }
 
     pub fn local(&self, system: &System, instance: usize, local: u32) -> (usize, Vec<u8>) {
@@ -77,7 +82,7 @@ impl Renaming {
             Some(channel) => Contents::Queue(
                 channel
                     .letters(id)
-                    .map(|letter| self.mail(system.model(), &system.mail(channel.receiver, letter.id)))
+                    .map(|letter| self.mail(system.model(), &system.mail_in_flight(channel.receiver, letter)))
                     .collect(),
             ),
             None => {

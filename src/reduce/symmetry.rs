@@ -20,6 +20,8 @@ pub struct Symmetry {
 
 struct Analysis<'m> {
     model: &'m Model,
+    /// The model or the spec whose code is being read, and what can fail in it.
+    code: &'m Model,
     faults: Failing<'m>,
     found: Symmetry,
     /// The reads of `index` that are only compared with a constant.
@@ -43,24 +45,18 @@ impl Symmetry {
         let pinned = model.sorts.iter().map(|sort| may_be(sort).then_some(0)).collect();
         let mut analysis = Analysis {
             model,
+            code: model,
             faults: Failing::new(model, Params::NONE),
             found: Symmetry { pinned, ..Symmetry::none(model) },
             compared: Vec::new(),
         };
+        let specs = properties.iter().filter_map(|property| property.refinement()).map(|(spec, _)| &model.specs[spec]);
         let properties =
             properties.iter().filter(|property| property.kind != PropertyKind::Law).map(|property| &property.formula);
-        let formulas: Vec<&Formula> = properties.chain(&model.initially).chain(&model.bounds).collect();
-        model
-            .code()
-            .chain(reachable(&model.functions, formulas.iter().map(|formula| Node::Expr(&formula.expr))))
-            .for_each(|node| analysis.node(node));
-        for rule in &model.rules {
-            match &rule.trigger {
-                Trigger::Message { pattern, .. } => analysis.pattern(pattern),
-                Trigger::Action { params, .. } => params.iter().for_each(|(pattern, _)| analysis.pattern(pattern)),
-                Trigger::Hook(_) => {}
-            }
-        }
+        let formulas: Vec<&Formula> = properties.collect();
+        analysis.program(model, &formulas);
+        // A spec can tell apart the values of an opaque type that it shares.
+        specs.for_each(|spec| analysis.program(spec, &[]));
         formulas.iter().for_each(|formula| analysis.temporal(&formula.expr, true, &[]));
         analysis.finish()
     }
@@ -82,6 +78,23 @@ fn tells_apart(span: crate::source::Span, why: &str, sort: &Sort) -> Obstacle {
 }
 
 impl<'m> Analysis<'m> {
+    fn program(&mut self, code: &'m Model, properties: &[&'m Formula]) {
+        if !std::ptr::eq(code, self.code) {
+            self.code = code;
+            self.faults = Failing::new(code, Params::NONE);
+        }
+        let formulas = properties.iter().copied().chain(&code.initially).chain(code.conditions());
+        let nodes = code.code().chain(reachable(&code.functions, formulas.map(|formula| Node::Expr(&formula.expr))));
+        nodes.for_each(|node| self.node(node));
+        for rule in &code.rules {
+            match &rule.trigger {
+                Trigger::Message { pattern, .. } => self.pattern(pattern),
+                Trigger::Action { params, .. } => params.iter().for_each(|(pattern, _)| self.pattern(pattern)),
+                Trigger::Timeout(_) | Trigger::Hook(_) => {}
+            }
+        }
+    }
+
     fn finish(mut self) -> Symmetry {
         for sort in &self.model.sorts {
             let first = self.found.cuts[sort.id].values().next().filter(|_| self.found.pinned[sort.id].is_some());
@@ -167,7 +180,7 @@ impl<'m> Analysis<'m> {
                     _ => {}
                 }
                 if let StmtKind::For(pattern, domain, body) = &stmt.kind
-                    && !super::loops::commutes(model, &self.faults, pattern, body)
+                    && !super::loops::commutes(self.code, &self.faults, pattern, body)
                 {
                     self.walks(domain, span, "the order of this loop");
                 }

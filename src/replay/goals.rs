@@ -5,7 +5,7 @@ use crate::describe;
 use crate::eval::Builtin;
 use crate::goals::{Goal, Role};
 use crate::limits::GaveUp;
-use crate::model::BEHAVIOR;
+use crate::model::{BEHAVIOR, ExprKind, Style};
 use crate::outcome::Note;
 use crate::semantics::{Run, State, Stuck, Target, Transition};
 
@@ -72,14 +72,14 @@ impl Replayer<'_> {
             return Ok(self.stepper.deadlock(state, &steps).map(|stuck| vec![self.deadlock_note(state, stuck)]));
         }
         self.load(state, None);
-        if let Some(note) = self.shown_by(goal, &[Role::Invariant, Role::Reachable, Role::Atom])? {
-            return Ok(Some(vec![note]));
+        if let Some(notes) = self.shown_by(goal, &[Role::Invariant, Role::Reachable, Role::Atom])? {
+            return Ok(Some(notes));
         }
-        let Some(note) = self.shown_by(goal, &[Role::Quiescent])? else { return Ok(None) };
+        let Some(notes) = self.shown_by(goal, &[Role::Quiescent])? else { return Ok(None) };
         let is_at_rest = !self.transitions(state)?.iter().any(Transition::stirs);
         let rest =
             describe::note(self.model, "the run is at rest: no delivery or fair action would change anything", None);
-        Ok(is_at_rest.then(|| vec![rest, note]))
+        Ok(is_at_rest.then(|| [vec![rest], notes].concat()))
     }
 
     /// How the end of a step, or of the way to an initial state, shows the goal.
@@ -100,25 +100,31 @@ impl Replayer<'_> {
         // A state that is cut is never visited, so its invariants are tested here.
         let mut roles = Vec::from_iter(cut.map(|_| Role::Invariant));
         roles.extend(before.filter(|before| *before != state).map(|_| Role::Step));
+        roles.extend(before.is_none().then_some(Role::Start));
         self.load(state, before);
         let shown = self.shown_by(goal, &roles)?;
-        Ok(shown.map(|note| [note].into_iter().chain(cut.map(|bound| self.cut_note(bound))).collect()))
+        Ok(shown.map(|notes| notes.into_iter().chain(cut.map(|bound| self.cut_note(bound))).collect()))
     }
 
     /// How the formulas with these roles show the goal in the state that is loaded.
-    fn shown_by(&mut self, goal: Goal, roles: &[Role]) -> Replayed<Note> {
+    fn shown_by(&mut self, goal: Goal, roles: &[Role]) -> Replayed<Vec<Note>> {
         for (probe, (role, formula)) in self.formulas.iter().enumerate() {
-            let is_own = goal == Goal::Probe(probe);
+            let is_own = goal == role.goal(probe);
             if !roles.contains(role) || !is_own && !matches!(goal, Goal::Builtin(_)) {
                 continue;
             }
             let is_sought = *role == Role::Reachable;
             match self.evaluator.holds(&self.queries[probe])? {
                 Ok(value) if is_own && value == is_sought => {
-                    return Ok(Some(describe::blame(self.model, &mut self.evaluator, formula, value)));
+                    return Ok(Some(match formula.expr.kind {
+                        ExprKind::Refines(spec) => {
+                            describe::misfit(self.model, &mut self.evaluator, &self.queries[probe], spec)?
+                        }
+                        _ => vec![describe::blame(self.model, &mut self.evaluator, formula, value)],
+                    }));
                 }
                 Err(failure) if goal == Goal::Builtin(failure.check) || is_own && !is_sought => {
-                    return Ok(Some(describe::failure_note(self.model, &failure)));
+                    return Ok(Some(vec![describe::failure_note(self.model, &failure)]));
                 }
                 _ => {}
             }
@@ -151,7 +157,7 @@ impl Replayer<'_> {
             Stuck::Undelivered(mail) => {
                 let text = format!(
                     "nothing more can happen, and {} cannot be delivered",
-                    describe::envelope(self.model, &mail)
+                    describe::envelope(Style::Readable, self.model, &mail)
                 );
                 describe::note(self.model, text, None)
             }

@@ -18,6 +18,7 @@ const MAX_NAMED: usize = 12;
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum FairnessClass {
     Delivery(Mail),
+    Tick,
     Action { instance: usize, rule: usize, arguments: Vec<Value> },
 }
 
@@ -25,12 +26,18 @@ impl FairnessClass {
     fn of(model: &Model, label: &Label) -> Option<FairnessClass> {
         match label.kind {
             StepKind::Deliver => label.mail.clone().map(FairnessClass::Delivery),
-            StepKind::Action => Some(FairnessClass::Action {
+            StepKind::Tick => Some(FairnessClass::Tick),
+            StepKind::Action | StepKind::Timeout | StepKind::Heal => Some(FairnessClass::Action {
                 instance: label.instance,
                 rule: model.first_namesake(label.rule?),
                 arguments: label.arguments.clone(),
             }),
-            StepKind::Duplicate | StepKind::Drop | StepKind::Crash | StepKind::Restart | StepKind::Rest => None,
+            StepKind::Split
+            | StepKind::Duplicate
+            | StepKind::Drop
+            | StepKind::Crash
+            | StepKind::Restart
+            | StepKind::Rest => None,
         }
     }
 }
@@ -178,6 +185,8 @@ impl Replayer<'_> {
                 left.sorted_by_key(|step| step.label.rule).collect_vec().chunk_by(|a, b| a.label.rule == b.label.rule)
             {
                 let span = steps[0].label.rule.map(|rule| model.typed.rules[rule].span);
+                let is_heal = steps[0].label.kind == StepKind::Heal;
+                let hint = if is_heal { "enabled, but a split need never end (`heals` would force it)" } else { hint };
                 notes.push(describe::note(model, format!("{hint}: {}", self.listed(steps)), span));
             }
         }
@@ -185,7 +194,7 @@ impl Replayer<'_> {
     }
 
     fn listed(&self, steps: &[&Enabled]) -> String {
-        let named = steps.iter().take(MAX_NAMED).map(|step| describe::labelled(self.model, &step.label).headline());
+        let named = steps.iter().take(MAX_NAMED).map(|step| describe::headline(self.model, &step.label));
         let more = (steps.len() > MAX_NAMED).then(|| format!("and {} more", steps.len() - MAX_NAMED));
         named.chain(more).join("; ")
     }

@@ -2,7 +2,7 @@
 
 use crate::describe;
 use crate::load::Loaded;
-use crate::model::Delivery;
+use crate::model::{Delivery, Style};
 use crate::semantics::{Mail, Run, State, StepKind, Transition};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -27,6 +27,12 @@ pub struct Diagram {
     pub in_flight: Vec<Vec<usize>>,
 }
 
+/// Whether an instance gets a line of its own, given the last state.
+pub fn has_lane(model: &Loaded, last: &State, instance: usize) -> bool {
+    let is_keeper = model.typed.partition_kept_by(model.typed.instances[instance]).is_some();
+    !model.typed.actor_of(instance).is_monitor() && !is_keeper && !last.locals[instance].is_empty()
+}
+
 impl Diagram {
     /// The run from step `first` on.
     pub fn of(model: &Loaded, run: &Run, first: usize) -> Diagram {
@@ -44,7 +50,7 @@ impl Diagram {
     }
 
     fn launch(&mut self, model: &Loaded, mail: &Mail) -> usize {
-        let message = describe::message_text(model, &mail.message);
+        let message = describe::message_text(Style::Readable, model, &mail.message);
         let sent = self.in_flight.len();
         self.flights.push(Flight {
             message,
@@ -65,8 +71,9 @@ impl Diagram {
         let mut used = None;
         if let Some(mail) = &step.label.mail {
             // Of equal messages in a queue, the one that is dropped is the one that the state after lacks.
-            let is_it = |at: usize| step.label.kind != StepKind::Drop || before.mail[at + 1..] == after.mail[at..];
-            let at = (0..before.mail.len()).find(|&at| before.mail[at] == *mail && is_it(at)).unwrap_or(0);
+            let is_it =
+                |at: usize| step.label.kind != StepKind::Drop || after.mail.get(at..) == Some(&before.mail[at + 1..]);
+            let at = (0..before.mail.len()).find(|&at| before.mail[at].is_like(mail) && is_it(at)).unwrap_or(0);
             match step.label.kind {
                 StepKind::Drop => self.flights[under_way[at]].lost = Some(row),
                 _ => self.flights[under_way[at]].delivered.push(row),
@@ -78,17 +85,17 @@ impl Diagram {
         if step.state().is_none() {
             return under_way;
         }
-        let mut waiting: FxHashMap<&Mail, VecDeque<usize>> = FxHashMap::default();
+        let mut waiting: FxHashMap<Mail, VecDeque<usize>> = FxHashMap::default();
         for (at, mail) in before.mail.iter().enumerate().filter(|(at, _)| Some(*at) != used) {
-            waiting.entry(mail).or_default().push_back(under_way[at]);
+            waiting.entry(mail.ageless()).or_default().push_back(under_way[at]);
         }
         for mail in &step.sends {
-            let same = waiting.entry(mail).or_default();
+            let same = waiting.entry(mail.clone()).or_default();
             if same.is_empty() || !is_in_set(mail) {
                 same.push_back(self.launch(model, mail));
             }
         }
-        let still = after.mail.iter().filter_map(|mail| waiting.get_mut(mail)?.pop_front()).collect();
+        let still = after.mail.iter().filter_map(|mail| waiting.get_mut(&mail.ageless())?.pop_front()).collect();
         waiting.into_values().flatten().for_each(|flight| self.flights[flight].lost = Some(row));
         still
     }

@@ -1,9 +1,9 @@
 //! Reports as one page. All that comes from the user goes in as JSON, and `page.js` only ever makes text of it.
 
-use super::diagram::Diagram;
+use super::diagram::{Diagram, has_lane};
 use crate::describe;
 use crate::load::Loaded;
-use crate::model::{Hook, Reaction, Trigger};
+use crate::model::{Hook, Reaction, Style, Trigger};
 use crate::outcome::{Report, Step, Trace};
 use crate::semantics::Transition;
 use crate::source::Span;
@@ -53,7 +53,7 @@ fn add_step(row: &mut Json, step: &Step, transition: Option<&Transition>) {
     row["headline"] = step.headline().into();
     row["label"] = step.brief().into();
     row["changes"] = changes.chain(lost).chain(emits).collect();
-    row["lane"] = transition.map(|step| step.label.instance).into();
+    row["lane"] = transition.filter(|step| !step.label.kind.is_global()).map(|step| step.label.instance).into();
     row["sites"] = transition.iter().flat_map(|step| step.sites.clone()).collect();
     row["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
 }
@@ -70,19 +70,20 @@ fn trace(trace: &Trace) -> Json {
         let state = states[number];
         let is_new = |instance: usize| number == first || state.locals[instance] != states[number - 1].locals[instance];
         let changed = instances.clone().filter(|&instance| is_new(instance) && !state.locals[instance].is_empty());
-        let values =
-            changed.map(|instance| json!([instance, describe::variables(model, state, instance)])).collect_vec();
+        let values = changed
+            .map(|instance| json!([instance, describe::variables(Style::Readable, model, state, instance)]))
+            .collect_vec();
         let mut row =
             json!({ "number": number, "values": values, "inFlight": in_flight, "kind": "start", "sites": [] });
         if number > first {
-            add_step(&mut row, &trace.steps[number - 1], run.steps[number - 1].as_ref());
+            add_step(&mut row, &describe::readable_step(trace, number - 1), run.steps[number - 1].as_ref());
         }
         row
     });
     let lanes = instances.clone().map(|instance| {
         let actor = model.typed.actor_of(instance);
         let name = if actor.unnamed { "state".into() } else { model.typed.instance_name(instance) };
-        json!({ "name": name, "drawn": !actor.is_monitor() && !states[states.len() - 1].locals[instance].is_empty() })
+        json!({ "name": name, "drawn": has_lane(model, states[states.len() - 1], instance) })
     });
     json!({
         "notes": trace.explanation,
@@ -99,6 +100,7 @@ fn files(model: &Loaded) -> Vec<Json> {
     let code = |site: usize| match typed.sites.arm(site) {
         Some((_, code)) => code.map(|code| (code, site, true)),
         None => match typed.rules[site].trigger {
+            _ if !typed.rules[site].is_written => None,
             Trigger::Hook(Hook::Init) => None,
             Trigger::Message { reaction, .. } => Some((typed.rules[site].span, site, reaction == Reaction::Handle)),
             _ => Some((typed.rules[site].span, site, true)),

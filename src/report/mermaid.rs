@@ -1,7 +1,8 @@
 //! A trace as a Mermaid sequence diagram.
 
-use super::diagram::Diagram;
+use super::diagram::{Diagram, has_lane};
 use crate::describe;
+use crate::model::Style;
 use crate::outcome::Trace;
 use crate::semantics::StepKind;
 use itertools::Itertools;
@@ -19,9 +20,7 @@ impl Trace {
         let Some((model, run)) = self.origin.as_deref() else { return "sequenceDiagram\n".into() };
         let diagram = Diagram::of(model, run, 0);
         let last = run.last();
-        let is_shown = |&instance: &usize| {
-            !model.typed.actor_of(instance).is_monitor() && last.is_some_and(|last| !last.locals[instance].is_empty())
-        };
+        let is_shown = |&instance: &usize| last.is_some_and(|last| has_lane(model, last, instance));
         let lanes = (0..model.typed.instances.len()).filter(is_shown).collect_vec();
         lines.extend(
             lanes.iter().map(|&lane| format!("participant a{lane} as {}", escaped(&model.typed.instance_name(lane)))),
@@ -29,7 +28,8 @@ impl Trace {
         let everyone =
             [lanes.first(), lanes.last()].into_iter().flatten().dedup().map(|lane| format!("a{lane}")).join(",");
         let mut lost = diagram.flights.iter().filter_map(|flight| Some((flight.lost?, flight))).into_group_map();
-        for ((step, transition), row) in self.steps.iter().zip(&run.steps).zip(1..) {
+        for (transition, row) in run.steps.iter().zip(1..) {
+            let step = describe::readable_step(self, row - 1);
             lines.extend((self.loop_start == Some(row - 1)).then(|| "loop for ever".into()));
             let Some(label) = transition.as_ref().map(|transition| &transition.label) else {
                 lines.push(format!("Note over {everyone}: {row}. {}", step.headline()));
@@ -45,12 +45,13 @@ impl Trace {
                         "a{}{arrow}a{}: {row}. {}",
                         mail.sender,
                         mail.receiver,
-                        escaped(&describe::message_text(model, &mail.message))
+                        escaped(&describe::message_text(Style::Readable, model, &mail.message))
                     ));
                 }
                 (None, _) => note.insert(0, format!("{row}. {}", escaped(&step.brief()))),
             }
-            lines.extend((!note.is_empty()).then(|| format!("Note over a{}: {}", label.instance, note.join("<br>"))));
+            let place = if label.kind.is_global() { everyone.clone() } else { format!("a{}", label.instance) };
+            lines.extend((!note.is_empty()).then(|| format!("Note over {place}: {}", note.join("<br>"))));
             lines.extend(lost.remove(&row).into_iter().flatten().map(|flight| {
                 format!("a{}--xa{}: {row}. {} is lost", flight.from, flight.to, escaped(&flight.message))
             }));

@@ -1,5 +1,6 @@
 //! A report for the terminal.
 
+use crate::describe;
 use crate::outcome::{
     Audit, HardQuery, LostSend, Note, PropertyReport, Report, Sample, Statistics, Step, Trace, Verdict,
 };
@@ -52,7 +53,14 @@ impl Report {
 
     fn assumptions(&self) -> String {
         let faults = if self.faults.is_empty() { "no crashes".into() } else { self.faults.join(", ") };
-        format!("network {}; {faults}", self.network)
+        let links = self.links.iter().map(|link| format!("network {link}; ")).join("");
+        let blocked = self.search.iter().flat_map(|search| &search.blocked);
+        let remarks = blocked
+            .map(|&steps| format!("  (it has blocked {})", counted(steps, "step")))
+            .chain(std::iter::repeat(String::new()));
+        let assumptions =
+            self.assumptions.iter().zip(remarks).map(|(text, remark)| format!("\nassume {}{remark}", printable(text)));
+        format!("{links}{faults}{}", assumptions.format(""))
     }
 
     pub(super) fn setup(&self) -> String {
@@ -240,6 +248,7 @@ impl Step {
             (StepKind::Duplicate, Some(message)) => format!("a copy of {message}"),
             (_, Some(message)) => message.clone(),
             (StepKind::Action, _) => self.call(),
+            (StepKind::Timeout, _) => format!("{} times out", self.name),
             _ => self.headline(),
         }
     }
@@ -255,7 +264,11 @@ impl Step {
 fn write_step(out: &mut String, number: usize, step: &Step) -> fmt::Result {
     let line = step.location.as_ref().map_or(String::new(), |location| format!("  {DIM}line {}{DIM:#}", location.line));
     writeln!(out, "{number:4}  {BOLD}{}{BOLD:#}{line}", step.headline())?;
-    step.changes.iter().try_for_each(|(name, value)| writeln!(out, "        {name} = {value}"))?;
+    if step.step_kind == StepKind::Tick {
+        write_state(out, &step.changes)?;
+    } else {
+        step.changes.iter().try_for_each(|(name, value)| writeln!(out, "        {name} = {value}"))?;
+    }
     for ((message, from), sends) in &step.sends.iter().chunk_by(|sent| (&sent.message, &sent.from)) {
         let sender = if *from == step.actor { String::new() } else { format!("{from} ") };
         writeln!(out, "        {sender}sends {message} to {}", sends.map(|sent| &sent.to).join(", "))?;
@@ -305,16 +318,18 @@ fn write_trace(out: &mut String, property: &PropertyReport, trace: &Trace) -> fm
         };
         writeln!(out, "   0  {BOLD}{place}{BOLD:#}")?;
     }
-    write_state(out, &trace.initial)?;
-    trace.in_flight.iter().try_for_each(|envelope| writeln!(out, "        in flight: {envelope}"))?;
-    write_lost(out, &trace.lost)?;
+    let retold = trace.origin.as_deref().map(|(model, run)| describe::start(crate::model::Style::Readable, model, run));
+    let start = retold.as_ref().unwrap_or(trace);
+    write_state(out, &start.initial)?;
+    start.in_flight.iter().try_for_each(|envelope| writeln!(out, "        in flight: {envelope}"))?;
+    write_lost(out, &start.lost)?;
     let hidden = MAX_STEPS / 2..trace.steps.len().saturating_sub(MAX_STEPS / 2);
-    for (at, step) in trace.steps.iter().enumerate() {
+    for at in 0..trace.steps.len() {
         if trace.loop_start == Some(at) {
             writeln!(out, "      {style}from step {} on, for ever:{style:#}", at + 1)?;
         }
         if !hidden.contains(&at) {
-            write_step(out, at + 1, step)?;
+            write_step(out, at + 1, &describe::readable_step(trace, at))?;
         } else if at == hidden.start {
             writeln!(
                 out,

@@ -7,6 +7,7 @@ use crate::goals::{Plan, Subject, select_safety};
 use crate::limits::{Budget, GaveUp};
 use crate::load::{Diagnostics, Loaded};
 use crate::model::Params;
+use crate::model::Style;
 use crate::outcome::{Envelope, Judgement, Note, PropertyReport, Report, RowKind, Step, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::{Run, State, Stepper, Target, Transition};
@@ -70,7 +71,8 @@ impl<'m> ByHand<'m> {
 
     /// For each initial state, the variables in which it differs from some other. Past 4,096 they are a sample.
     pub fn starts(&self) -> Vec<IndexMap<String, String>> {
-        let mut starts = self.starts.iter().map(|state| describe::all_variables(self.model, state)).collect_vec();
+        let mut starts =
+            self.starts.iter().map(|state| describe::all_variables(Style::Exact, self.model, state)).collect_vec();
         let common = starts[0]
             .clone()
             .into_iter()
@@ -89,7 +91,19 @@ impl<'m> ByHand<'m> {
 
     /// The steps that can be taken now, with their effects.
     pub fn enabled(&self) -> Vec<Step> {
-        self.enabled.iter().map(|transition| describe::step(self.model, self.state(), Some(transition))).collect()
+        self.enabled_in(Style::Exact)
+    }
+
+    /// The same for people: payloads have their names, and a long collection shows only what changes.
+    pub fn enabled_readably(&self) -> Vec<Step> {
+        self.enabled_in(Style::Readable)
+    }
+
+    fn enabled_in(&self, style: Style) -> Vec<Step> {
+        self.enabled
+            .iter()
+            .map(|transition| describe::step(style, self.model, self.state(), Some(transition)))
+            .collect()
     }
 
     /// Takes one of them. Says whether there is such a one.
@@ -107,8 +121,8 @@ impl<'m> ByHand<'m> {
     /// Every variable, and the messages in flight.
     pub fn now(&self) -> (IndexMap<String, String>, Vec<Envelope>) {
         (
-            describe::all_variables(self.model, self.state()),
-            self.state().mail.iter().map(|mail| describe::envelope(self.model, mail)).collect(),
+            describe::all_variables(Style::Exact, self.model, self.state()),
+            self.state().mail.iter().map(|mail| describe::envelope(Style::Exact, self.model, mail)).collect(),
         )
     }
 
@@ -127,7 +141,10 @@ impl<'m> ByHand<'m> {
         let mut found = Vec::new();
         for subject in self.plan.items.iter().map(|(id, _)| Subject::Property(*id)).chain(builtins) {
             let Some(goal) = self.plan.goal(subject).filter(|&goal| !self.plan.is_witness(goal)) else { continue };
-            let mut shown = last.map_or(Ok(None), |step| replayer.in_target(goal, &step.target, before))?;
+            let mut shown = match last {
+                Some(step) => replayer.in_target(goal, &step.target, before)?,
+                None => replayer.in_target(goal, &Target::State(self.state().clone()), None)?,
+            };
             if shown.is_none() {
                 shown = replayer.in_state(goal, self.state())?;
             }

@@ -3,7 +3,7 @@
 use crate::describe;
 use crate::eval::bytes;
 use crate::load::Loaded;
-use crate::model::{DataKind, Type, Value};
+use crate::model::{DataKind, Style, Type, Value};
 use crate::semantics::{Label, Mail, State, StepKind, Transition};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -70,7 +70,11 @@ fn describes(json: &Json, value: &Value, ty: &Type) -> bool {
             && items.iter().zip(value.items()).zip(types).all(|((json, value), ty)| describes(json, value, ty))
     };
     match (json, value, ty) {
-        (Json::String(text), ..) if same_text(text, &value.show(ty)) => true,
+        (Json::String(text), ..)
+            if [Style::Exact, Style::Readable].iter().any(|&style| same_text(text, &value.written(ty, style))) =>
+        {
+            true
+        }
         (Json::String(text), Value::Variant(tag, _), _) if *text == ty.variants()[*tag].name => true,
         (_, Value::Variant(_, payload), _) if ty.data_kind() == Some(DataKind::Option) => {
             payload.first().map_or(json.is_null(), |inner| describes(json, inner, &ty.fields(1)[0]))
@@ -156,14 +160,17 @@ impl Claim {
 
     /// Whether each instance could be the one that is meant.
     pub fn actors(&self, model: &Loaded) -> Vec<bool> {
+        let name = self.actor.as_ref().filter(|name| *name != describe::TIME);
         (0..model.typed.instances.len())
-            .map(|instance| self.actor.as_ref().is_none_or(|name| is_instance(model, name, instance)))
+            .map(|instance| name.is_none_or(|name| is_instance(model, name, instance)))
             .collect()
     }
 
     /// A message that is lost is no step of an implementation's, unless the line says so. Nor can it tell a copy.
     pub fn allows(&self, kind: StepKind) -> bool {
+        let is_time = self.actor.as_ref().map(|name| name == describe::TIME);
         match self.kind {
+            _ if is_time.is_some_and(|is_time| is_time != (kind == StepKind::Tick)) => false,
             None => kind != StepKind::Drop,
             Some(StepKind::Deliver) if kind == StepKind::Duplicate => true,
             Some(claimed) => claimed != StepKind::Rest && claimed == kind,
@@ -172,7 +179,7 @@ impl Claim {
 
     /// Whether this is who does what.
     pub fn names(&self, model: &Loaded, label: &Label) -> bool {
-        let step = describe::labelled(model, label);
+        let step = describe::labelled(Style::Exact, model, label);
         let mail = label.mail.as_ref();
         let rule = label.rule.map(|rule| &model.typed.rules[rule]);
         let has_argument = |(name, json): (&String, &Json)| match (mail, rule) {
@@ -220,7 +227,7 @@ impl Claim {
             .map(|claimed| {
                 format!(
                     "it sends {}, not {}",
-                    list(transition.sends.iter().map(|mail| describe::envelope(model, mail)).join(", ")),
+                    list(transition.sends.iter().map(|mail| describe::envelope(Style::Exact, model, mail)).join(", ")),
                     list(claimed.join(", "))
                 )
             });
@@ -231,7 +238,13 @@ impl Claim {
             .map(|claimed| {
                 format!(
                     "it emits {}, not {}",
-                    list(transition.emits.iter().map(|emit| describe::message_text(model, &emit.1)).join(", ")),
+                    list(
+                        transition
+                            .emits
+                            .iter()
+                            .map(|emit| describe::message_text(Style::Exact, model, &emit.1))
+                            .join(", ")
+                    ),
                     list(claimed.join(", "))
                 )
             });
@@ -240,7 +253,7 @@ impl Claim {
 
     /// The step's changes that a saved step does not list.
     pub fn unlisted(&self, model: &Loaded, before: &State, transition: &Transition) -> IndexMap<String, String> {
-        let mut changes = describe::step(model, before, Some(transition)).changes;
+        let mut changes = describe::step(Style::Exact, model, before, Some(transition)).changes;
         changes.retain(|name, _| !self.changes.contains_key(name));
         changes
     }
@@ -259,7 +272,9 @@ impl Claim {
             .map(|what| if arguments.is_empty() { what.clone() } else { format!("{what}({arguments})") });
         let verb = match self.kind {
             Some(StepKind::Rest) => return "nothing more happens".into(),
-            Some(StepKind::Crash | StepKind::Restart | StepKind::Action) => "does",
+            Some(StepKind::Tick) => return "time passes".into(),
+            Some(StepKind::Timeout) => "has a timeout of",
+            Some(StepKind::Crash | StepKind::Restart | StepKind::Action | StepKind::Split | StepKind::Heal) => "does",
             Some(StepKind::Drop) => "loses",
             None if self.from.is_none() && !what.as_ref().is_some_and(|what| what.starts_with(char::is_uppercase)) => {
                 "does"

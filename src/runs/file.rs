@@ -78,7 +78,12 @@ impl<T> Entry<T> {
             self.params.iter().filter(|(name, _)| is_param(name)).map(|(name, value)| (name.clone(), value.clone()));
         Settings {
             params: saved.chain(settings.params.iter().cloned()).collect(),
-            network: settings.network.clone().or(self.network.clone()),
+            network: self
+                .network
+                .iter()
+                .chain(&settings.network)
+                .cloned()
+                .reduce(|first, later| format!("{first}; {later}")),
             bounds: [&self.bounds[..], &settings.bounds].concat(),
         }
     }

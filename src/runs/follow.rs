@@ -120,8 +120,7 @@ impl<'a> Follower<'a> {
                     } else if node.lines as usize == self.explained()
                         && self.near_miss.as_ref().is_none_or(|(_, known)| differences.len() < known.len())
                     {
-                        self.near_miss =
-                            Some((describe::labelled(self.model, &transition.label).headline(), differences));
+                        self.near_miss = Some((describe::headline(self.model, &transition.label), differences));
                     }
                 }
                 // No implementation can log what the network loses.

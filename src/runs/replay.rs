@@ -156,13 +156,17 @@ fn stranger(model: &Loaded, claim: &Claim) -> Option<Note> {
         typed
             .rules
             .iter()
-            .filter(|rule| rule.fairness().is_some())
+            .filter(|rule| rule.own_fairness().is_some())
             .map(|rule| rule.name.as_str())
             .chain(typed.message.variants().iter().map(|variant| variant.name.as_str()))
-            .chain(["crash", "restart", "rest"])
+            .chain(["crash", "restart", "rest", "tick"])
     };
     let instances = || (0..typed.instances.len()).map(|instance| typed.instance_name(instance));
-    let actors = claim.actor.iter().filter(|_| claim.kind != Some(StepKind::Rest)).chain(&claim.from);
+    let actors = claim
+        .actor
+        .iter()
+        .filter(|name| claim.kind != Some(StepKind::Rest) && *name != describe::TIME)
+        .chain(&claim.from);
     let unknown_actor =
         actors.into_iter().find(|name| !(0..typed.instances.len()).any(|own| is_instance(model, name, own)));
     let is_meant = |name: &str| claim.name.as_deref().is_none_or(|own| own == name);

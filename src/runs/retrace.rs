@@ -7,6 +7,7 @@ use crate::goals::{Plan, Subject};
 use crate::limits::GaveUp;
 use crate::load::Loaded;
 use crate::model::PropertyKind;
+use crate::model::Style;
 use crate::outcome::{Note, Verdict};
 use crate::replay::Replayer;
 use crate::semantics::{Run, State, StepKind, Target, Transition};
@@ -53,7 +54,7 @@ impl Retracer<'_> {
         let mut least = usize::MAX;
         self.replayer.find_start(|_, start| {
             let Target::State(state) = start else { return Ok(None) };
-            let variables = describe::all_variables(model, &state);
+            let variables = describe::all_variables(Style::Exact, model, &state);
             let distance = variables
                 .iter()
                 .filter(|(name, value)| saved.initial.get(*name).is_some_and(|own| own != *value))
@@ -62,7 +63,7 @@ impl Retracer<'_> {
                     !state
                         .mail
                         .iter()
-                        .map(|mail| describe::envelope(model, mail).to_string())
+                        .map(|mail| describe::envelope(Style::Exact, model, mail).to_string())
                         .eq(saved.in_flight.iter().cloned()),
                 );
             if distance < least {
@@ -209,11 +210,7 @@ impl Retracer<'_> {
             None if own.is_empty() => format!("but {} can take no step", claim.actor.as_deref()?),
             None => format!(
                 "possible instead: {}",
-                own.iter()
-                    .map(|step| describe::labelled(model, &step.label).headline())
-                    .unique()
-                    .take(MAX_OFFERED)
-                    .join("; ")
+                own.iter().map(|step| describe::headline(model, &step.label)).unique().take(MAX_OFFERED).join("; ")
             ),
         };
         Some(describe::note(model, text, None))

@@ -1,4 +1,4 @@
-//! The initial states: variables are set up, the `init` blocks run like steps in every order, and `initially` filters.
+//! The initial states: variables are set up, the `init` blocks run like steps in every order, and `initially` and `assume` filter.
 
 use super::stepper::{Cost, Stepper};
 use super::{Loss, Mail, Run, State, StepKind, Target};
@@ -83,7 +83,8 @@ impl Stepper<'_> {
         }
 
         let mut evaluator = Evaluator::new(model, self.budget.clone());
-        let conditions: Vec<_> = model.initially.iter().map(|condition| evaluator.compile(condition)).collect();
+        let conditions: Vec<_> =
+            model.initially.iter().chain(&model.assumptions).map(|condition| evaluator.compile(condition)).collect();
         let mut seen = FxHashSet::default();
         // Each with the place, among its pending instances, of the one to try next.
         let mut open = Vec::from_iter(is_possible.then(|| (Rc::new(first), 0)));

@@ -1,7 +1,7 @@
 //! Global states.
 
 use crate::eval::{Era, Evaluator, Heap, bytes};
-use crate::model::{Actor, BEHAVIOR, Delivery, LIVE, Model, STATUS, Type, Value};
+use crate::model::{Actor, Age, BEHAVIOR, Delivery, LIVE, Model, Partition, STATUS, Type, Value};
 use std::cmp::Ordering;
 
 /// A message with its two ends.
@@ -10,19 +10,35 @@ pub struct Mail {
     pub receiver: usize,
     pub sender: usize,
     pub message: Vec<u8>,
+    /// 0 but in a state, on a `within` line.
+    pub age: Age,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// Each instance's fields. Empty for one that does not exist yet.
     pub locals: Vec<Vec<u8>>,
-    /// In flight, by channel, then in queue or byte order.
+    /// In flight, by channel, then in queue order or by bytes, the oldest first.
     pub mail: Vec<Mail>,
-    /// How much of each fault declaration is used.
-    pub faults: Vec<u64>,
+    /// How much of each fault declaration and each loss budget is used. See [`Model::counters`].
+    pub counters: Vec<u64>,
 }
 
 impl Mail {
+    pub fn new(sender: usize, receiver: usize, message: Vec<u8>) -> Mail {
+        Mail { receiver, sender, message, age: 0 }
+    }
+
+    /// As a step names it.
+    pub fn ageless(&self) -> Mail {
+        Mail { age: 0, ..self.clone() }
+    }
+
+    /// Whether the two differ at most in age.
+    pub fn is_like(&self, other: &Mail) -> bool {
+        (self.receiver, self.sender, &self.message) == (other.receiver, other.sender, &other.message)
+    }
+
     /// The queue or bag that it is in: its receiver, and its sender unless all senders share one.
     pub fn channel(&self, model: &Model) -> (usize, Option<usize>) {
         let is_shared = model.link(self.sender, self.receiver).is_shared();
@@ -45,14 +61,18 @@ impl Mail {
 impl State {
     /// The state in which nothing exists yet.
     pub fn blank(model: &Model) -> State {
-        State { locals: vec![Vec::new(); model.instances.len()], mail: Vec::new(), faults: vec![0; model.faults.len()] }
+        State {
+            locals: vec![Vec::new(); model.instances.len()],
+            mail: Vec::new(),
+            counters: vec![0; model.counters().count()],
+        }
     }
 
     /// Restores the order of `mail`.
     pub fn sort_mail(&mut self, model: &Model) {
         self.mail.sort_by(|a, b| {
             let is_queue = model.link(a.sender, a.receiver).keeps_order();
-            let within = || if is_queue { Ordering::Equal } else { a.message.cmp(&b.message) };
+            let within = || if is_queue { Ordering::Equal } else { a.message.cmp(&b.message).then(b.age.cmp(&a.age)) };
             a.channel(model).cmp(&b.channel(model)).then_with(within)
         });
     }
@@ -93,6 +113,19 @@ impl State {
 
     pub fn is_live(&self, model: &Model, instance: usize) -> bool {
         self.status(model, instance) == Some(LIVE)
+    }
+
+    /// The partition that has the two ends of some mail on different sides, if one does.
+    pub fn parting<'m>(&self, model: &'m Model, mail: &Mail) -> Option<&'m Partition> {
+        let partition = model.partition_between(model.instances[mail.sender], model.instances[mail.receiver])?;
+        let keeper = self.fields(model, model.actors[partition.keeper].first_instance())?;
+        let is_on = |end| Partition::one_side(&keeper[Partition::SIDES]).any(|index| index == model.index_of(end));
+        (is_on(mail.sender) != is_on(mail.receiver)).then_some(partition)
+    }
+
+    /// Whether a `lossy` partition does away with this mail.
+    pub fn severs(&self, model: &Model, mail: &Mail) -> bool {
+        self.parting(model, mail).is_some_and(|partition| partition.is_lossy) && !mail.is_reliable(model)
     }
 
     /// The number of an instance's behavior.

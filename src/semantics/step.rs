@@ -25,9 +25,33 @@ pub enum StepKind {
     /// The step of a state at rest to itself.
     #[default]
     Rest,
+    /// A timer that is due goes off.
+    Timeout,
+    /// Time passes.
+    Tick,
+    /// A family is divided into two sides.
+    Split,
+    /// A split ends.
+    Heal,
 }
 
 impl StepKind {
+    /// The kind of step that an action or an `on timeout` makes.
+    pub(crate) fn of_rule(model: &Model, id: usize) -> StepKind {
+        let rule = &model.rules[id];
+        match model.partition_kept_by(rule.actor) {
+            Some(_) if id == model.actors[rule.actor].rules.start => StepKind::Split,
+            Some(_) => StepKind::Heal,
+            None if rule.timer().is_some() => StepKind::Timeout,
+            None => StepKind::Action,
+        }
+    }
+
+    /// Whether it is a step of the world's, and of no actor that the user has written.
+    pub(crate) fn is_global(self) -> bool {
+        matches!(self, StepKind::Tick | StepKind::Split | StepKind::Heal)
+    }
+
     /// The word for it in JSON.
     pub fn name(self) -> &'static str {
         match self {
@@ -38,6 +62,10 @@ impl StepKind {
             StepKind::Crash => "crash",
             StepKind::Restart => "restart",
             StepKind::Rest => "rest",
+            StepKind::Timeout => "timeout",
+            StepKind::Tick => "tick",
+            StepKind::Split => "split",
+            StepKind::Heal => "heal",
         }
     }
 
@@ -45,8 +73,13 @@ impl StepKind {
     #[inline]
     pub(crate) fn is_progress(self) -> bool {
         match self {
-            StepKind::Action | StepKind::Deliver => true,
-            StepKind::Duplicate | StepKind::Drop | StepKind::Crash | StepKind::Restart | StepKind::Rest => false,
+            StepKind::Action | StepKind::Deliver | StepKind::Timeout | StepKind::Tick | StepKind::Heal => true,
+            StepKind::Split
+            | StepKind::Duplicate
+            | StepKind::Drop
+            | StepKind::Crash
+            | StepKind::Restart
+            | StepKind::Rest => false,
         }
     }
 }
@@ -55,7 +88,7 @@ impl StepKind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Label {
     pub kind: StepKind,
-    /// Who takes it. A drop belongs to the receiver.
+    /// Who takes it. A drop belongs to the receiver, and a tick has 0.
     pub instance: usize,
     pub rule: Option<usize>,
     pub arguments: Vec<Value>,
@@ -79,6 +112,8 @@ pub enum Loss {
     FullQueue,
     /// Its receiver has stopped or crashed.
     DeadReceiver,
+    /// A `lossy` partition has its receiver on the other side.
+    Partition,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +122,8 @@ pub struct Transition {
     pub is_fair: bool,
     /// Whether it changes more than monitors. A failing step counts as a change.
     pub changes: bool,
+    /// Whether time waits for it: a timeout, or the delivery of an overdue message.
+    pub is_urgent: bool,
     /// The sites that it runs.
     pub sites: Vec<u32>,
     /// By receiver, and then in order.
@@ -119,6 +156,11 @@ impl Transition {
     /// Whether it keeps its state from being at rest.
     pub fn stirs(&self) -> bool {
         self.is_fair && self.changes
+    }
+
+    /// Whether idle actions wait for it.
+    pub fn is_busy(&self) -> bool {
+        self.stirs() && !self.label.kind.is_global()
     }
 }
 

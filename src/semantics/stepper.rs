@@ -1,13 +1,14 @@
 //! Every step of a state. The sections named here are those of docs/language.md.
 
-use super::{Label, Loss, Mail, State, StepKind, Stuck, Target, Transition, unhandled};
+use super::{Assumptions, Breach, Label, Loss, Mail, State, StepKind, Stuck, Target, Transition, unhandled};
 use crate::eval::{Branch, Ending, Failure, Heap, Interpreter, Offer, Stimulus};
 use crate::limits::{Budget, GaveUp};
-use crate::model::{CRASHED, Delivery, Fairness, FaultKind, Hook, LIVE, Model, Overflow, Type, Value};
+use crate::model::{CRASHED, Delivery, Fairness, FaultKind, FaultLimit, Hook, LIVE, Model, Overflow, Type, Value};
 
 pub struct Stepper<'m> {
     pub(super) model: &'m Model,
     interpreter: Interpreter<'m>,
+    assumptions: Assumptions<'m>,
     pub(super) budget: Budget,
 }
 
@@ -29,6 +30,8 @@ pub(super) enum Cost {
     Nothing,
     /// The message at this place in `State::mail`.
     Message(usize),
+    /// The same, and one more on a counter.
+    Loss(usize, usize),
     /// One of this declaration's crashes or restarts.
     Fault(usize),
 }
@@ -67,7 +70,7 @@ impl Effect {
         }
         for (from, to, message) in &effects.sends {
             let message = effects.bytes[message.clone()].to_vec();
-            effect.sends.push(Mail { receiver: number(*to), sender: number(*from), message });
+            effect.sends.push(Mail::new(number(*from), number(*to), message));
         }
         effect.sends.sort_by_key(|mail| mail.channel(model));
         for (from, message) in &effects.emits {
@@ -79,10 +82,11 @@ impl Effect {
 
 impl<'m> Stepper<'m> {
     pub fn new(model: &'m Model, budget: Budget) -> Self {
-        Stepper { model, interpreter: Interpreter::new(model, budget.clone()), budget }
+        let assumptions = Assumptions::new(model, &budget);
+        Stepper { model, interpreter: Interpreter::new(model, budget.clone()), assumptions, budget }
     }
 
-    /// Every step of a state: for each instance its actions, then its mail, then its faults; and last the idle actions.
+    /// Every step of a state: for each instance its actions, then its mail, then its faults; and last the idle actions and the tick.
     pub fn transitions(&mut self, state: &State) -> Result<Vec<Transition>, GaveUp> {
         let model = self.model;
         let actors = || (0..model.instances.len()).filter(|&instance| !model.actor_of(instance).is_monitor());
@@ -100,13 +104,61 @@ impl<'m> Stepper<'m> {
             }
             self.faults(state, instance, &mut found)?;
         }
+        let mut found = self.assumed(found)?;
+        let mut waiting = Vec::new();
         // Actors: "only when no delivery and no fair action, anywhere, would change the state".
-        if model.idle_action().is_some() && !found.iter().any(Transition::stirs) {
+        if model.idle_action().is_some() && !found.iter().any(Transition::is_busy) {
             for instance in actors().filter(|&instance| state.is_live(model, instance)) {
-                self.actions(state, instance, true, &mut found)?;
+                self.actions(state, instance, true, &mut waiting)?;
             }
         }
+        if model.is_timed() && !found.iter().any(|step| step.is_urgent) {
+            waiting.extend(self.tick(state)?);
+        }
+        found.extend(self.assumed(waiting)?);
         Ok(found)
+    }
+
+    /// Assumptions: a step into a state that breaks one is not enabled, and fails if that one faults.
+    fn assumed(&mut self, steps: Vec<Transition>) -> Result<Vec<Transition>, GaveUp> {
+        let mut kept = Vec::new();
+        for step in steps {
+            match step.state().map_or(Ok(None), |state| self.assumptions.breach(state))? {
+                None => kept.push(step),
+                Some(Breach::False(_)) => {}
+                Some(Breach::Fault(failure)) => {
+                    kept.push(Transition { target: Target::Failure(failure), changes: true, ..step })
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Time: one off each running timer, and one onto each age below its limit, if that changes something.
+    fn tick(&mut self, state: &State) -> Result<Option<Transition>, GaveUp> {
+        let model = self.model;
+        let mut next = state.clone();
+        let is_timed =
+            |&instance: &usize| !model.actor_of(instance).timers.is_empty() && state.is_live(model, instance);
+        for instance in (0..model.instances.len()).filter(is_timed) {
+            for effect in self.run(state, instance, Stimulus::Tick)?.1 {
+                next.locals[instance] = effect.local;
+            }
+        }
+        for mail in &mut next.mail {
+            mail.age = model.link(mail.sender, mail.receiver).older(mail.age);
+        }
+        Ok((next != *state).then(|| Transition {
+            label: Label { kind: StepKind::Tick, instance: 0, rule: None, arguments: Vec::new(), mail: None },
+            is_fair: true,
+            changes: true,
+            is_urgent: false,
+            sites: Vec::new(),
+            sends: Vec::new(),
+            lost: Vec::new(),
+            emits: Vec::new(),
+            target: Target::State(next),
+        }))
     }
 
     /// Properties: what is left waiting, if a state with these steps is deadlocked.
@@ -120,7 +172,9 @@ impl<'m> Stepper<'m> {
             state.is_live(model, instance) && behavior.is_some_and(|behavior| behavior.waiting)
         };
         let is_delivered = |mail: &Mail| {
-            steps.iter().any(|step| step.label.kind == StepKind::Deliver && step.label.mail.as_ref() == Some(mail))
+            steps.iter().any(|step| {
+                step.label.kind == StepKind::Deliver && step.label.mail.as_ref().is_some_and(|own| own.is_like(mail))
+            })
         };
         let is_stuck = |mail: &&Mail| mail.delivery(model) != Delivery::Keeps && !is_delivered(mail);
         let waiting = (0..model.instances.len()).find(waits).map(Stuck::Waiting);
@@ -133,7 +187,7 @@ impl<'m> Stepper<'m> {
         for (at, mail) in state.mail.iter().enumerate().filter(|(_, mail)| mail.channel(model) == fellow.channel(model))
         {
             let stimulus = Stimulus::Message { sender: mail.sender, bytes: &mail.message };
-            if !matches!(self.run(state, mail.receiver, stimulus)?.0, Offer::Deferred) {
+            if state.parting(model, mail).is_none() && self.run(state, mail.receiver, stimulus)?.0 != Offer::Deferred {
                 return Ok(Some(at));
             }
         }
@@ -169,8 +223,13 @@ impl<'m> Stepper<'m> {
         idle: bool,
         found: &mut Vec<Transition>,
     ) -> Result<(), GaveUp> {
+        let mut splits = rustc_hash::FxHashSet::default();
         for effect in self.run(state, instance, Stimulus::Actions { idle })?.1 {
-            found.extend(self.apply(state, (StepKind::Action, instance, None), &effect, Cost::Nothing)?);
+            let kind = effect.rule.map_or(StepKind::Action, |rule| StepKind::of_rule(self.model, rule));
+            // The keeper chooses each split twice, once by each side.
+            if kind != StepKind::Split || splits.insert(effect.local.clone()) {
+                found.extend(self.apply(state, (kind, instance, None), &effect, Cost::Nothing)?);
+            }
         }
         Ok(())
     }
@@ -184,7 +243,7 @@ impl<'m> Stepper<'m> {
         found: &mut Vec<Transition>,
     ) -> Result<(), GaveUp> {
         let model = self.model;
-        for (at, mail) in distinct(queue) {
+        for (at, mail) in distinct(model, queue).filter(|(_, mail)| state.parting(model, mail).is_none()) {
             let stimulus = Stimulus::Message { sender: mail.sender, bytes: &mail.message };
             let effects = match self.run(state, mail.receiver, stimulus)? {
                 (Offer::Deferred, _) => continue,
@@ -221,16 +280,18 @@ impl<'m> Stepper<'m> {
         found: &mut Vec<Transition>,
     ) -> Result<(), GaveUp> {
         let model = self.model;
-        for (at, mail) in distinct(queue).filter(|(_, mail)| !mail.is_reliable(model)) {
+        for (at, mail) in distinct(model, queue).filter(|(_, mail)| !mail.is_reliable(model)) {
             let link = model.link(mail.sender, mail.receiver);
             let is_last =
                 || queue[at + 1..].iter().all(|later| later.sender != mail.sender || later.is_reliable(model));
             let is_orphan = || state.status(model, mail.sender) == Some(CRASHED) && (!link.keeps_order() || is_last());
-            if link.can_lose() || is_orphan() {
-                let nothing = Effect { local: state.locals[mail.receiver].clone(), ..Effect::bare(Ending::Done) };
-                let drop = (StepKind::Drop, mail.receiver, Some(mail));
-                found.extend(self.apply(state, drop, &nothing, Cost::Message(start + at))?);
-            }
+            let cost = match model.loss_counter(link) {
+                _ if link.loses_freely() || is_orphan() => Cost::Message(start + at),
+                Some((counter, most)) if state.counters[counter] < most => Cost::Loss(start + at, counter),
+                _ => continue,
+            };
+            let nothing = Effect { local: state.locals[mail.receiver].clone(), ..Effect::bare(Ending::Done) };
+            found.extend(self.apply(state, (StepKind::Drop, mail.receiver, Some(mail)), &nothing, cost)?);
         }
         Ok(())
     }
@@ -242,7 +303,15 @@ impl<'m> Stepper<'m> {
                 FaultKind::Crash => (StepKind::Crash, Hook::Crash, &[LIVE][..]),
                 FaultKind::Restart => (StepKind::Restart, Hook::Restart, &[LIVE, CRASHED][..]),
             };
-            let is_due = fault.actor == model.instances[instance] && state.faults[id] < *fault.most.given() as u64;
+            let is_down = |&other: &usize| state.status(model, other) == Some(CRASHED);
+            let is_due = fault.actor == model.instances[instance]
+                && match &fault.limit {
+                    FaultLimit::InAll(quota) => state.counters[id] < *quota.most.given() as u64,
+                    FaultLimit::AtOnce(quota) => {
+                        model.actor_of(instance).instances().filter(is_down).count() < *quota.most.given()
+                    }
+                    FaultLimit::Unlimited => true,
+                };
             if is_due && state.status(model, instance).is_some_and(|status| statuses.contains(&status)) {
                 for effect in self.run(state, instance, Stimulus::Hook(hook))?.1 {
                     found.extend(self.apply(state, (kind, instance, None), &effect, Cost::Fault(id))?);
@@ -268,6 +337,9 @@ impl<'m> Stepper<'m> {
             Ending::Cut(span) => Target::Cut(*span),
             Ending::Done => {
                 let mut next = after_code(model, state, instance, effect, cost);
+                if kind == StepKind::Split {
+                    next.mail = next.mail.iter().filter(|mail| !next.severs(model, mail)).cloned().collect();
+                }
                 let may_wait = !matches!(cost, Cost::Fault(_));
                 match self.watch(&mut next, &effect.emits)? {
                     Some(failure) => Target::Failure(failure),
@@ -280,19 +352,21 @@ impl<'m> Stepper<'m> {
             let moved = |instance: usize| {
                 !model.actor_of(instance).is_monitor() && next.locals[instance] != state.locals[instance]
             };
-            (0..next.locals.len()).any(moved) || next.mail != state.mail || next.faults != state.faults
+            (0..next.locals.len()).any(moved) || next.mail != state.mail || next.counters != state.counters
         };
-        let fairness = effect.rule.and_then(|rule| model.rules[rule].fairness());
+        let fairness = effect.rule.and_then(|rule| model.rules[rule].own_fairness());
+        let is_overdue = mail.is_some_and(|mail| model.link(mail.sender, mail.receiver).is_overdue(mail.age));
         Ok(Some(Transition {
             label: Label {
                 kind,
                 instance,
                 rule: effect.rule,
                 arguments: effect.arguments.clone(),
-                mail: mail.cloned(),
+                mail: mail.map(Mail::ageless),
             },
             is_fair: kind == StepKind::Deliver || fairness.is_some_and(|fairness| fairness != Fairness::Plain),
             changes: target.state().is_none_or(differs),
+            is_urgent: kind == StepKind::Timeout || kind == StepKind::Deliver && is_overdue,
             sites: effect.sites.clone(),
             sends: effect.sends.clone(),
             lost,
@@ -318,8 +392,12 @@ impl<'m> Stepper<'m> {
 }
 
 /// The last of each row of equal messages, with its place. To take any of them out has the same result.
-fn distinct(queue: &[Mail]) -> impl Iterator<Item = (usize, &Mail)> {
-    queue.iter().enumerate().filter(|&(at, mail)| queue.get(at + 1) != Some(mail))
+/// Of those in a bag that differ only in age, only the oldest can be taken out.
+fn distinct<'q>(model: &Model, queue: &'q [Mail]) -> impl Iterator<Item = (usize, &'q Mail)> {
+    let is_bag = !model.link(queue[0].sender, queue[0].receiver).keeps_order();
+    let is_oldest =
+        move |mail: &Mail| !is_bag || !queue.iter().any(|other| other.age > mail.age && other.is_like(mail));
+    queue.iter().enumerate().filter(move |&(at, mail)| queue.get(at + 1) != Some(mail) && is_oldest(mail))
 }
 
 /// The state once a branch has run, but before the monitors and the network take its effects.
@@ -328,7 +406,11 @@ fn after_code(model: &Model, state: &State, instance: usize, effect: &Effect, co
     match cost {
         Cost::Nothing => {}
         Cost::Message(at) => _ = next.mail.remove(at),
-        Cost::Fault(id) => next.faults[id] += 1,
+        Cost::Loss(at, counter) => {
+            next.mail.remove(at);
+            next.counters[counter] += 1;
+        }
+        Cost::Fault(id) => next.counters[id] += u64::from(model.faults[id].is_counted()),
     }
     next.locals[instance].clone_from(&effect.local);
     for (born, local) in &effect.born {
@@ -354,6 +436,7 @@ fn post(model: &Model, state: &mut State, sends: &[Mail], may_wait: bool, lost: 
                 link.capacity().filter(|(capacity, _)| !mail.is_reliable(model) && load() >= *capacity.most.given());
             match full.map(|(_, overflow)| overflow) {
                 _ if !state.is_live(model, mail.receiver) => lost.push((mail.clone(), Loss::DeadReceiver)),
+                _ if state.severs(model, mail) => lost.push((mail.clone(), Loss::Partition)),
                 _ if mail.delivery(model) == Delivery::Keeps && there().any(|other| other == mail) => {}
                 Some(Overflow::Loses) => lost.push((mail.clone(), Loss::FullQueue)),
                 Some(Overflow::Waits) if may_wait => return false,

@@ -27,6 +27,10 @@ pub enum Effect {
 
 pub struct Exec<'w, 'm> {
     pub w: &'w World<'m>,
+    /// The model's, or a spec's.
+    pub functions: &'m [Function],
+    /// In a spec's step: how many of the variables in `scope` stand for its choices.
+    pub bound_choices: Option<usize>,
     pub state: Rc<State>,
     /// What `old` reads: a state in a property, and `self`'s fields in a contract.
     pub before: Option<Rc<State>>,
@@ -64,6 +68,8 @@ impl<'w, 'm> Exec<'w, 'm> {
     pub fn new(w: &'w World<'m>, state: Rc<State>) -> Self {
         Exec {
             w,
+            functions: &w.model.functions,
+            bound_choices: None,
             state,
             before: None,
             old_fields: Vec::new(),
@@ -173,7 +179,7 @@ impl<'w, 'm> Exec<'w, 'm> {
     }
 
     pub fn call(&mut self, id: usize, e: &Expr) -> Encoded<Sym> {
-        let function = &self.w.model.functions[id];
+        let function = &self.functions[id];
         let (receiver, args) = e.args.split_at(function.owner.is_some().into());
         let receiver = receiver
             .first()
@@ -182,7 +188,8 @@ impl<'w, 'm> Exec<'w, 'm> {
             .transpose()?;
         let args = self.exprs(args)?;
         let saved = receiver.map(|this| (std::mem::replace(&mut self.this, this), std::mem::take(&mut self.fields)));
-        let result = self.invoke(id, args, e.span, self.w.trusted[id] && !self.w.is_small());
+        let result =
+            self.invoke(id, args, e.span, self.bound_choices.is_none() && self.w.trusted[id] && !self.w.is_small());
         if let Some(saved) = saved {
             (self.this, self.fields) = saved;
         }
@@ -192,7 +199,7 @@ impl<'w, 'm> Exec<'w, 'm> {
     /// Runs a function, or only uses its contract.
     pub fn invoke(&mut self, id: usize, args: Vec<Sym>, span: Span, by_contract: bool) -> Encoded<Sym> {
         let w = self.w;
-        let function = &self.w.model.functions[id];
+        let function = &self.functions[id];
         let path = self.path;
         let depth = self.calls.iter().filter(|call| call.function == id).count();
         if !w.is_small() && self.calls.iter().any(|call| call.function == id && !call.is_running) {
@@ -413,7 +420,7 @@ impl<'w, 'm> Exec<'w, 'm> {
             |place: &Expr| matches!(place.kind, ExprKind::Var(slot) if !declared.iter().any(|bound| bound.0 == slot));
         let locals =
             statements(&[]).filter(|stmt| matches!(stmt, StmtKind::Assign(place, _) if is_outer(place.root())));
-        let fields = statements(&self.w.model.functions).filter(
+        let fields = statements(self.functions).filter(
             |stmt| !matches!(stmt, StmtKind::Assign(place, _) if matches!(place.root().kind, ExprKind::Var(_))),
         );
         for stmt in locals.chain(fields) {
@@ -499,7 +506,7 @@ impl<'w, 'm> Exec<'w, 'm> {
                     .and_then(|matches| self.branch([(t.and([piece.guard, matches]), body)]))
             });
         }
-        let mut nodes = reachable(&self.w.model.functions, body.iter().map(Node::Stmt));
+        let mut nodes = reachable(self.functions, body.iter().map(Node::Stmt));
         let leaves =
             reachable(&[], body.iter().map(Node::Stmt)).any(|node| matches!(node.stmt(), Some(StmtKind::Return(_))));
         if leaves

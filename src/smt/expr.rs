@@ -120,6 +120,7 @@ impl Exec<'_, '_> {
             ExprKind::Any => self.choose(&e.args[0])?,
             ExprKind::Call(function) => self.call(*function, e)?,
             ExprKind::Op(op) => self.op(*op, e)?,
+            ExprKind::Refines(spec) => Sym::Scalar(self.refines(*spec, e)?),
             ExprKind::Temporal(_) => return Err(Unsupported(span, "a temporal operator")),
         })
     }
@@ -233,7 +234,10 @@ impl Exec<'_, '_> {
     /// Some element of a domain. With none, the branch ends.
     pub fn choose(&mut self, domain: &Expr) -> Encoded<Sym> {
         let t = &self.w.t;
-        let chosen = self.fresh("any", domain.element());
+        let chosen = match self.bound_choices {
+            Some(_) => self.bound_choice(domain.element(), domain.span)?,
+            None => self.fresh("any", domain.element()),
+        };
         let is_member = match domain.kind {
             ExprKind::All => TRUE,
             ExprKind::Op(Op::Subsets) => {

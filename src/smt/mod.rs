@@ -12,12 +12,14 @@ mod install;
 mod name;
 mod network;
 mod query;
+mod refines;
 mod script;
 mod solver;
 mod step;
 mod supplied;
 mod sym;
 mod term;
+mod time;
 mod world;
 
 pub use horn::{definition, one_side};

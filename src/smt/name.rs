@@ -23,6 +23,12 @@ pub enum Origin {
         sender: Option<usize>,
         receiver: usize,
     },
+    /// How many ticks a channel's oldest message can still wait, and how many pass after the step.
+    Slack {
+        sender: usize,
+        receiver: usize,
+    },
+    Delay,
     /// These six belong to a sort.
     Census(usize),
     Size(usize),

@@ -34,6 +34,12 @@ pub enum Change {
         guard: Term,
         to: End,
     },
+    /// A `lossy` partition comes between these sides of a family.
+    Sever {
+        family: usize,
+        sides: Sym,
+        span: Span,
+    },
 }
 
 pub fn routes(model: &Program) -> Vec<(usize, usize, usize)> {
@@ -67,6 +73,28 @@ impl World<'_> {
             .iter()
             .positions(|reliable| *reliable)
             .map(|tag| self.t.eq(message.term(), self.t.int(tag))))
+    }
+
+    /// Whether two instances of a family are on different ones of its sides.
+    pub fn are_apart(&self, sides: &Sym, a: Term, b: Term) -> Term {
+        let t = &self.t;
+        t.any(sides, |side| t.not(t.eq(t.contains(side, &Sym::Scalar(a)), t.contains(side, &Sym::Scalar(b)))))
+    }
+
+    /// A channel of a family's own, without the messages that are not `reliable` if its ends are `apart`.
+    fn severed(&self, channel: &Sym, family: usize, apart: Term, span: Span) -> Encoded<Sym> {
+        let t = &self.t;
+        let kept = t.filter(channel, |message| t.or([t.not(apart), self.is_reliable(message)]));
+        match channel {
+            Sym::Set(_) => Ok(Sym::Set(kept)),
+            _ if self.tags(family, family).all(|tag| !self.model.reliable[tag]) => {
+                Ok(t.merge(apart, &t.seq_of(&[]), channel))
+            }
+            _ if kept.iter().all(|piece| piece.vars.is_empty()) => {
+                Ok(t.seq_of(&kept.into_iter().map(|piece| (piece.guard, piece.element)).collect_vec()))
+            }
+            _ => Err(Unsupported(span, "what this leaves of a queue")),
+        }
     }
 
     /// An actor's instances.
@@ -168,6 +196,9 @@ impl World<'_> {
                 (Change::Clear { guard, to: receiver }, _) if receiver.0 == to.0 => {
                     t.merge(t.and([*guard, t.eq(receiver.1, to.1)]), &self.first_channel(true, from, to), &channel)
                 }
+                (Change::Sever { family, sides, span }, _) if (*family, *family) == (from.0, to.0) => {
+                    self.severed(&channel, *family, self.are_apart(sides, from.1, to.1), *span)?
+                }
                 _ => continue,
             };
         }
@@ -237,6 +268,9 @@ impl World<'_> {
                 }
                 Change::Clear { guard, to: receiver } if receiver.0 == to.0 => {
                     t.ite(t.and([*guard, t.eq(receiver.1, to.1)]), t.int(0), count)
+                }
+                Change::Sever { family, span, .. } if concerns(*family, *family) => {
+                    return Err(Unsupported(*span, "how many messages this leaves"));
                 }
                 _ => count,
             };

@@ -24,6 +24,9 @@ pub enum StepCase {
     Deliver((usize, usize, usize), Option<usize>),
     Drop((usize, usize, usize)),
     Fault(usize),
+    /// A timer is due, and this rule is the first that takes it.
+    Timeout(usize),
+    Tick,
     /// No step: one arbitrary state.
     Stay,
     /// No step, and no state.
@@ -60,6 +63,8 @@ pub fn steps(model: &Program, open: &Params) -> Vec<StepCase> {
                 .then_some(StepCase::Drop(route)),
         );
     }
+    steps.extend(model.rules.iter().positions(|rule| rule.timer().is_some()).map(StepCase::Timeout));
+    steps.extend(model.is_timed().then_some(StepCase::Tick));
     steps.into_iter().chain((0..model.faults.len()).map(StepCase::Fault)).collect()
 }
 
@@ -87,6 +92,10 @@ impl StepCase {
                 format!("a {:?} of {}", model.faults[fault].kind, actor(model.faults[fault].actor)).to_lowercase(),
                 Some(model.faults[fault].span),
             ),
+            StepCase::Timeout(rule) => {
+                (format!("the timeout of {}", model.rules[rule].name), Some(model.rules[rule].span))
+            }
+            StepCase::Tick => ("a tick".into(), None),
             StepCase::Stay => ("the properties themselves".into(), None),
             StepCase::Laws => ("the laws".into(), None),
             StepCase::Call(function) => {
@@ -97,7 +106,7 @@ impl StepCase {
 }
 
 impl Exec<'_, '_> {
-    fn assume(&mut self, condition: Term) {
+    pub fn assume(&mut self, condition: Term) {
         self.stop(Stop::Blocks, self.w.t.not(condition), Span::default());
     }
 
@@ -161,7 +170,42 @@ impl Exec<'_, '_> {
         self.matches(&pattern, &self.fields[BEHAVIOR].clone())
     }
 
-    fn execute(&mut self, rule: &Rule) -> Encoded<()> {
+    /// Chooses an action's parameters, and runs it if its guard is true.
+    pub fn act(&mut self, action: &Rule) -> Encoded<()> {
+        for (pattern, domain) in if let Trigger::Action { params, .. } = &action.trigger { &params[..] } else { &[] } {
+            self.choose(domain).and_then(|value| self.matches(pattern, &value)).map(|matches| self.assume(matches))?;
+        }
+        self.test(&action.guard).map(|guard| self.assume(guard))?;
+        self.execute(action)
+    }
+
+    fn time_out(&mut self, chosen: usize) -> Encoded<()> {
+        let (t, model) = (&self.w.t, self.w.model);
+        let Rule { actor, trigger: Trigger::Timeout(field), .. } = model.rules[chosen] else { return Ok(()) };
+        let this = self.some_instance("self", actor);
+        self.enter(this);
+        let before = self.fields.clone();
+        let (is_on, left) = self.timer_parts(&before[field]);
+        self.assume(t.and([self.has_status(this, LIVE), is_on, t.eq(left, t.int(0))]));
+        for id in (model.actors[actor].rules.start..=chosen).filter(|&id| model.rules[id].timer() == Some(field)) {
+            let applies = self.applies(&model.rules[id])?;
+            let decides = t.and([applies, self.when(applies, |exec| exec.test(&model.rules[id].guard))?]);
+            self.assume(if id == chosen { decides } else { t.not(decides) });
+        }
+        self.execute(&model.rules[chosen]).and_then(|()| self.finish(&before))
+    }
+
+    fn sides(&self, partition: &Partition) -> Sym {
+        self.field((partition.keeper, self.w.t.int(0)), Partition::SIDES)
+    }
+
+    /// Whether a partition that passes the test lies between two instances.
+    fn are_apart(&self, from: End, to: End, test: fn(&Partition) -> bool) -> Term {
+        let partition = self.w.model.partition_between(from.0, to.0).filter(|partition| test(partition));
+        partition.map_or(FALSE, |partition| self.w.are_apart(&self.sides(partition), from.1, to.1))
+    }
+
+    pub fn execute(&mut self, rule: &Rule) -> Encoded<()> {
         self.old_fields = self.fields.clone();
         self.clauses(&rule.body.requires)?;
         self.run_block(&rule.body.block)?;
@@ -222,6 +266,7 @@ impl Exec<'_, '_> {
         let t = &self.w.t;
         let model = self.w.model;
         let (from, to, message, mut position) = self.pick(route)?;
+        self.assume(t.not(self.are_apart(from, to, |_| true)));
         let rules = model.actors[route.1].rules.clone();
         let link = model.network.link(from.0, to.0);
         if let (Sym::Seq(queue), true) = (w.channel(&self.state, from, to)?, link.keeps_order()) {
@@ -259,20 +304,35 @@ impl Exec<'_, '_> {
         Ok(())
     }
 
-    /// How many of an actor's instances are down, and how many crashes its declarations allow.
-    pub fn crashes(&mut self, actor: usize) -> Encoded<(Term, Term)> {
+    /// How many of an actor's instances are down, and how many its declarations allow to be, if there is a limit.
+    pub fn crashes(&mut self, actor: usize) -> Encoded<(Term, Option<Term>)> {
         let w = self.w;
         let t = &self.w.t;
         let down = t.filter(&Sym::Set(w.instances(&self.state, actor)), |instance| {
             self.has_status((actor, instance.term()), CRASHED)
         });
         let declared = w.model.faults.iter().filter(|fault| fault.kind == FaultKind::Crash && fault.actor == actor);
-        let allowed: Vec<Term> =
-            declared.map(|fault| self.constant(&fault.written_most).map(|most| most.term())).try_collect()?;
-        Ok((t.sum(down.iter().map(|piece| w.card(piece))), t.sum(allowed)))
+        let quotas: Option<Vec<&Quota>> = declared.map(Fault::quota).collect();
+        let allowed: Vec<Term> = quotas.iter().flatten().map(|quota| self.quota(quota)).try_collect()?;
+        Ok((t.sum(down.iter().map(|piece| w.card(piece))), quotas.map(|_| t.sum(allowed))))
+    }
+
+    pub fn quota(&mut self, quota: &Quota) -> Encoded<Term> {
+        self.constant(&quota.written).map(|most| most.term())
     }
 
     pub fn take(&mut self, step: StepCase) -> Encoded<()> {
+        self.take_unassumed(step)?;
+        let is_step = !matches!(step, StepCase::Stay | StepCase::Laws | StepCase::Call(_));
+        for assumption in self.w.model.assumptions.iter().filter(|_| is_step) {
+            // It reads the state, and no instance's fields as they were in the step.
+            self.fields.clear();
+            self.formula(assumption).map(|holds| self.assume(holds.term()))?;
+        }
+        Ok(())
+    }
+
+    fn take_unassumed(&mut self, step: StepCase) -> Encoded<()> {
         let w = self.w;
         let t = &self.w.t;
         let model = self.w.model;
@@ -282,11 +342,13 @@ impl Exec<'_, '_> {
             StepCase::Deliver(route, rule) => self.deliver(route, rule),
             StepCase::Drop(route) => {
                 let picked = self.pick(route)?;
-                self.assume(if model.network.link(route.0, route.1).can_lose() {
-                    TRUE
-                } else {
-                    self.has_status(picked.0, CRASHED)
-                });
+                let link = model.network.link(route.0, route.1);
+                // How much of a budget is left is not encoded, which adds runs.
+                let can_lose = match link.loss_budget() {
+                    Some((_, quota)) => t.lt(t.int(0), self.quota(quota)?),
+                    None => Term(link.can_lose().into()),
+                };
+                self.assume(t.or([can_lose, self.has_status(picked.0, CRASHED)]));
                 self.remove(TRUE, picked);
                 Ok(())
             }
@@ -297,28 +359,33 @@ impl Exec<'_, '_> {
                 let before = self.fields.clone();
                 let applies = self.applies(rule)?;
                 self.assume(t.and([applies, self.has_status(this, LIVE)]));
-                for (pattern, domain) in
-                    if let Trigger::Action { params, .. } = &rule.trigger { &params[..] } else { &[] }
-                {
-                    self.choose(domain)
-                        .and_then(|value| self.matches(pattern, &value))
-                        .map(|matches| self.assume(matches))?;
+                self.act(rule).and_then(|()| self.finish(&before))?;
+                // After a heal there are no sides, so this removes nothing.
+                if let Some(partition) = model.partition_kept_by(rule.actor).filter(|partition| partition.is_lossy) {
+                    let sever =
+                        Change::Sever { family: partition.family, sides: self.sides(partition), span: partition.span };
+                    Rc::make_mut(&mut self.state).changes.push(sever);
                 }
-                self.test(&rule.guard).map(|guard| self.assume(guard))?;
-                self.execute(rule).and_then(|()| self.finish(&before))
+                Ok(())
+            }
+            StepCase::Timeout(rule) => self.time_out(rule),
+            StepCase::Tick => {
+                self.timers_allow(t.int(1)).map(|allowed| self.assume(allowed))?;
+                self.count_down(t.int(1))
             }
             StepCase::Fault(id) => {
                 let fault = &model.faults[id];
                 let this = self.some_instance("self", model.faults[id].actor);
                 let (down, allowed) = self.crashes(fault.actor)?;
-                let most = self.constant(&fault.written_most)?.term();
                 let is_crash = fault.kind == FaultKind::Crash;
-                let may = if is_crash {
-                    t.and([self.has_status(this, LIVE), t.lt(down, allowed)])
-                } else {
-                    t.not(self.has_status(this, STOPPED))
+                let has_room = allowed.filter(|_| is_crash).map_or(TRUE, |allowed| t.lt(down, allowed));
+                let is_within_limit = match &fault.limit {
+                    FaultLimit::InAll(quota) => t.and([has_room, t.lt(t.int(0), self.quota(quota)?)]),
+                    FaultLimit::AtOnce(quota) => t.lt(down, self.quota(quota)?),
+                    FaultLimit::Unlimited => TRUE,
                 };
-                self.assume(t.and([may, t.lt(t.int(0), most)]));
+                let may = if is_crash { self.has_status(this, LIVE) } else { t.not(self.has_status(this, STOPPED)) };
+                self.assume(t.and([may, is_within_limit]));
                 self.enter(this);
                 let before = self.fields.clone();
                 if !is_crash {
@@ -328,6 +395,9 @@ impl Exec<'_, '_> {
                 self.hook(if is_crash { Hook::Crash } else { Hook::Restart })?;
                 if is_crash {
                     self.fields[STATUS] = Sym::Scalar(t.int(CRASHED));
+                    for timer in &model.actors[fault.actor].timers {
+                        self.fields[timer.field] = self.timer_off();
+                    }
                 }
                 self.leave(TRUE, &before);
                 self.take_effects(Some(this), false)
@@ -473,7 +543,8 @@ impl Exec<'_, '_> {
         let to = (actors.1, piece.element.part(1).term());
         let message = piece.element.part(2);
         let is_counted = t.not(w.is_reliable(message));
-        piece.guard = t.and([piece.guard, self.has_status(to, LIVE)]);
+        let is_severed = t.and([is_counted, self.are_apart(from, to, |partition| partition.is_lossy)]);
+        piece.guard = t.and([piece.guard, self.has_status(to, LIVE), t.not(is_severed)]);
         let is_new = match link.is_set() {
             true => t.not(t.and([is_counted, t.contains(&w.channel(&self.state, from, to)?, message)])),
             false => TRUE,
@@ -482,11 +553,17 @@ impl Exec<'_, '_> {
         if w.mode != Mode::Sets || link.is_bounded() {
             piece.guard = t.and([piece.guard, is_new]);
         }
-        if let Some((capacity, overflow)) = link.capacity().filter(|_| is_counted != FALSE) {
+        let is_outside =
+            |route: &(usize, usize, usize)| route.1 == to.0 && !w.model.network.link(route.0, route.1).is_shared();
+        if link.is_shared() && w.routes.iter().any(is_outside) {
+            // The load of a mailbox that is not the whole inbox is not encoded, so any send may find it full.
+            let is_full = if link.overflows() { t.apply(t.unique("full"), &piece.vars, Sort::Bool) } else { FALSE };
+            piece.guard = t.and([piece.guard, t.not(t.and([is_counted, is_full]))]);
+        } else if let Some((capacity, overflow)) = link.capacity().filter(|_| is_counted != FALSE) {
             let load = w.count_mail(&self.state, Some(from).filter(|_| !link.is_shared()), to, &|other| {
                 t.not(w.is_reliable(other))
             })?;
-            let is_full = t.and([is_counted, t.le(self.constant(&capacity.written)?.term(), load)]);
+            let is_full = t.and([is_counted, t.le(self.quota(capacity)?, load)]);
             if !t
                 .narrow(piece.clone(), t.and([t.eq(from.1, t.var(t.sort(from.1))), t.eq(to.1, t.var(t.sort(to.1)))]))
                 .vars

@@ -51,10 +51,16 @@ impl Exec<'_, '_> {
                 for (field, declared) in actor.fields.iter().enumerate() {
                     own.push(self.is_valid(&self.field(this, field), &declared.ty, Validity::Present)?);
                 }
+                for timer in &actor.timers {
+                    let (is_on, left) = self.timer_parts(&self.field(this, timer.field));
+                    let can_be_on =
+                        t.and([self.has_status(this, LIVE), if timer.rings { TRUE } else { t.lt(t.int(0), left) }]);
+                    own.push(t.implies(is_on, can_be_on));
+                }
                 facts.push(t.forall(&instance.vars, instance.guard, t.and(own)));
             }
-            if crashes {
-                facts.push(self.crashes(id).map(|(down, allowed)| t.le(down, allowed))?);
+            if crashes && let (down, Some(allowed)) = self.crashes(id)? {
+                facts.push(t.le(down, allowed));
             }
         }
         for (sender, receiver) in w.routes.iter().map(|route| (route.0, route.1)).dedup() {
@@ -95,6 +101,14 @@ impl Exec<'_, '_> {
                 } else if part.is_op(Op::And) {
                     parts.extend(&part.args);
                 }
+            }
+        }
+        for assumption in &model.assumptions {
+            // What cannot be said in this mode is just not assumed.
+            let mut exec = Exec::new(w, self.state.clone());
+            if let Ok(holds) = exec.formula(assumption) {
+                facts.extend([holds.term(), exec.so_far()]);
+                facts.append(&mut exec.definitions);
             }
         }
         Ok([facts, vec![self.so_far()], std::mem::take(&mut self.definitions)].concat())

@@ -50,6 +50,13 @@ pub enum ExprKind {
     },
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     Match(Box<Expr>, Vec<Arm<Expr>>),
+    /// `let pattern: Type = value; body`
+    Let {
+        pattern: Pattern,
+        ty: Option<Box<Expr>>,
+        value: Box<Expr>,
+        body: Box<Expr>,
+    },
     Spawn(Name, Vec<Arg<Expr>>),
 }
 
@@ -190,6 +197,7 @@ pub struct Body {
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: Name,
+    pub type_params: Vec<Name>,
     pub params: Vec<Param>,
     pub result: Option<Expr>,
     pub body: Body,
@@ -250,6 +258,14 @@ pub struct Handler {
     pub body: Body,
 }
 
+/// An `on timeout` line.
+#[derive(Clone, Debug)]
+pub struct Timeout {
+    pub timer: Name,
+    pub guard: Option<Expr>,
+    pub body: Body,
+}
+
 #[derive(Clone, Debug)]
 pub struct Behavior {
     pub name: Name,
@@ -293,8 +309,48 @@ pub enum Order {
 pub struct Network {
     pub order: Order,
     pub lossy: bool,
+    /// The K of `lossy at most K`.
+    pub most_lost: Option<Expr>,
     pub duplicating: bool,
     pub capacity: Option<Expr>,
+    pub within: Option<Expr>,
+    pub from: Option<Name>,
+    pub to: Option<Name>,
+}
+
+impl Network {
+    /// The names after `from` and `to`. No two lines have the same.
+    pub fn ends(&self) -> [Option<&str>; 2] {
+        [&self.from, &self.to].map(|end| end.as_ref().map(|name| name.text.as_str()))
+    }
+}
+
+/// How often a fault can happen.
+#[derive(Clone, Debug)]
+pub enum FaultLimit<T> {
+    InAll(T),
+    /// While fewer than this many instances are down.
+    AtOnce(T),
+    Unlimited,
+}
+
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub family: Name,
+    pub most: Expr,
+    pub lossy: bool,
+    pub heals: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Refinement {
+    pub name: Name,
+    /// As it is written.
+    pub path: Name,
+    pub params: Vec<(Name, Expr)>,
+    pub mapping: Vec<(Name, Expr)>,
+    /// The spec's declarations, once the loader has read them.
+    pub spec: Vec<Decl>,
 }
 
 /// The keyword that declares a property.
@@ -315,11 +371,13 @@ pub enum PropertyKind {
     Ctl,
     /// True with no state at all.
     Law,
+    /// Each step is one of another model's, or changes nothing that it sees.
+    Refines,
 }
 
 impl PropertyKind {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Invariant, Self::Step, Self::Quiescent, Self::Reachable, Self::Ltl, Self::Ctl, Self::Law];
+    pub(crate) const ALL: [Self; 8] =
+        [Self::Invariant, Self::Step, Self::Quiescent, Self::Reachable, Self::Ltl, Self::Ctl, Self::Law, Self::Refines];
 
     pub(crate) fn is_temporal(self) -> bool {
         matches!(self, Self::Ltl | Self::Ctl)
@@ -335,6 +393,7 @@ impl PropertyKind {
             Self::Ltl => "ltl",
             Self::Ctl => "ctl",
             Self::Law => "law",
+            Self::Refines => "refines",
         }
     }
 }
@@ -373,7 +432,12 @@ pub enum DeclKind {
     Message { variant: Variant, reliable: bool },
     Function(Function),
     Network(Network),
-    Fault { kind: FaultKind, actor: Name, most: Expr },
+    Fault { kind: FaultKind, actor: Name, limit: FaultLimit<Expr> },
+    Partition(Partition),
+    Assume(Expr),
+    Refines(Refinement),
+    Timer(Name),
+    Timeout(Timeout),
     Actor(Actor),
     Initially(Expr),
     Bound(Expr),
@@ -399,6 +463,8 @@ impl DeclKind {
             | DeclKind::Function(Function { name, .. })
             | DeclKind::Actor(Actor { name, .. })
             | DeclKind::Property(_, name, _)
+            | DeclKind::Refines(Refinement { name, .. })
+            | DeclKind::Timer(name)
             | DeclKind::Variable(Variable { name, .. })
             | DeclKind::Action(Action { name, .. })
             | DeclKind::Behavior(Behavior { name, .. }) => Some(name),

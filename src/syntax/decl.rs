@@ -3,15 +3,17 @@
 use super::ast::*;
 use super::expr::{binders, domain, expr, pattern};
 use super::input::{
-    Input, Parsed, braced, clause, expect, failure, items, list, lower_name, optional_list, string, upper_name, word,
+    Input, Parsed, Role, braced, clause, expect, failure, items, list, lower_name, optional_list, string, upper_name,
+    word,
 };
 use super::stmt::body;
+use super::world::{fault_limit, network, partition, refinement};
 use crate::source::Diagnostic;
 use nom::Parser;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
-pub const KEYWORDS: [&str; 38] = [
+pub const KEYWORDS: [&str; 42] = [
     "import",
     "param",
     "const",
@@ -50,9 +52,13 @@ pub const KEYWORDS: [&str; 38] = [
     "idle",
     "behavior",
     "waiting",
+    "partition",
+    "assume",
+    "refines",
+    "timer",
 ];
 
-fn starts_declaration(input: Input) -> bool {
+pub(super) fn starts_declaration(input: Input) -> bool {
     KEYWORDS.contains(&input.token().text)
 }
 
@@ -92,6 +98,10 @@ fn declaration(start: Input) -> Parsed<Decl> {
         "network" => network.map(DeclKind::Network).parse(after)?,
         "crash" => fault(after, FaultKind::Crash)?,
         "restart" => fault(after, FaultKind::Restart)?,
+        "partition" => upper_name(after).and_then(|(rest, family)| partition(rest, family))?,
+        "assume" => expr.map(DeclKind::Assume).parse(after)?,
+        "refines" if after.next().at(":") => refinement(after)?,
+        "timer" => lower_name.map(DeclKind::Timer).parse(after)?,
         "actor" => actor(after)?,
         "monitor" => (upper_name, members)
             .map(|(name, members)| {
@@ -107,6 +117,7 @@ fn declaration(start: Input) -> Parsed<Decl> {
         "init" => hook(after, Hook::Init)?,
         "on" if after.at("crash") => hook(after.next(), Hook::Crash)?,
         "on" if after.at("restart") => hook(after.next(), Hook::Restart)?,
+        "on" if is_timeout(after) => timeout(after.next())?,
         "on" => handler(after)?,
         "ignore" => pass_over(after, Reaction::Ignore)?,
         "defer" => pass_over(after, Reaction::Defer)?,
@@ -154,44 +165,31 @@ pub fn variant(input: Input) -> Parsed<Variant> {
 }
 
 fn function(input: Input) -> Parsed<DeclKind> {
-    let (input, (name, (), params, result)) =
-        (lower_name, expect("("), list(")", param), clause("->", domain)).parse(input)?;
+    let (input, name) = lower_name(input)?;
+    let (input, type_params) = type_params(input)?;
+    let (input, ((), params, result)) = (expect("("), list(")", param), clause("->", domain)).parse(input)?;
     if result.is_none() && (input.at("=") || input.at(":")) {
         let error = Diagnostic::error(input.token().span, "a function with a result needs its type");
         return Err(failure(error.help("write `-> Type` after the parameters")));
     }
     let (rest, body) = body(input, result.is_some())?;
-    Ok((rest, DeclKind::Function(Function { name, params, result, body })))
+    Ok((rest, DeclKind::Function(Function { name, type_params, params, result, body })))
 }
 
-pub fn network(input: Input) -> Parsed<Network> {
-    let order = match input.token().text {
-        "fifo" => Order::Fifo,
-        "mailbox" => Order::Mailbox,
-        "unordered" => Order::Unordered,
-        _ => return Err(input.expected("`fifo`, `mailbox` or `unordered`")),
-    };
-    let mut input = input.next();
-    let mut network = Network { order, ..Network::default() };
-    loop {
-        match input.token().text {
-            "lossy" if !network.lossy => (input, network.lossy) = (input.next(), true),
-            "duplicating" if !network.duplicating => (input, network.duplicating) = (input.next(), true),
-            "capacity" if network.capacity.is_none() => {
-                (input, network.capacity) = expr.map(Some).parse(input.next())?
-            }
-            _ if input.at_name() && !input.token().starts_line && !starts_declaration(input) => {
-                return Err(input.expected("`lossy`, `duplicating` or `capacity`, each at most once"));
-            }
-            _ => return Ok((input, network)),
-        }
+fn type_params(input: Input) -> Parsed<Vec<Name>> {
+    if !input.at("<") {
+        return Ok((input, Vec::new()));
     }
+    let (rest, names) = list(">", upper_name)(input.mark(Role::Angle).next())?;
+    rest.previous().mark(Role::Angle);
+    Ok((rest, names))
 }
 
 fn fault(input: Input, kind: FaultKind) -> Parsed<DeclKind> {
-    (upper_name, expect("at"), expect("most"), expr)
-        .map(|(actor, (), (), most)| DeclKind::Fault { kind, actor, most })
-        .parse(input)
+    let (input, actor) = upper_name(input)?;
+    let most = preceded(expect("most"), fault_limit);
+    let (rest, limit) = clause("at", most).parse(input)?;
+    Ok((rest, DeclKind::Fault { kind, actor, limit: limit.unwrap_or(FaultLimit::Unlimited) }))
 }
 
 fn actor(input: Input) -> Parsed<DeclKind> {
@@ -218,6 +216,18 @@ fn hook(input: Input, hook: Hook) -> Parsed<DeclKind> {
 
 pub fn sender(input: Input) -> Parsed<(Name, Option<Name>)> {
     (lower_name, clause(":", upper_name)).parse(input)
+}
+
+/// The word `timeout` alone is a pattern that binds the message.
+fn is_timeout(input: Input) -> bool {
+    let next = input.next();
+    input.at("timeout") && next.at_name() && !["requires", "ensures", "decreases"].contains(&next.token().text)
+}
+
+fn timeout(input: Input) -> Parsed<DeclKind> {
+    (lower_name, clause("when", expr), |i| body(i, false))
+        .map(|(timer, guard, body)| DeclKind::Timeout(Timeout { timer, guard, body }))
+        .parse(input)
 }
 
 fn handler(input: Input) -> Parsed<DeclKind> {

@@ -123,8 +123,56 @@ fn operand(start: Input) -> Parsed<Expr> {
             let (rest, (binders, (), body)) = (binders, expect(":"), expr).parse(after)?;
             node(start, rest, ExprKind::Fold { kind, binders, filter: None, heads: vec![body] })
         }
+        "let" => binding(start),
         _ => postfix(start),
     }
+}
+
+/// `let pattern = value; body`. As between statements, the `;` may be left out.
+fn binding(start: Input) -> Parsed<Expr> {
+    let (input, (pattern, ty, (), value)) = (pattern, clause(":", domain), expect("="), expr).parse(start.next())?;
+    let input = if input.at(";") { input.mark(Role::Sequel).next() } else { input };
+    let is_missing = input.at_end() || [")", "]", "}", ","].contains(&input.token().text);
+    if is_missing || input.token().starts_line && super::decl::starts_declaration(input) && !can_start_body(input) {
+        let error = Diagnostic::error(input.since(start), "this `let` needs an expression after it");
+        return Err(failure(error.help("write `let x = value; x + 1`")));
+    }
+    let (rest, body) = expr(input)?;
+    node(start, rest, ExprKind::Let { pattern, ty: ty.map(Box::new), value: Box::new(value), body: Box::new(body) })
+}
+
+/// Most words that start a declaration are names too, but no name follows a name.
+fn can_start_body(input: Input) -> bool {
+    let next = input.next();
+    input.at("let") || input.at_name() && (!next.at_name() || next.token().starts_line)
+}
+
+/// Whether what follows the `(` of `min` or `max` is `binders: term`, and not two values.
+fn has_binders(mut input: Input) -> bool {
+    let mut depth = 0;
+    let mut has_in = false;
+    while !input.at_end() {
+        match input.token().text {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            "in" => has_in = true,
+            ":" => return has_in,
+            ")" | "]" | "}" | "forall" | "exists" | "let" => return false,
+            _ => {}
+        }
+        input = input.next();
+    }
+    false
+}
+
+/// `min(x in s: e)` is `{e for x in s}.min()`.
+fn extreme(start: Input) -> Parsed<ExprKind> {
+    let (rest, (method, (), binders, (), term, ())) =
+        (name, expect("("), binders, expect(":"), expr, expect(")")).parse(start)?;
+    let boxed = |kind| Box::new(Expr { kind, span: rest.since(start) });
+    let terms = boxed(ExprKind::Fold { kind: FoldKind::Set, binders, filter: None, heads: vec![term] });
+    Ok((rest, ExprKind::Call(boxed(ExprKind::Field(terms, method)), Vec::new())))
 }
 
 fn number(start: Input) -> Parsed<Expr> {
@@ -207,6 +255,7 @@ fn primary(start: Input) -> Parsed<Expr> {
         "spawn" => {
             (upper_name, optional_list(argument)).map(|(actor, args)| ExprKind::Spawn(actor, args)).parse(after)?
         }
+        "min" | "max" if after.continues("(") && has_binders(after.next()) => extreme(start)?,
         "count" | "sum" if after.continues("(") => {
             let (rest, (binders, body, ())) = (binders, clause(":", expr), expect(")")).parse(after.next())?;
             let (kind, filter, heads) = match body {

@@ -97,7 +97,11 @@ fn pieces<'a>(text: &'a str, tokens: &'a [Token<'a>], roles: Vec<Option<Role>>) 
         rest = &rest[token.text.len()..];
         let opener = open.last().map(|&at| &pieces[at]);
         // Between items the formatter puts its own.
-        if token.text == ";" && !token.starts_line && opener.is_none_or(|opener| opener.role == Some(Role::Block)) {
+        if token.text == ";"
+            && role.is_none()
+            && !token.starts_line
+            && opener.is_none_or(|opener| opener.role == Some(Role::Block))
+        {
             continue;
         }
         let ends_block = token.text == "}" && opener.is_some_and(|opener| opener.has_role(&[Role::Block, Role::Arms]));

@@ -55,6 +55,8 @@ pub enum Role {
     Arms,
     /// A bracket of `Set<…>`.
     Angle,
+    /// The `;` after a `let` in an expression.
+    Sequel,
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod input;
 mod lexer;
 mod salvage;
 mod stmt;
+mod world;
 
 use crate::source::{Diagnostic, FileId, Span, with_stack};
 use input::{Context, Input, Parsed, clause, word};
@@ -41,9 +42,21 @@ impl<'a> Text<'a> {
         self.parse(errors, expr::expr)
     }
 
-    /// What follows the word `network`.
-    pub fn network(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Network> {
-        self.parse(errors, decl::network)
+    /// What follows the word `network`, for one line or for several with `;` between them.
+    pub fn networks(self, errors: &mut Vec<Diagnostic>) -> Vec<ast::Decl> {
+        self.parse(errors, world::networks).unwrap_or_default()
+    }
+
+    /// What follows `at most` in a fault, or `unlimited`.
+    pub fn fault_limit(self, errors: &mut Vec<Diagnostic>) -> Option<ast::FaultLimit<ast::Expr>> {
+        self.parse(errors, |input| {
+            word("unlimited").map(|()| ast::FaultLimit::Unlimited).or(world::fault_limit).parse(input)
+        })
+    }
+
+    /// What follows `at most` in a partition.
+    pub fn partition(self, family: ast::Name, errors: &mut Vec<Diagnostic>) -> Option<ast::DeclKind> {
+        self.parse(errors, |input| world::splits(input, family))
     }
 
     pub fn statements(self, errors: &mut Vec<Diagnostic>) -> Option<ast::Block> {

@@ -3,7 +3,7 @@
 use super::tables::{Grid, MISSING, Pool};
 use super::{ChannelId, LetterId};
 use crate::eval::bytes;
-use crate::model::{Delivery, Link, Overflow};
+use crate::model::{Age, Delivery, Link, Overflow};
 use std::sync::Arc;
 
 /// A message with its sender, numbered per receiver.
@@ -12,6 +12,8 @@ pub struct Letter {
     pub id: LetterId,
     pub(super) sender: u32,
     pub reliable: bool,
+    /// 0 but in a channel's contents, on a `within` line. It has no part in the id.
+    pub age: Age,
 }
 
 impl Letter {
@@ -64,6 +66,10 @@ pub struct Channel {
     bursts: Pool,
     /// By contents and burst.
     after_send: Grid,
+    /// By contents: what a tick makes of them.
+    after_tick: Grid,
+    /// By burst: the part of it that gets past a `lossy` partition.
+    severed: Grid,
 }
 
 impl Channel {
@@ -80,6 +86,8 @@ impl Channel {
             runs: Vec::new(),
             bursts: Pool::default(),
             after_send: Grid::default(),
+            after_tick: Grid::default(),
+            severed: Grid::default(),
         }
     }
 
@@ -108,6 +116,31 @@ impl Channel {
         Some(rest).filter(|&rest| rest != MISSING)
     }
 
+    pub(super) fn after_tick(&self, queue: u32) -> Option<u32> {
+        Some(self.after_tick.get(queue, 0)).filter(|&after| after != MISSING)
+    }
+
+    pub(super) fn severed(&self, burst: u32) -> u32 {
+        self.severed.get(burst, 0)
+    }
+
+    pub(super) fn set_severed(&mut self, burst: u32, left: u32) {
+        self.severed.set(burst, 0, left);
+    }
+
+    pub(super) fn fill_tick(&mut self, queue: u32) {
+        let mut letters = self.counted(queue);
+        letters.iter_mut().for_each(|(letter, _)| letter.age = self.link.older(letter.age));
+        let after = self.intern(letters);
+        self.after_tick.set(queue, 0, after);
+    }
+
+    /// Whether a run is in a bag, behind older copies of its message, which must go first.
+    #[inline(always)]
+    pub(super) fn has_elder(&self, runs: &[Copies], at: usize) -> bool {
+        at > 0 && runs[at - 1].letter.id == runs[at].letter.id && !self.link.keeps_order()
+    }
+
     pub fn digest(&self) -> u64 {
         self.contents.digest
     }
@@ -130,11 +163,12 @@ impl Channel {
     fn normalize(&self, letters: &mut Vec<(Letter, u32)>) -> Vec<u8> {
         letters.retain(|(_, count)| *count > 0);
         if !self.link.keeps_order() {
-            letters.sort_by_key(|(letter, _)| letter.id);
+            letters.sort_by_key(|(letter, _)| (letter.id, std::cmp::Reverse(letter.age)));
         }
         letters.dedup_by(|next, run| {
-            run.1 += if next.0.id == run.0.id { next.1 } else { 0 };
-            next.0.id == run.0.id
+            let is_same = (next.0.id, next.0.age) == (run.0.id, run.0.age);
+            run.1 += if is_same { next.1 } else { 0 };
+            is_same
         });
         let mut key = Vec::new();
         for (letter, count) in letters {
@@ -142,7 +176,7 @@ impl Channel {
                 *count = 1;
             }
             bytes::put(&mut key, letter.id.index() as u64);
-            bytes::put(&mut key, (*count).into());
+            bytes::put(&mut key, u64::from(letter.age) << 32 | u64::from(*count));
         }
         key
     }

@@ -61,7 +61,7 @@ pub struct Flooded;
 impl System<'_> {
     /// The fields from this one on are channels.
     pub fn first_channel_field(&self) -> usize {
-        if self.is_inline() { usize::MAX } else { self.fault_field(self.model.faults.len()) }
+        if self.is_inline() { usize::MAX } else { self.first_channel }
     }
 
     pub fn covering_order(&self) -> CoveringOrder<'_> {
@@ -84,8 +84,9 @@ impl System<'_> {
             loop {
                 let runs = channel.runs(queue);
                 let is_head = |run: &Copies| {
-                    self.cell(key, channel.receiver, local, column::of(run.letter.id), &mut out.misses)
-                        != Cell::Deferred
+                    !self.are_apart(key, run.letter.sender(), channel.receiver)
+                        && self.cell(key, channel.receiver, local, column::of(run.letter.id), &mut out.misses)
+                            != Cell::Deferred
                 };
                 let head = runs.iter().position(is_head).filter(|&head| !runs[head].letter.reliable);
                 let Some(rest) = head.and_then(|head| channel.rest(id, queue, head, &mut out.misses)) else { break };

@@ -1,9 +1,9 @@
 //! The successors of a packed state, from the tables alone.
 
 use super::channel::{Channel, Sent};
-use super::{Cell, ChannelId, Local, LocalStep, Miss, Move, Moves, Rare, Status, StepId, System, column};
+use super::{Admission, Cell, ChannelId, Local, LocalStep, Miss, Move, Moves, Rare, Status, StepId, System, column};
 use crate::limits::GaveUp;
-use crate::model::{Delivery, FaultKind};
+use crate::model::{Delivery, FaultKind, FaultLimit};
 use crate::semantics::StepKind;
 
 /// What a step uses up, besides changing its instance.
@@ -12,30 +12,46 @@ enum Cost<'a> {
     Nothing,
     /// A channel goes from these contents to those.
     Message(&'a Channel, u32, u32),
-    /// A fault counter goes up.
+    /// The counter in this field goes up.
     Fault(usize),
 }
 
 impl System<'_> {
-    /// Every move of a state.
-    #[inline]
+    /// Every move of a state. Any assumptions are tested the slow way.
     pub fn expand(&self, key: &[u64], out: &mut Moves) -> Result<(), GaveUp> {
+        self.expand_assuming(key, out, &mut |_, target| self.admit_plainly(target))
+    }
+
+    /// The same, where `admit` says what the assumptions make of a move and its target.
+    #[inline]
+    pub fn expand_assuming(
+        &self,
+        key: &[u64],
+        out: &mut Moves,
+        admit: &mut impl FnMut(&Move, &[u64]) -> Result<Admission, GaveUp>,
+    ) -> Result<(), GaveUp> {
         out.clear(&self.layout);
+        if self.world.has_say {
+            return self.expand_in_world(key, out, admit);
+        }
         if let Some(variables) = &self.inline {
             return self.expand_inline(variables, key, out);
         }
         let misses = out.misses.len();
         (0..self.first_monitor).for_each(|instance| self.expand_instance(key, instance, out));
         if self.has_idle && out.misses.len() == misses && !out.list.iter().any(Move::stirs) {
-            for instance in (0..self.first_monitor).filter(|&instance| self.local(key, instance).status == Status::Live)
-            {
-                self.expand_column(key, instance, column::IDLE, out);
-            }
+            self.expand_idle(key, out);
         }
         Ok(())
     }
 
-    /// Appends one instance's moves, but for idle actions.
+    pub(super) fn expand_idle(&self, key: &[u64], out: &mut Moves) {
+        for instance in self.actors().filter(|&instance| self.local(key, instance).status == Status::Live) {
+            self.expand_column(key, instance, column::IDLE, out);
+        }
+    }
+
+    /// Appends one instance's moves, but for idle actions. See [`System::is_separable`].
     #[inline]
     pub fn expand_instance(&self, key: &[u64], instance: usize, out: &mut Moves) {
         let tables = &self.instances[instance];
@@ -67,14 +83,22 @@ impl System<'_> {
                     (StepKind::Restart, column::RESTART, matches!(status, Status::Live | Status::Crashed))
                 }
             };
-            let field = self.fault_field(at);
-            if applies
-                && fault.actor == self.model.instances[instance]
-                && self.layout.places[field].get(key) < *fault.most.given() as u64
-            {
-                let first = self.cell(key, instance, self.id(key, instance), column, &mut out.misses);
-                self.apply_all(key, first, Move::new(kind, instance, None), Cost::Fault(field), out);
+            if !applies || fault.actor != self.model.instances[instance] {
+                continue;
             }
+            let field = self.counter_field(at);
+            let is_down = |&other: &usize| self.local(key, other).status == Status::Crashed;
+            let down = || self.model.actors[fault.actor].instances().filter(is_down).count();
+            let cost = match &fault.limit {
+                FaultLimit::InAll(quota) if self.layout.places[field].get(key) < *quota.most.given() as u64 => {
+                    Cost::Fault(field)
+                }
+                FaultLimit::AtOnce(quota) if down() < *quota.most.given() => Cost::Nothing,
+                FaultLimit::Unlimited => Cost::Nothing,
+                FaultLimit::InAll(_) | FaultLimit::AtOnce(_) => continue,
+            };
+            let first = self.cell(key, instance, self.id(key, instance), column, &mut out.misses);
+            self.apply_all(key, first, Move::new(kind, instance, None), cost, out);
         }
     }
 
@@ -95,6 +119,13 @@ impl System<'_> {
         let local = self.id(key, receiver);
 
         for (at, run) in runs.iter().enumerate() {
+            let mut is_urgent = false;
+            if self.world.has_say {
+                if channel.has_elder(runs, at) || self.are_apart(key, run.letter.sender(), receiver) {
+                    continue;
+                }
+                is_urgent = link.is_overdue(run.letter.age);
+            }
             let first = self.cell(key, receiver, local, column::of(run.letter.id), &mut out.misses);
             if first == Cell::Deferred {
                 continue;
@@ -107,7 +138,7 @@ impl System<'_> {
                 self.apply_all(
                     key,
                     first,
-                    Move::new(StepKind::Deliver, receiver, Some(run.letter.id)),
+                    Move { is_urgent, ..Move::new(StepKind::Deliver, receiver, Some(run.letter.id)) },
                     Cost::Message(channel, queue, rest),
                     out,
                 );
@@ -120,19 +151,30 @@ impl System<'_> {
                 break;
             }
         }
-        if !out.wanted.drops || !link.can_lose() && !self.has_dead {
-            return;
+        if out.wanted.drops && (link.can_lose() || self.has_dead) {
+            self.expand_drops(key, id, channel, queue, out);
         }
-        for (at, run) in runs.iter().enumerate() {
-            let is_orphan =
-                || run.orphan_drops && self.local(key, run.letter.sender as usize).status == Status::Crashed;
-            if !run.letter.reliable
-                && (link.can_lose() || is_orphan())
-                && let Some(rest) = channel.rest(id, queue, at, &mut out.misses)
-            {
-                let seen = self.set_queue(Moves::draft(&mut out.keys, out.list.len(), key), channel, queue, rest);
-                out.list.push(Move { seen, ..Move::new(StepKind::Drop, receiver, Some(run.letter.id)) });
-            }
+    }
+
+    #[inline(always)]
+    fn expand_drops(&self, key: &[u64], id: ChannelId, channel: &Channel, queue: u32, out: &mut Moves) {
+        let runs = channel.runs(queue);
+        let budget = self.model.loss_counter(&channel.link);
+        let budget = budget.map(|(counter, most)| (self.layout.places[self.counter_field(counter)], most));
+        for (at, run) in
+            runs.iter().enumerate().filter(|&(at, run)| !run.letter.reliable && !channel.has_elder(runs, at))
+        {
+            let is_orphan = || run.orphan_drops && self.local(key, run.letter.sender()).status == Status::Crashed;
+            let counter = match budget {
+                _ if channel.link.loses_freely() || is_orphan() => None,
+                Some((counter, most)) if counter.get(key) < most => Some(counter),
+                _ => continue,
+            };
+            let Some(rest) = channel.rest(id, queue, at, &mut out.misses) else { continue };
+            let next = Moves::draft(&mut out.keys, out.list.len(), key);
+            let seen = self.set_queue(next, channel, queue, rest);
+            counter.into_iter().for_each(|counter| counter.set(next, counter.get(key) + 1));
+            out.list.push(Move { seen, ..Move::new(StepKind::Drop, channel.receiver, Some(run.letter.id)) });
         }
     }
 
@@ -171,13 +213,13 @@ impl System<'_> {
     }
 
     #[inline(always)]
-    fn set_queue(&self, key: &mut [u64], channel: &Channel, before: u32, after: u32) -> u64 {
+    pub(super) fn set_queue(&self, key: &mut [u64], channel: &Channel, before: u32, after: u32) -> u64 {
         self.layout.places[channel.field].set(key, after);
         channel.queues[before as usize].marks ^ channel.queues[after as usize].marks
     }
 
     #[inline(always)]
-    fn set_local(&self, key: &mut [u64], instance: usize, after: u32) -> (u64, &Local) {
+    pub(super) fn set_local(&self, key: &mut [u64], instance: usize, after: u32) -> (u64, &Local) {
         let before = self.local(key, instance).marks;
         let local = &self.instances[instance].locals[after as usize];
         self.layout.places[instance].set(key, after);
@@ -212,6 +254,8 @@ impl System<'_> {
             if self.has_dead && self.local(next, channel.receiver).status != Status::Live {
                 continue;
             }
+            let is_severed = self.world.has_say && self.severs(key, step.instance(), channel.receiver);
+            let burst = if is_severed { channel.severed(burst) } else { burst };
             let queue = self.id(next, channel.field);
             match channel.after_send(queue, burst) {
                 Sent::Missing => {

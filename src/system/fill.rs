@@ -7,6 +7,7 @@ use crate::eval::{self, Branch, Ending, Heap, Offer, Stimulus, bytes};
 use crate::limits::GaveUp;
 use crate::model::{BEHAVIOR, Fairness, Hook, STATUS, Value};
 use crate::semantics::unhandled;
+use itertools::Itertools;
 use nonmax::NonMaxU32;
 use rayon::prelude::*;
 use std::ops::Range;
@@ -29,6 +30,10 @@ pub enum Miss {
         channel: ChannelId,
         queue: u32,
         burst: u32,
+    },
+    Tick {
+        channel: ChannelId,
+        queue: u32,
     },
     /// A plain state machine's variable needs a number this large at this position.
     Room {
@@ -136,10 +141,11 @@ impl System<'_> {
         let &Miss::Steps { instance, local, census, column } = miss else { return Ok(None) };
         let instance = instance as usize;
         let stimulus = match column {
+            column::SETUP if local == 0 => Stimulus::Setup,
             column::ACTIONS | column::IDLE => Stimulus::Actions { idle: column == column::IDLE },
             column::CRASH => Stimulus::Hook(Hook::Crash),
             column::RESTART => Stimulus::Hook(Hook::Restart),
-            column::SETUP => Stimulus::Setup,
+            column::TICK => Stimulus::Tick,
             column::INIT => Stimulus::Hook(Hook::Init),
             _ if instance >= self.first_monitor => {
                 return self.watch(instance, local, column - column::LETTERS).map(|only| Some(vec![only]));
@@ -160,6 +166,10 @@ impl System<'_> {
                 let failure =
                     unhandled(self.model, instance, self.locals(instance)[local as usize].behavior as usize, bytes);
                 outcomes.push(Outcome::new(None, Ending::Failed(Box::new(failure)), Vec::new()));
+            }
+            // A keeper chooses each split twice, once by each side.
+            _ if self.model.partition_kept_by(self.model.instances[instance]).is_some() => {
+                outcomes = outcomes.into_iter().unique_by(|outcome| outcome.bytes.clone()).collect();
             }
             _ => {}
         }
@@ -213,6 +223,7 @@ impl System<'_> {
             Miss::Send { channel, queue, burst } => {
                 self.change_channel(channel, |channel, letters| channel.fill_send(queue, burst, letters))
             }
+            Miss::Tick { channel, queue } => self.change_channel(channel, |channel, _| channel.fill_tick(queue)),
             Miss::Room { variable, position, value } => self.make_room(variable as usize, position as usize, value),
         }
     }
@@ -290,11 +301,11 @@ impl System<'_> {
         let mut letters: Vec<(ChannelId, LetterId)> = letters.collect();
         letters.sort_by_key(|&(channel, _)| (self.channels[channel.index()].receiver, channel));
         for burst in letters.chunk_by(|a, b| a.0 == b.0) {
-            let channel = burst[0].0;
             let may_wait = column != column::CRASH && column != column::RESTART;
-            self.sends.push((channel, self.channels[channel.index()].burst(may_wait, burst.iter().map(|sent| sent.1))));
+            let sent = self.burst(burst, may_wait);
+            self.sends.push(sent);
         }
-        let fairness = outcome.rule.and_then(|rule| model.rules[rule].fairness());
+        let fairness = outcome.rule.and_then(|rule| model.rules[rule].own_fairness());
         let class = outcome.rule.filter(|_| fairness.is_some()).map(|rule| {
             let class = Class { instance, rule: model.first_namesake(rule), arguments: outcome.arguments };
             ClassId::new(self.classes.insert_full(class).0)
@@ -328,6 +339,22 @@ impl System<'_> {
         }
     }
 
+    /// Enters what one step sends on one channel.
+    fn burst(&mut self, letters: &[(ChannelId, LetterId)], may_wait: bool) -> (ChannelId, u32) {
+        let id = letters[0].0;
+        let channel = &mut self.channels[id.index()];
+        let letters = letters.iter().map(|sent| sent.1);
+        let burst = channel.burst(may_wait, letters.clone());
+        if !self.model.partitions.is_empty() {
+            let (actors, receiver) = (&self.model.instances, channel.receiver);
+            let known = &self.instances[receiver].letters;
+            let passes = |letter: Letter| letter.reliable || actors[letter.sender()] != actors[receiver];
+            let left = channel.burst(may_wait, letters.filter(|id| passes(known[id.index()])));
+            channel.set_severed(burst, left);
+        }
+        (id, burst)
+    }
+
     pub fn intern_local(&mut self, instance: usize, state: &[u8]) -> u32 {
         let (id, is_new) = self.instances[instance].pool.intern(state);
         if is_new {
@@ -341,6 +368,7 @@ impl System<'_> {
             self.may_deadlock |= actor.behaviors.get(behavior).is_some_and(|behavior| behavior.waiting);
             self.instances[instance].locals.push(Local { status, behavior: behavior as u32, ..Local::default() });
             self.layout.admit(instance, id.into());
+            self.world.note_local(instance, state);
         }
         id
     }
@@ -396,7 +424,7 @@ impl System<'_> {
         let (id, is_new) = tables.letter_pool.intern(&Self::letter_key(sender, message));
         if is_new {
             let reliable = self.model.reliable[bytes::value(&self.model.message, message).tag()];
-            tables.letters.push(Letter { id: LetterId::new(id as usize), sender: sender as u32, reliable });
+            tables.letters.push(Letter { id: LetterId::new(id as usize), sender: sender as u32, reliable, age: 0 });
             tables.letter_numbers.push(self.letter_count);
             self.letter_count += 1;
         }

@@ -17,6 +17,7 @@ type Flow<T = ()> = Result<T, Option<GaveUp>>;
 struct Walk<'m, F> {
     system: System<'m>,
     evaluator: Evaluator<'m>,
+    /// Then the assumptions.
     initially: Vec<Query>,
     found: F,
     /// For a sample: the choices are shuffled, again after each state that they give.
@@ -55,7 +56,8 @@ fn walk(
     found: impl FnMut(Target) -> ControlFlow<()>,
 ) -> Result<(), GaveUp> {
     let mut evaluator = Evaluator::new(model, budget.clone());
-    let initially = model.initially.iter().map(|condition| evaluator.compile(condition)).collect();
+    let initially =
+        model.initially.iter().chain(&model.assumptions).map(|condition| evaluator.compile(condition)).collect();
     Walk { system: System::new(model, budget.clone()), evaluator, initially, found, shuffler, given: 0 }
         .run()
         .or_else(|ended| ended.map_or(Ok(()), Err))
@@ -181,11 +183,11 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
         for (instance, &local) in fields.iter().enumerate().filter(|(_, local)| **local != 0) {
             self.evaluator.load_instance(Era::Now, instance, self.system.reader(instance, local as u32));
         }
-        Ok(self.test()? == Ok(false))
+        Ok(self.test(self.system.model.initially.len())? == Ok(false))
     }
 
-    fn test(&mut self) -> Flow<Result<bool, Failure>> {
-        for condition in &self.initially {
+    fn test(&mut self, conditions: usize) -> Flow<Result<bool, Failure>> {
+        for condition in &self.initially[..conditions] {
             match self.evaluator.holds(condition)? {
                 Ok(true) => {}
                 other => return Ok(other),
@@ -225,7 +227,7 @@ impl<F: FnMut(Target) -> ControlFlow<()>> Walk<'_, F> {
             if !self.initially.is_empty() {
                 state.load(self.system.model, &mut self.evaluator, Era::Now);
             }
-            match self.test()? {
+            match self.test(self.initially.len())? {
                 Ok(true) => self.report(Target::State(state))?,
                 Ok(false) => {}
                 Err(failure) => self.report(Target::Failure(failure))?,

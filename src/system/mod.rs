@@ -18,6 +18,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod view;
+mod world;
 
 pub use channel::{Channel, Letter};
 pub use covering::CoveringOrder;
@@ -27,6 +28,7 @@ pub use initial::{initial_states, some_initial_states};
 pub use layout::{Layout, Place};
 pub use moves::{Move, Moves, Wanted};
 pub use tables::Pool;
+pub use world::Admission;
 
 use crate::eval::{Failure, Heap, Interpreter, Word};
 use crate::limits::Budget;
@@ -43,11 +45,14 @@ use thread_local::ThreadLocal;
 
 /// The columns of an instance's step table. Those from `LETTERS` on are deliveries.
 mod column {
+    /// With the timeouts.
     pub const ACTIONS: u32 = 0;
+    /// An instance that does not exist yet has no actions, so the two share a column.
+    pub const SETUP: u32 = ACTIONS;
     pub const IDLE: u32 = 1;
     pub const CRASH: u32 = 2;
     pub const RESTART: u32 = 3;
-    pub const SETUP: u32 = 4;
+    pub const TICK: u32 = 4;
     pub const INIT: u32 = 5;
     pub const LETTERS: u32 = 6;
 
@@ -140,7 +145,7 @@ pub struct LocalStep {
     path: u32,
     /// The marks of its instance that it changes.
     seen: u64,
-    /// For an action: which one, with which arguments.
+    /// For an action or a timeout: which one, with which arguments.
     pub class: Option<ClassId>,
     pub is_fair: bool,
     /// It leaves the local state alone, and does nothing else.
@@ -201,7 +206,7 @@ struct Class {
 
 pub struct System<'m> {
     model: &'m Model,
-    /// Field `i` is instance `i`. Then come the census, a counter for each fault declaration, and the channels.
+    /// Field `i` is instance `i`. Then come the census, the model's counters, and the channels.
     layout: Layout,
     instances: Vec<Instance>,
     channels: Vec<Channel>,
@@ -232,6 +237,8 @@ pub struct System<'m> {
     /// Whether some message has had to wait, or some instance has. Until then no state can be deadlocked.
     may_deadlock: bool,
     has_idle: bool,
+    world: world::World<'m>,
+    first_channel: usize,
     /// For a plain state machine: the fields that hold each variable. See `inline`.
     inline: Option<Vec<Vec<usize>>>,
     budget: Budget,
@@ -256,9 +263,14 @@ impl<'m> System<'m> {
         };
         let census =
             model.actors.iter().map(|actor| if actor.is_spawned() { 0 } else { actor.sort.count() as u32 }).collect();
+        let first_channel = model.instances.len() + 1 + model.counters().count();
+        // A message in a set is never waited for.
+        let can_be_stuck = model.reliable.contains(&true) || !model.network.all(crate::model::Link::is_set);
         let mut system = System {
             model,
-            layout: Layout::new(model.instances.len() + 1 + model.faults.len()),
+            layout: Layout::new(first_channel),
+            first_channel,
+            world: world::World::new(model),
             instances: model.instances.iter().map(instance).collect(),
             channels: Vec::new(),
             letter_count: 0,
@@ -276,28 +288,28 @@ impl<'m> System<'m> {
             first_monitor: model.instances.partition_point(|&actor| !model.actors[actor].is_monitor()),
             actor_bits: vec![u64::MAX],
             has_dead: false,
-            may_deadlock: model.network.any(crate::model::Link::is_bounded),
+            may_deadlock: model.network.any(crate::model::Link::is_bounded)
+                || !model.assumptions.is_empty() && can_be_stuck,
             has_idle: model.idle_action().is_some(),
             inline: None,
             budget,
             interpreters: ThreadLocal::new(),
         };
-        for (at, fault) in model.faults.iter().enumerate() {
-            system.layout.admit(system.fault_field(at), *fault.most.given() as u64);
+        for (counter, most) in model.counters().enumerate() {
+            system.layout.admit(system.counter_field(counter), most as u64);
         }
         system.settle();
         system
     }
 
-    fn fault_field(&self, fault: usize) -> usize {
-        self.instances.len() + 1 + fault
+    fn counter_field(&self, counter: usize) -> usize {
+        self.instances.len() + 1 + counter
     }
 
     /// Gives *marks* to some fields' new ids: bits of the caller's, of which each move then says which it changes.
     pub fn annotate(&mut self, marks: impl IntoIterator<Item = (usize, u32, u64)>) {
-        let first_channel = self.fault_field(self.model.faults.len());
         for (field, id, marks) in marks {
-            match field.checked_sub(first_channel) {
+            match field.checked_sub(self.first_channel) {
                 Some(channel) => self.channels[channel].queues[id as usize].marks = marks,
                 None if field == self.census_field() => self.census_marks[id as usize] = marks,
                 None => self.instances[field].locals[id as usize].marks = marks,

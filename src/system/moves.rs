@@ -18,6 +18,8 @@ pub struct Move {
     pub changes: bool,
     /// Whether it changes nothing at all.
     pub is_loop: bool,
+    /// Whether time waits for it: a timeout, or the delivery of an overdue message.
+    pub is_urgent: bool,
     /// It fails or spawns past the limit, and so leads to no state.
     pub is_dead_end: bool,
     pub fails: Option<Builtin>,
@@ -41,6 +43,7 @@ impl Move {
             is_fair: kind == StepKind::Deliver,
             changes: true,
             is_loop: false,
+            is_urgent: false,
             is_dead_end: false,
             fails: None,
             failure: None,
@@ -59,6 +62,11 @@ impl Move {
     #[inline]
     pub fn stirs(&self) -> bool {
         self.is_fair && self.changes
+    }
+
+    /// Whether idle actions wait for it.
+    pub fn is_busy(&self) -> bool {
+        self.stirs() && !self.kind.is_global()
     }
 
     /// Whether it keeps its state from being deadlocked.
@@ -90,6 +98,8 @@ pub struct Moves {
     version: u32,
     /// The branches that capacity holds up.
     pub blocked: Vec<StepId>,
+    /// For each step that an assumption has blocked: which one.
+    pub assumed_away: Vec<usize>,
     /// These two gather over many states.
     pub misses: Vec<Miss>,
     /// Which of `System::paths` have run.
@@ -106,6 +116,7 @@ impl Moves {
             words: 1,
             version: 0,
             blocked: Vec::new(),
+            assumed_away: Vec::new(),
             misses: Vec::new(),
             ran,
         }
@@ -115,6 +126,7 @@ impl Moves {
     pub fn clear(&mut self, layout: &Layout) {
         self.list.clear();
         self.blocked.clear();
+        self.assumed_away.clear();
         self.words = layout.words;
         self.version = layout.version;
     }
@@ -129,7 +141,7 @@ impl Moves {
         &self.keys[at * self.words..][..self.words]
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Move) -> bool) {
+    pub fn retain(&mut self, mut keep: impl FnMut(&Move) -> bool) {
         let mut kept = 0;
         for at in 0..self.list.len() {
             if keep(&self.list[at]) {

@@ -1,6 +1,6 @@
 //! Between keys and moves, and the language's own states and steps.
 
-use super::{LetterId, Move, Moves, System, Wanted};
+use super::{Letter, LetterId, Move, Moves, System, Wanted};
 use crate::eval::{Heap, Word, bytes};
 use crate::limits::GaveUp;
 use crate::model::Type;
@@ -9,7 +9,12 @@ use crate::semantics::{Label, Mail, State, Target, Transition};
 impl System<'_> {
     pub fn mail(&self, receiver: usize, letter: LetterId) -> Mail {
         let sender = self.letters(receiver)[letter.index()].sender();
-        Mail { receiver, sender, message: self.message(receiver, letter).to_vec() }
+        Mail::new(sender, receiver, self.message(receiver, letter).to_vec())
+    }
+
+    /// The same with its age, for a letter in a channel.
+    pub fn mail_in_flight(&self, receiver: usize, letter: Letter) -> Mail {
+        Mail { age: letter.age, ..self.mail(receiver, letter.id) }
     }
 
     /// A local state with all its fields, as `field` gives them.
@@ -37,14 +42,19 @@ impl System<'_> {
     /// The field and id of one channel's contents, which are not empty.
     pub fn intern_queue(&mut self, queue: &[Mail]) -> (usize, u32) {
         let channel = self.channel(queue[0].sender, queue[0].receiver);
-        let letters = queue.iter().map(|mail| (self.letter(mail.sender, mail.receiver, &mail.message), 1)).collect();
+        let letters = queue
+            .iter()
+            .map(|mail| (Letter { age: mail.age, ..self.letter(mail.sender, mail.receiver, &mail.message) }, 1))
+            .collect();
         self.change_channel(channel, |channel, _| (channel.field, channel.intern(letters)))
     }
 
     /// The same, if the tables have them.
     pub fn find_queue(&self, queue: &[Mail]) -> Option<(usize, u32)> {
         let channel = &self.channels[self.find_channel(queue[0].sender, queue[0].receiver)?.index()];
-        let letters = queue.iter().map(|mail| Some((self.find_letter(mail.sender, mail.receiver, &mail.message)?, 1)));
+        let letters = queue.iter().map(|mail| {
+            Some((Letter { age: mail.age, ..self.find_letter(mail.sender, mail.receiver, &mail.message)? }, 1))
+        });
         Some((channel.field, channel.find(letters.collect::<Option<_>>()?)?))
     }
 
@@ -55,13 +65,13 @@ impl System<'_> {
             local => self.whole(instance, self.reader(instance, local)),
         };
         let mail = self.channels.iter().flat_map(|channel| {
-            channel.letters(self.id(key, channel.field)).map(|letter| self.mail(channel.receiver, letter.id))
+            channel.letters(self.id(key, channel.field)).map(|letter| self.mail_in_flight(channel.receiver, letter))
         });
-        let used = |fault| self.layout.places[self.fault_field(fault)].get(key);
+        let counters = &self.layout.places[self.counter_field(0)..self.first_channel];
         let mut state = State {
             locals: (0..self.instances.len()).map(local).collect(),
             mail: mail.collect(),
-            faults: (0..self.model.faults.len()).map(used).collect(),
+            counters: counters.iter().map(|counter| counter.get(key)).collect(),
         };
         state.sort_mail(self.model);
         state
@@ -77,7 +87,7 @@ impl System<'_> {
                 fields.push(self.intern_whole(instance, local).into());
             }
             fields.push(self.intern_census(state.census(self.model)).into());
-            fields.extend(&state.faults);
+            fields.extend(&state.counters);
         }
         for queue in state.queues(self.model) {
             let (field, id) = self.intern_queue(queue);
@@ -141,13 +151,18 @@ impl System<'_> {
         let target = match (made.failure, step.and_then(|step| step.cut())) {
             (Some(failure), _) => Target::Failure(self.failures[failure.index()].clone()),
             (None, Some(span)) => Target::Cut(span),
-            (None, None) => Target::State(self.decode(moves.target(at))),
+            (None, None) => {
+                let state = self.decode(moves.target(at));
+                let fault = made.fails.and_then(|_| self.fault_of_assumption(&state));
+                fault.map_or(Target::State(state), Target::Failure)
+            }
         };
         let emits = step.and_then(|step| step.rare.as_ref()?.emits);
         Transition {
             label: self.label(made),
             is_fair: made.is_fair,
             changes: made.changes,
+            is_urgent: made.is_urgent,
             sites: step.map_or(Vec::new(), |step| self.sites(step).to_vec()),
             sends: sends.collect(),
             lost: Vec::new(),

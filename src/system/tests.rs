@@ -16,7 +16,11 @@ use std::ops::ControlFlow;
 const STATES_PER_MODEL: usize = 60;
 const MAX_STARTS: usize = 500;
 
-const NETWORKS: [&str; 10] = [
+const NETWORKS: [&str; 14] = [
+    "fifo within 1",
+    "unordered lossy at most 1 within 2",
+    "mailbox lossy at most 1 capacity 2",
+    "unordered lossy at most 2 duplicating",
     "fifo",
     "fifo capacity 1",
     "fifo lossy capacity 1",
@@ -123,7 +127,8 @@ fn a_channel_gives_equal_contents_one_id() {
         let model =
             Loaded::parse("link.act", &format!("network {network}\nactor A {{ }}"), &Settings::default()).unwrap();
         let mut channel = Channel::new(0, Some(0), 0, model.typed.link(0, 0).clone());
-        let letters = (0..3).map(|id| Letter { id: LetterId::new(id), sender: 0, reliable: false }).collect_vec();
+        let letters =
+            (0..3).map(|id| Letter { id: LetterId::new(id), sender: 0, reliable: false, age: 0 }).collect_vec();
         let mut rng = Rng::with_seed(1);
         let mut plain: Vec<usize> = Vec::new();
         let mut id = 0;

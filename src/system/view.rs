@@ -47,6 +47,12 @@ impl<'m> System<'m> {
         self.has_idle
     }
 
+    /// Whether each instance's moves, idle actions aside, can be found without the others'.
+    #[inline(always)]
+    pub fn is_separable(&self) -> bool {
+        !self.world.has_say && !self.is_inline()
+    }
+
     pub fn census_field(&self) -> usize {
         self.instances.len()
     }
@@ -115,7 +121,7 @@ impl<'m> System<'m> {
 
     /// The channel whose contents a field holds, if it is one.
     pub fn channel_in(&self, field: usize) -> Option<&Channel> {
-        self.channels.get(field.checked_sub(self.fault_field(self.model.faults.len()))?)
+        self.channels.get(field.checked_sub(self.first_channel)?)
     }
 
     /// The channels that an instance has sent on.

@@ -6,12 +6,13 @@ use crate::model::*;
 use crate::source::Span;
 use crate::syntax::ast::{self, Decl, DeclKind};
 use itertools::Itertools;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 impl<'a> Checker<'a> {
     pub(super) fn sort(&mut self, actor: usize, used_at: Span) -> Checked<Arc<Sort>> {
         match self.actors[actor].decl {
-            Some(decl) => self.named_type(&decl.name.text, used_at)?.sort().cloned().ok_or(super::Reported),
+            Some(decl) => self.global_type(&decl.name.text, used_at)?.sort().cloned().ok_or(super::Reported),
             None => Ok(Arc::new(Sort {
                 id: actor,
                 name: "self".into(),
@@ -33,7 +34,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn actor_named(&mut self, name: &ast::Name) -> Checked<usize> {
-        let actors = (0..self.actors.len()).filter(|&actor| !self.is_monitor(actor));
+        let actors = (0..self.actors.len()).filter(|&actor| !self.is_monitor(actor) && !self.is_keeper(actor));
         let names: Vec<(usize, &str)> =
             actors.filter_map(|actor| Some((actor, self.actors[actor].decl?.name.text.as_str()))).collect();
         match names.iter().find(|(_, own)| *own == name.text) {
@@ -62,6 +63,10 @@ impl<'a> Checker<'a> {
             |checker| match checker.actors[actor].fields[field].ty {
                 Some(ty) => Ok((checker.ty(ty)?, None)),
                 None if field == STATUS => Ok((Type::Int, None)),
+                None if checker.actors[actor].fields[field].is_timer => {
+                    let off = super::timers::off(checker.actors[actor].fields[field].span);
+                    Ok((off.ty.clone(), Some(Formula { expr: off, frame: Default::default() })))
+                }
                 None if field == BEHAVIOR => {
                     let declared = checker.actors[actor].behaviors.clone();
                     let mut variants =
@@ -145,9 +150,18 @@ impl<'a> Checker<'a> {
             .flat_map(|(tag, behavior)| behavior.members.iter().map(move |member| (Some(tag), member)));
         let members = inner.chain(members.into_iter().map(|member| (None, member)));
         let members = members.filter(|(_, member)| {
-            matches!(member.kind, DeclKind::Handler(_) | DeclKind::Action(_) | DeclKind::Hook(..))
+            matches!(
+                member.kind,
+                DeclKind::Handler(_) | DeclKind::Timeout(_) | DeclKind::Action(_) | DeclKind::Hook(..)
+            )
         });
-        let own = all(members.map(|(behavior, member)| Scope::step(self, id)?.rule(id, behavior, member)))?;
+        let lines =
+            members.flat_map(|(behavior, member)| one_for_each_pattern(member).map(move |line| (behavior, line)));
+        let mut own = all(lines.map(|(behavior, line)| Scope::step(self, id)?.rule(id, behavior, &line)))?;
+        let timers = self.timers(id);
+        for timer in timers.iter().filter(|timer| timer.rings) {
+            own.push(Scope::step(self, id)?.plain_timeout(*timer)?);
+        }
         let mut kinds = rustc_hash::FxHashMap::default();
         for rule in own.iter().filter(|rule| rule.fairness().is_some()) {
             if *kinds.entry(&rule.name).or_insert(rule.fairness()) != rule.fairness() {
@@ -166,6 +180,7 @@ impl<'a> Checker<'a> {
             unnamed: decl.is_none(),
             offset: Default::default(),
             fields: fields?,
+            timers,
             params: decl.map_or(0, |decl| decl.params.len()),
             behaviors: behaviors
                 .iter()
@@ -178,6 +193,29 @@ impl<'a> Checker<'a> {
                 .unwrap_or_default(),
         })
     }
+}
+
+/// `defer A(e), B(e) when …` is a line for each pattern, since each binds the names in its own way.
+fn one_for_each_pattern(member: &Decl) -> impl Iterator<Item = Cow<'_, Decl>> {
+    let binds = |pattern| !super::pattern::names(pattern).is_empty();
+    let lines = match &member.kind {
+        DeclKind::Handler(handler) if handler.patterns.len() > 1 && handler.patterns.iter().any(binds) => {
+            let line = |pattern: &ast::Pattern| {
+                let (guard, body) = (handler.guard.clone(), handler.body.clone());
+                let handler = ast::Handler {
+                    reaction: handler.reaction,
+                    patterns: vec![pattern.clone()],
+                    from: None,
+                    guard,
+                    body,
+                };
+                Cow::Owned(Decl { kind: DeclKind::Handler(handler), doc: None, span: pattern.span })
+            };
+            handler.patterns.iter().map(line).collect()
+        }
+        _ => vec![Cow::Borrowed(member)],
+    };
+    lines.into_iter()
 }
 
 impl<'a> Scope<'_, 'a> {
@@ -212,6 +250,11 @@ impl<'a> Scope<'_, 'a> {
                     &action.body,
                 )
             }
+            DeclKind::Timeout(timeout) => {
+                let head =
+                    self.own_timer(&timeout.timer).map(|field| (timeout.timer.text.clone(), Trigger::Timeout(field)));
+                (head, timeout.guard.as_ref(), &timeout.body)
+            }
             DeclKind::Hook(hook, body) => {
                 (Ok((["init", "crash", "restart"][*hook as usize].into(), Trigger::Hook(*hook))), None, body)
             }
@@ -226,14 +269,27 @@ impl<'a> Scope<'_, 'a> {
             body.block.splice(..0, copies);
         }
         let (name, trigger) = head?;
-        Ok(Rule { actor, name, behavior: self.behavior.take(), trigger, guard: guard?, body, span: decl.span })
+        if let Trigger::Timeout(field) = trigger {
+            body.block.insert(0, self.cancel(field, decl.span)?);
+        }
+        let is_written = !self.is_keeper(actor);
+        Ok(Rule {
+            actor,
+            name,
+            behavior: self.behavior.take(),
+            trigger,
+            guard: guard?,
+            body,
+            span: decl.span,
+            is_written,
+        })
     }
 
     fn handler(&mut self, actor: usize, handler: &ast::Handler) -> Checked<(String, Trigger)> {
         let message = self.message_type();
         let patterns = match &handler.patterns[..] {
             [only] => self.pattern(only, message.as_ref().ok(), false),
-            // Names in a list of patterns could not all be bound.
+
             several => {
                 let joined = ast::Pattern { kind: ast::PatternKind::Or(several.to_vec()), span: several[0].span };
                 self.pattern(&joined, message.as_ref().ok(), false)

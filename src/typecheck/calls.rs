@@ -2,6 +2,7 @@
 
 use super::declarations::BUILT_IN_FUNCTIONS;
 use super::scope::{Old, Scope};
+use super::timers::Receiver;
 use super::{Checked, all};
 use crate::model::{DataKind, Expr, ExprKind, Op, PropertyKind, SortKind, Temporal, Type};
 use crate::source::Span;
@@ -72,7 +73,7 @@ impl Scope<'_, '_> {
     ) -> Checked<Expr> {
         let call = self.call_or_procedure(callee, args, span, hint)?;
         match call.kind {
-            ExprKind::Call(id) if self.function_entries[id].decl.result.is_none() => {
+            ExprKind::Call(id) if self.function_entries[&id].decl.result.is_none() => {
                 self.refuse(span, "this function has no result", "call it as a statement, or give it a `-> Type`")
             }
             _ => Ok(call),
@@ -91,14 +92,14 @@ impl Scope<'_, '_> {
             Syntax::Field(base, name) => {
                 match self.enum_named(base).filter(|_| name.text.starts_with(char::is_uppercase)) {
                     Some(owner) => self.construct(Some(owner), (&name.text, name.span), args, span, hint),
-                    None => self.method(base, name, args, span),
+                    None => self.method(base, name, args, span, hint),
                 }
             }
             _ => self.error(callee.span, "this is not a function"),
         }
     }
 
-    fn positional<'x>(
+    pub fn positional<'x>(
         &mut self,
         name: &str,
         args: &'x [Arg<ast::Expr>],
@@ -174,11 +175,13 @@ impl Scope<'_, '_> {
             _ => {
                 let own = self.owner.as_ref().map(|(actor, _)| &self.actors[*actor].functions);
                 if let Some(&id) = own.and_then(|own| own.get(name)) {
-                    return self.this(name_span).and_then(|this| self.apply(id, Some(this), args, (name_span, span)));
+                    return self
+                        .this(name_span)
+                        .and_then(|this| self.apply(id, Some(this), args, (name_span, span), hint));
                 }
                 if let Some(&id) = self.top_functions.get(name) {
                     let unnamed = self.unnamed_actor().map(|actor| Expr { span, ..actor });
-                    return self.apply(id, unnamed, args, (name_span, span));
+                    return self.apply(id, unnamed, args, (name_span, span), hint);
                 }
                 let known: Vec<&str> =
                     own.into_iter().flatten().chain(&self.top_functions).map(|(name, _)| *name).collect();
@@ -198,34 +201,51 @@ impl Scope<'_, '_> {
         receiver: Option<Expr>,
         args: &[Arg<ast::Expr>],
         (name_span, span): (Span, Span),
+        hint: Option<&Type>,
     ) -> Checked<Expr> {
-        let declared = self.function_entries[id].decl.name.span;
-        self.mention(name_span, declared, None);
-        let decl = self.function_entries[id].decl;
+        let decl = self.function_entries[&id].decl;
+        self.mention(name_span, decl.name.span, None);
+        if self.function_entries[&id].is_generic() {
+            return self.apply_generic(id, receiver, args, span, hint);
+        }
         let (params, result) = self.signature(id, span)?;
         let signature = super::declared(&decl.name, &decl.params, params);
         let args = receiver.into_iter().chain(self.arguments(&signature, args, span, |_, _| None)?).collect();
         Ok(Expr::new(ExprKind::Call(id), args, result.unwrap_or(Type::Never), span))
     }
 
-    fn method(&mut self, base: &ast::Expr, name: &ast::Name, args: &[Arg<ast::Expr>], span: Span) -> Checked<Expr> {
+    fn method(
+        &mut self,
+        base: &ast::Expr,
+        name: &ast::Name,
+        args: &[Arg<ast::Expr>],
+        span: Span,
+        hint: Option<&Type>,
+    ) -> Checked<Expr> {
         let text = name.text.as_str();
-        let base = self.collection(base, Some(&Type::set(Type::Never)))?;
+        let base = match self.receiver(base, Some(&Type::set(Type::Never)))? {
+            Receiver::Timer(timer) => return self.timer_query(timer, name, args, span),
+            Receiver::Value(value) => value,
+        };
         let actor = base.ty.sort().filter(|sort| sort.kind != SortKind::Opaque).map(|sort| sort.id);
         if let Some(&id) = actor.and_then(|actor| self.actors[actor].functions.get(text)) {
-            return self.apply(id, Some(base), args, (name.span, span));
+            return self.apply(id, Some(base), args, (name.span, span), hint);
         }
-        if actor.is_some() && text == "inbox_from" {
-            let sender = self.positional(text, args, 1, span).and_then(|args| self.expr(args[0], None))?;
-            if sender.ty.sort().is_none_or(|sort| sort.kind == SortKind::Opaque) {
-                return self.error(sender.span, format!("expected an actor, found `{}`", sender.ty));
+        if actor.is_some() && matches!(text, "inbox_from" | "reaches") {
+            let other = self.positional(text, args, 1, span).and_then(|args| self.expr(args[0], None))?;
+            if other.ty.sort().is_none_or(|sort| sort.kind == SortKind::Opaque) {
+                return self.error(other.span, format!("expected an actor, found `{}`", other.ty));
             }
-            return Ok(Expr::new(ExprKind::Inbox, vec![base, sender], Type::seq(self.message_type()?), span));
+            return match text {
+                "reaches" => self.reaches([base, other], span),
+                _ => Ok(Expr::new(ExprKind::Inbox, vec![base, other], Type::seq(self.message_type()?), span)),
+            };
         }
         let methods = methods(&base.ty);
         let Some((_, op, param, mut ty)) = methods.iter().find(|method| method.0 == text).cloned() else {
-            let own =
-                actor.iter().flat_map(|&actor| self.actors[actor].functions.keys().copied().chain(["inbox_from"]));
+            let own = actor
+                .iter()
+                .flat_map(|&actor| self.actors[actor].functions.keys().copied().chain(["inbox_from", "reaches"]));
             let (known, message): (Vec<&str>, _) = (
                 methods.iter().map(|method| method.0).chain(own).collect(),
                 format!("`{}` has no method `{text}`", base.ty),

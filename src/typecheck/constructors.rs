@@ -27,7 +27,7 @@ impl Scope<'_, '_> {
             }
             Syntax::If(_, a, b) | Syntax::Binary(_, a, b) => self.needs_context(b) && self.needs_context(a),
             Syntax::Match(_, arms) => arms.iter().all(|arm| self.needs_context(&arm.body)),
-            Syntax::Any(domain) => self.needs_context(domain),
+            Syntax::Any(inner) | Syntax::Let { body: inner, .. } => self.needs_context(inner),
             _ => false,
         }
     }
@@ -86,7 +86,7 @@ impl Scope<'_, '_> {
     ) -> Checked<Expr> {
         let option = hint.filter(|hint| hint.data_kind() == Some(DataKind::Option));
         let ty = match (owner, self.variants.get(name).map(Vec::as_slice)) {
-            (Some(owner), _) | (None, Some(&[owner])) => self.named_type(owner, name_span)?,
+            (Some(owner), _) | (None, Some(&[owner])) => self.global_type(owner, name_span)?,
             (None, Some(owners)) => match hint
                 .filter(|hint| hint.data_kind() == Some(DataKind::Enum) && owners.contains(&hint.to_string().as_str()))
             {

@@ -1,6 +1,7 @@
 //! Collects every declared name, and refuses clashes and members in the wrong place.
 
 use super::{ActorEntry, Checker, FieldEntry, FunctionEntry, Global, Lazy};
+use crate::model::Type;
 use crate::source::Span;
 use crate::syntax::ast::{
     self, Decl, DeclKind, ExprKind, Hook, Name, Population, PropertyKind, Reaction, StmtKind, Storage,
@@ -31,19 +32,27 @@ pub const RESERVED_VARIABLES: [&str; 5] = ["index", "alive", "inbox", "others", 
 fn is_member(kind: &DeclKind) -> bool {
     matches!(
         kind,
-        DeclKind::Variable(_) | DeclKind::Hook(..) | DeclKind::Handler(_) | DeclKind::Action(_) | DeclKind::Behavior(_)
+        DeclKind::Variable(_)
+            | DeclKind::Hook(..)
+            | DeclKind::Handler(_)
+            | DeclKind::Action(_)
+            | DeclKind::Behavior(_)
+            | DeclKind::Timer(_)
+            | DeclKind::Timeout(_)
     )
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn declare(&mut self, declarations: &'a [Decl]) {
+    pub(super) fn declare(&mut self, declarations: &'a [Decl], keepers: &'a [(&'a Name, Decl)]) {
         self.globals.insert("Message", Global { decl: None, sort: None, meaning: Lazy::Pending });
         let actors = |monitors| {
-            declarations.iter().filter_map(move |decl| match &decl.kind {
-                DeclKind::Actor(actor) if matches!(actor.population, Population::Monitor) == monitors => {
-                    Some((decl, actor))
+            declarations.iter().chain(keepers.iter().map(|(_, keeper)| keeper)).filter_map(move |decl| {
+                match &decl.kind {
+                    DeclKind::Actor(actor) if matches!(actor.population, Population::Monitor) == monitors => {
+                        Some((decl, actor))
+                    }
+                    _ => None,
                 }
-                _ => None,
             })
         };
         if actors(false).next().is_none() {
@@ -59,6 +68,7 @@ impl<'a> Checker<'a> {
         }
         let has_actors = actors(false).next().is_some();
         let mut sorts = self.actors.len();
+        self.declare_world(declarations, keepers);
         for decl in declarations {
             match &decl.kind {
                 DeclKind::Constant(ast::Constant { name, .. })
@@ -66,9 +76,6 @@ impl<'a> Checker<'a> {
                 | DeclKind::Enum(name, _)
                 | DeclKind::Struct(ast::Variant { name, .. }) => _ = self.declare_global(name, decl, None),
                 DeclKind::Opaque(name, _) => sorts += usize::from(self.declare_global(name, decl, Some(sorts))),
-                DeclKind::Network(network) => {
-                    self.links = crate::model::Network::new(crate::model::Link::new(network, None, decl.span))
-                }
                 DeclKind::Function(function) if has_actors => self.declare_function(function, None),
                 kind if has_actors && is_member(kind) => {
                     _ = self.refuse::<()>(
@@ -93,9 +100,8 @@ impl<'a> Checker<'a> {
             }
         }
         for actor in 0..self.actors.len() {
-            self.actors[actor].members.clone().into_iter().for_each(|member| self.note_messages(actor, member));
+            self.note_messages(actor);
         }
-        self.functions.resize_with(self.function_entries.len(), Default::default);
     }
 
     fn twice(&mut self, name: &Name) {
@@ -136,12 +142,33 @@ impl<'a> Checker<'a> {
         let names = owner.map_or(&mut self.top_functions, |owner| &mut self.actors[owner].functions);
         if BUILT_IN_FUNCTIONS.contains(&decl.name.text.as_str()) {
             self.built_in(&decl.name);
-        } else if names.insert(&decl.name.text, self.function_entries.len()).is_some() {
+        } else if names.insert(&decl.name.text, self.functions.len()).is_some() {
             self.twice(&decl.name);
         }
-        self.function_entries.push(FunctionEntry { decl, owner, signature: Lazy::Pending, body: Lazy::Pending });
+        for (at, name) in decl.type_params.iter().enumerate() {
+            if BUILT_IN_TYPES.contains(&name.text.as_str()) {
+                self.built_in(name);
+            } else if decl.type_params[..at].iter().any(|earlier| earlier.text == name.text) {
+                self.twice(name);
+            }
+        }
+        self.add_function(decl, owner, Vec::new());
     }
 
+    pub(super) fn add_function(
+        &mut self,
+        decl: &'a ast::Function,
+        owner: Option<usize>,
+        type_args: Vec<Type>,
+    ) -> usize {
+        let id = self.functions.len();
+        self.functions.push(Default::default());
+        self.function_entries
+            .insert(id, FunctionEntry { decl, owner, type_args, signature: Lazy::Pending, body: Lazy::Pending });
+        id
+    }
+
+    /// One with neither a type nor a value is a timer.
     fn declare_field(
         &mut self,
         name: &'a Name,
@@ -150,7 +177,14 @@ impl<'a> Checker<'a> {
         value: Option<&'a ast::Expr>,
     ) {
         let actor = self.actors.len() - 1;
-        let field = FieldEntry { span: name.span, storage, ty, value, checked: Lazy::Pending };
+        let field = FieldEntry {
+            span: name.span,
+            storage,
+            ty,
+            value,
+            is_timer: ty.or(value).is_none(),
+            checked: Lazy::Pending,
+        };
         if RESERVED_VARIABLES.contains(&name.text.as_str()) {
             self.built_in(name);
         } else if self.actors[actor].fields.insert(&name.text, field).is_some() {
@@ -167,6 +201,7 @@ impl<'a> Checker<'a> {
                     storage: Storage::Var,
                     ty: None,
                     value: None,
+                    is_timer: false,
                     checked: Lazy::Pending,
                 },
             )
@@ -207,13 +242,17 @@ impl<'a> Checker<'a> {
                 DeclKind::Variable(variable) => {
                     self.declare_field(&variable.name, variable.storage, variable.ty.as_ref(), Some(&variable.value))
                 }
+                DeclKind::Timer(name) => self.declare_field(name, Storage::Var, None, None),
                 DeclKind::Function(function) => self.declare_function(function, Some(id)),
                 DeclKind::Behavior(behavior) => self.declare_behavior(id, behavior),
                 DeclKind::Hook(hook, _) if hooks.contains(hook) => {
                     _ = self.refuse::<()>(member.span, "the actor already has a block of this kind", "join the two");
                 }
                 DeclKind::Hook(hook, _) => hooks.push(*hook),
-                DeclKind::Handler(_) | DeclKind::Action(_) | DeclKind::Property(PropertyKind::Invariant, ..) => {}
+                DeclKind::Handler(_)
+                | DeclKind::Timeout(_)
+                | DeclKind::Action(_)
+                | DeclKind::Property(PropertyKind::Invariant, ..) => {}
                 _ => {
                     _ = self.refuse::<()>(member.span, "this cannot stand inside an actor", "move it to the top level")
                 }
@@ -226,8 +265,10 @@ impl<'a> Checker<'a> {
             self.twice(&behavior.name);
         }
         self.actors[actor].behaviors.push(behavior);
-        for member in
-            behavior.members.iter().filter(|member| !matches!(member.kind, DeclKind::Handler(_) | DeclKind::Action(_)))
+        for member in behavior
+            .members
+            .iter()
+            .filter(|member| !matches!(member.kind, DeclKind::Handler(_) | DeclKind::Timeout(_) | DeclKind::Action(_)))
         {
             _ = self.refuse::<()>(
                 member.span,
@@ -237,24 +278,32 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Records what a member sends and emits, from which an untyped `from` gets its type.
-    fn note_messages(&mut self, actor: usize, member: &'a Decl) {
-        let mut blocks = match &member.kind {
-            DeclKind::Behavior(behavior) => {
-                return behavior.members.iter().for_each(|member| self.note_messages(actor, member));
-            }
+    /// Records what an actor sends and emits, from which an untyped `from` gets its type.
+    fn note_messages(&mut self, actor: usize) {
+        let entry = &self.actors[actor];
+        let inner = entry.behaviors.iter().flat_map(|behavior| &behavior.members);
+        let block = |member: &'a Decl| match &member.kind {
             DeclKind::Function(ast::Function { body, .. })
             | DeclKind::Handler(ast::Handler { body, .. })
+            | DeclKind::Timeout(ast::Timeout { body, .. })
             | DeclKind::Action(ast::Action { body, .. })
-            | DeclKind::Hook(_, body) => vec![&body.block],
-            _ => return,
+            | DeclKind::Hook(_, body) => Some(&body.block),
+            _ => None,
         };
+        let mut blocks: Vec<_> = entry.members.iter().copied().chain(inner).filter_map(block).collect();
+        let mut called = rustc_hash::FxHashSet::default();
         while let Some(block) = blocks.pop() {
             for stmt in block {
                 match &stmt.kind {
                     StmtKind::Send(message, _) | StmtKind::Emit(message) => {
                         let name = head(message).filter(|name| self.variants.contains_key(name));
                         self.senders.entry((matches!(stmt.kind, StmtKind::Emit(_)), name)).or_default().push(actor);
+                    }
+                    StmtKind::Expr(call) => {
+                        let name = head(call).filter(|name| !self.actors[actor].functions.contains_key(name));
+                        let procedure =
+                            name.and_then(|name| self.top_functions.get(name)).filter(|&&id| called.insert(id));
+                        blocks.extend(procedure.map(|id| &self.function_entries[id].decl.body.block));
                     }
                     StmtKind::If(_, then, otherwise) => blocks.extend([then, otherwise]),
                     StmtKind::Match(_, arms) => blocks.extend(arms.iter().map(|arm| &arm.body)),

@@ -64,6 +64,9 @@ impl Scope<'_, '_> {
                 Expr::new(ExprKind::If, args, ty, span)
             }
             Syntax::Match(subject, arms) => self.match_expr(subject, arms, span, hint)?,
+            Syntax::Let { pattern, ty, value, body } => {
+                self.nested(|scope| scope.binding(pattern, ty.as_deref(), value, body, span, hint))?
+            }
             Syntax::Spawn(..) => {
                 return self.refuse(span, "`spawn` cannot stand inside an expression", "write `let w = spawn …` first");
             }
@@ -85,10 +88,14 @@ impl Scope<'_, '_> {
     pub fn in_order(&mut self, e: &Expr) -> Checked<()> {
         match e.kind {
             ExprKind::Old => self.in_order(&e.args[0]),
-            ExprKind::Inbox
-                if !self.links.all(|link| link.keeps_order() && (link.is_shared() || e.args.len() == 2)) =>
-            {
-                let cause = if self.links.all(Link::keeps_order) {
+            ExprKind::Inbox => {
+                let senders = (0..self.actors.len()).filter(|&actor| !self.is_monitor(actor) && !self.is_keeper(actor));
+                let senders = senders.filter(|&actor| e.args.get(1).is_none_or(|sender| sender.actor() == actor));
+                let links: Vec<&Link> = senders.map(|sender| &**self.links.link(sender, e.args[0].actor())).collect();
+                if links.iter().all(|link| link.keeps_order() && (link.is_shared() || e.args.len() == 2)) {
+                    return Ok(());
+                }
+                let cause = if links.iter().all(|link| link.keeps_order()) {
                     "from several senders"
                 } else {
                     "on an `unordered` network"
@@ -196,6 +203,9 @@ impl Scope<'_, '_> {
         if self.own_field(name).is_some() {
             return self.this(span).and_then(|this| self.member(this, name, span, span));
         }
+        if let Some(ty) = self.type_arg(name) {
+            return self.all_values(ty, span, false);
+        }
         let wants_set = matches!(hint, Some(Type::Set(_)));
         if (name == "None" || self.variants.contains_key(name)) && !(wants_set && self.globals.contains_key(name)) {
             return self.construct(None, (name, span), &[], span, hint);
@@ -280,6 +290,7 @@ impl Scope<'_, '_> {
 
     fn is_type(&self, e: &ast::Expr) -> bool {
         match &e.kind {
+            Syntax::Name(name) if self.type_arg(name).is_some() => true,
             Syntax::Name(name) => match self.globals.get(name.as_str()) {
                 Some(global) => global.decl.is_none_or(|decl| !matches!(decl.kind, ast::DeclKind::Constant(_))),
                 None => ["bool", "int", "nat"].contains(&name.as_str()),
@@ -325,14 +336,19 @@ impl Scope<'_, '_> {
         if let Some(owner) = self.enum_named(base) {
             return self.construct(Some(owner), (&name.text, name.span), &[], span, None);
         }
-        let base = self.expr(base, None)?;
+        let base = self.record(base, name)?;
         self.member(base, &name.text, name.span, span)
     }
 
-    fn member(&mut self, base: Expr, name: &str, name_span: Span, span: Span) -> Checked<Expr> {
+    pub fn member(&mut self, base: Expr, name: &str, name_span: Span, span: Span) -> Checked<Expr> {
         let message = format!("`{}` has no field `{name}`", base.ty);
         if let Some(sort) = base.ty.sort().filter(|sort| sort.kind != SortKind::Opaque).cloned() {
             return match (name, self.actors[sort.id].fields.get_index_of(name)) {
+                (_, Some(field)) if self.actors[sort.id].fields[field].is_timer => self.refuse(
+                    span,
+                    "a timer is no value",
+                    format!("read it with `{name}.left()` or `{name}.is_running()`"),
+                ),
                 (_, Some(field)) => {
                     let declared = self.actors[sort.id].fields[field].span;
                     self.mention(name_span, declared, None);
@@ -481,6 +497,23 @@ impl Scope<'_, '_> {
         Ok(Expr::new(ExprKind::Fold(kind, patterns), args, ty, span))
     }
 
+    fn binding(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: Option<&ast::Expr>,
+        value: &ast::Expr,
+        body: &ast::Expr,
+        span: Span,
+        hint: Option<&Type>,
+    ) -> Checked<Expr> {
+        let declared = ty.map(|ty| self.ty(ty)).transpose();
+        let value = declared.and_then(|declared| self.initial_value(value, declared));
+        let pattern = self.pattern(pattern, value.as_ref().ok().map(|(_, ty)| ty), false);
+        let body = self.expr(body, hint);
+        let (value, ty) = value?;
+        Ok(bound(pattern?, super::stmt::retyped(value, ty), body?, span))
+    }
+
     fn match_expr(
         &mut self,
         subject: &ast::Expr,
@@ -501,6 +534,12 @@ impl Scope<'_, '_> {
         let args = std::iter::once(subject).chain(itertools::interleave(guards, values)).collect();
         Ok(Expr::new(ExprKind::Match(patterns), args, ty, span))
     }
+}
+
+/// `let pattern = value; body`, as a `match` with one arm.
+pub fn bound(pattern: Pattern, value: Expr, body: Expr, span: Span) -> Expr {
+    let ty = body.ty.clone();
+    Expr::new(ExprKind::Match(vec![pattern]), vec![value, Expr::bool(true, Span::default()), body], ty, span)
 }
 
 pub fn store(value: Expr, ty: &Type) -> Expr {

@@ -5,8 +5,8 @@ use super::{Checked, Checker, Meaning, all, placement};
 use crate::eval::{self};
 use crate::limits::GaveUp;
 use crate::model::{
-    Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Parametric, Params, Sort, SortKind, Type,
-    Value, Variant, reachable,
+    Bounds, Constant, DataKind, Expr, ExprKind, Formula, Function, Node, Op, Parametric, Params, Quota, Sort, SortKind,
+    Type, Value, Variant, reachable,
 };
 use crate::source::{Diagnostic, Span};
 use crate::syntax::ast::{self, DeclKind, Population};
@@ -68,7 +68,8 @@ impl<'a> Checker<'a> {
     }
 
     fn new_sort(&mut self, index: usize, name: &ast::Name, kind: SortKind, size: Option<&ast::Expr>) -> Checked<Type> {
-        let (size, written_size) = size.map(|size| self.count(size, "a size", MAX_INSTANCES)).transpose()?.unzip();
+        let size = size.map(|size| self.count(size, "a size", MAX_INSTANCES)).transpose()?;
+        let (size, written_size) = size.map(|size| (size.most, size.written)).unzip();
         let id = self.globals[index].sort.unwrap_or_default();
         Ok(Type::Ref(Arc::new(Sort {
             id,
@@ -97,6 +98,11 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn named_type(&mut self, name: &str, span: Span) -> Checked<Type> {
+        self.type_arg(name).map_or_else(|| self.global_type(name, span), Ok)
+    }
+
+    /// The same, where no type parameter can hide it.
+    pub(super) fn global_type(&mut self, name: &str, span: Span) -> Checked<Type> {
         match name {
             "bool" => Ok(Type::Bool),
             "int" => Ok(Type::Int),
@@ -155,17 +161,17 @@ impl<'a> Checker<'a> {
     }
 
     /// A constant from 0 to `most`.
-    pub(super) fn count(&mut self, e: &ast::Expr, what: &str, most: usize) -> Checked<(Parametric<usize>, Expr)> {
+    pub(super) fn count(&mut self, e: &ast::Expr, what: &str, most: usize) -> Checked<Quota> {
         let (value, written) = self.integer(e)?;
         match usize::try_from(value) {
             Ok(count) if count <= most => {
-                Ok((Parametric::new(count, Params::under(&self.functions, &written)), written))
+                Ok(Quota { most: Parametric::new(count, Params::under(&self.functions, &written)), written })
             }
             _ => self.error(e.span, format!("{what} must be from 0 to {most}, but this is {value}")),
         }
     }
 
-    fn evaluate(&mut self, formula: &Formula) -> Checked<Value> {
+    pub(super) fn evaluate(&mut self, formula: &Formula) -> Checked<Value> {
         let calls = |nodes: Vec<Node>| -> Vec<(usize, Span)> {
             let exprs = reachable(&[], nodes).filter_map(Node::expr);
             exprs.filter_map(|e| if let ExprKind::Call(id) = e.kind { Some((id, e.span)) } else { None }).collect()
@@ -173,13 +179,17 @@ impl<'a> Checker<'a> {
         let mut pending = calls(vec![Node::Expr(&formula.expr)]);
         let mut seen = rustc_hash::FxHashSet::default();
         while let Some((function, span)) = pending.pop() {
-            if seen.insert(function) {
+            // A spec starts with its model's functions, which are checked.
+            if self.function_entries.contains_key(&function) && seen.insert(function) {
                 self.function_body(function, span)?;
                 pending.extend(calls(self.functions[function].nodes().collect()));
             }
         }
         if let Some(span) = placement::state_read(&self.functions, [Node::Expr(&formula.expr)], true) {
             return self.error(span, "a constant cannot depend on the state");
+        }
+        if let Some(span) = placement::effect(&self.functions, [Node::Expr(&formula.expr)]) {
+            return self.error(span, "a constant cannot choose, send or have any other effect");
         }
         match eval::constant(&self.functions, formula) {
             Ok(Ok(value)) => Ok(value),
@@ -197,20 +207,30 @@ impl<'a> Checker<'a> {
         if let Some((_, value)) = given {
             expr = scope.stored(value, &ty)?;
         }
+        let mut frame = scope.frame();
+        if let Some(value) = scope.given.get(decl.name.text.as_str()).cloned() {
+            if value.expr.ty.join(&ty).is_none() {
+                return scope.mismatch(&value.expr, &ty);
+            }
+            expr = super::expr::store(value.expr, &ty);
+            frame = value.frame;
+        }
         if let ExprKind::All = expr.kind {
             // Its type is what it stands for, so that must not be widened.
             let span = expr.span;
             let nothing = Expr::new(ExprKind::Collection, Vec::new(), ty.clone(), span);
             expr = Expr::op(Op::Add, vec![expr, nothing], ty.clone(), span);
         }
-        let definition = Formula { expr: Expr { ty, ..expr }, frame: scope.frame() };
+        let definition = Formula { expr: Expr { ty, ..expr }, frame };
         let value = self.evaluate(&definition)?;
         let mut params = Params::under(&self.functions, &definition.expr);
+        // A spec's own constant is another than its model's of the same name.
+        let name = self.refined_by.map_or(decl.name.text.clone(), |property| format!("{property}.{}", decl.name.text));
         if decl.is_param {
-            params.insert(&decl.name.text);
+            params.insert(&name);
         }
         let value = Parametric::new(value, params);
-        Ok(Arc::new(Constant { name: decl.name.text.clone(), definition, value }))
+        Ok(Arc::new(Constant { name, definition, value }))
     }
 
     /// Each param, tested against its `where`.
@@ -246,11 +266,12 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn signature(&mut self, id: usize, used_at: Span) -> Checked<(Vec<Type>, Option<Type>)> {
-        let decl = self.function_entries[id].decl;
+        let decl = self.function_entries[&id].decl;
         self.demand(
-            |checker| &mut checker.function_entries[id].signature,
+            |checker| &mut checker.entry(id).signature,
             (&decl.name.text, used_at),
             |checker| {
+                checker.enter_function(id);
                 let params = checker.variant(&decl.name, &decl.params);
                 let result = decl.result.as_ref().map(|ty| checker.ty(ty));
                 Ok((params?.fields, result.transpose()?))
@@ -259,17 +280,19 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn function_body(&mut self, id: usize, used_at: Span) -> Checked<()> {
-        let decl = self.function_entries[id].decl;
-        let owner = self.function_entries[id].owner;
+        let decl = self.function_entries[&id].decl;
+        let owner = self.function_entries[&id].owner;
         self.demand(
-            |checker| &mut checker.function_entries[id].body,
+            |checker| &mut checker.entry(id).body,
             (&decl.name.text, used_at),
             |checker| {
                 let (params, result) = checker.signature(id, decl.name.span)?;
+                checker.enter_function(id);
                 let mut scope = match (owner, &result) {
                     (Some(owner), None) => Scope::step(checker, owner)?,
                     (Some(owner), Some(_)) => Scope::reader(checker, owner, "a function with a result")?,
-                    (None, _) => Scope::new(checker, "a function outside an actor"),
+                    (None, None) => Scope::shared_procedure(checker),
+                    (None, Some(_)) => Scope::new(checker, "a function outside an actor"),
                 };
                 let bound = all(decl
                     .params
@@ -286,5 +309,18 @@ impl<'a> Checker<'a> {
                 Ok(())
             },
         )
+    }
+
+    /// Checks the functions that nothing has needed yet, and the instances of generic ones that those call.
+    pub(super) fn remaining_functions(&mut self) -> Checked<()> {
+        let mut checked = Ok(());
+        let mut id = 0;
+        while id < self.functions.len() {
+            if self.function_entries.get(&id).is_some_and(|entry| !entry.is_generic()) {
+                checked = self.function_body(id, Span::default()).and(checked);
+            }
+            id += 1;
+        }
+        checked
     }
 }

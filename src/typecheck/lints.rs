@@ -8,11 +8,14 @@ use crate::syntax::ast;
 pub fn check(model: &Model, messages: &[(&ast::Variant, bool)]) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     let formulas =
-        model.properties.iter().map(|property| &property.formula).chain(&model.initially).chain(&model.bounds);
+        model.properties.iter().map(|property| &property.formula).chain(&model.initially).chain(model.conditions());
     let code = model.functions.iter().flat_map(Function::nodes).chain(model.rules.iter().flat_map(Rule::nodes));
     for node in reachable(&[], code.chain(formulas.map(|formula| Node::Expr(&formula.expr)))) {
         warnings.extend(match (node, node.stmt()) {
-            (Node::Expr(Expr { kind: ExprKind::Match(patterns), args, .. }), _) => {
+            // One with a guard that has no text is a `let`, which may fail as the statement does.
+            (Node::Expr(Expr { kind: ExprKind::Match(patterns), args, .. }), _)
+                if args.get(1).is_none_or(|guard| guard.span != Default::default()) =>
+            {
                 inexhaustive(&args[0], patterns.iter().zip(args[1..].iter().step_by(2)))
             }
             (_, Some(StmtKind::Match(subject, arms))) => inexhaustive(subject, arms.iter().map(|arm| (&arm.0, &arm.1))),

@@ -25,17 +25,19 @@ impl Mentions {
     /// Checks as much as can be checked, whatever errors there are.
     pub fn of(declarations: &[Decl], overrides: &[(ast::Name, ast::Expr)], blank: &str) -> Mentions {
         let mentions = Some(Mentions { blank: blank.into(), ..Mentions::default() });
+        let keepers = super::world::keepers(declarations);
         let mut checker = Checker { overrides, mentions, ..Checker::default() };
         with_stack(|| {
-            checker.declare(declarations);
+            checker.declare(declarations, &keepers);
             _ = checker.model(declarations);
         });
-        let fields = checker.actors.iter().flat_map(|actor| actor.fields.values());
+        let mut mentions = checker.mentions.take().unwrap_or_default();
+        let written = checker.actors.iter().enumerate().filter(|(id, _)| !checker.is_keeper(*id));
+        let fields = written.flat_map(|(_, actor)| actor.fields.values());
         let typed = fields.filter_map(|field| match &field.checked {
             Lazy::Done(Ok((ty, _))) => Some(Mention { span: field.span, definition: field.span, ty: Some(ty.clone()) }),
             _ => None,
         });
-        let mut mentions = checker.mentions.take().unwrap_or_default();
         mentions.list.extend(typed);
         for name in checker.globals.values().filter_map(|global| global.decl?.kind.name()) {
             let ty = match &checker.globals[name.text.as_str()].meaning {

@@ -8,6 +8,7 @@ mod constructors;
 mod declarations;
 mod exhaustive;
 mod expr;
+mod generics;
 mod globals;
 mod lints;
 #[cfg_attr(not(feature = "lsp"), expect(dead_code, reason = "only the language server reads what is recorded"))]
@@ -15,14 +16,16 @@ mod mentions;
 mod operators;
 mod pattern;
 mod placement;
+mod refinement;
 mod scope;
 mod stmt;
+mod timers;
+mod world;
 
 pub use mentions::Mentions;
 
 use crate::model::{
-    self, Constant, Expr, Fault, Formula, Model, Parametric, Params, Program, Property, PropertyKind, Sort, SortKind,
-    Type,
+    self, Constant, Expr, Formula, Model, Parametric, Params, Program, Property, PropertyKind, Sort, SortKind, Type,
 };
 use crate::source::{Diagnostic, Span, with_stack};
 use crate::syntax::ast::{self, Decl, DeclKind};
@@ -62,6 +65,8 @@ struct Global<'a> {
 struct FunctionEntry<'a> {
     decl: &'a ast::Function,
     owner: Option<usize>,
+    /// Empty for a generic function itself, which is checked only as its instances.
+    type_args: Vec<Type>,
     signature: Lazy<(Vec<Type>, Option<Type>)>,
     body: Lazy<()>,
 }
@@ -71,6 +76,7 @@ struct FieldEntry<'a> {
     storage: ast::Storage,
     ty: Option<&'a ast::Expr>,
     value: Option<&'a ast::Expr>,
+    is_timer: bool,
     /// Its type, and its initializer if the type had to be taken from that.
     checked: Lazy<(Type, Option<Formula>)>,
 }
@@ -92,14 +98,25 @@ struct Checker<'a> {
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a str>>,
     messages: Vec<(&'a ast::Variant, bool)>,
-    /// The links, as far as types depend on them: without their capacities.
+    /// The links, as far as types depend on them: without their numbers.
     links: model::Network,
+    /// Each family that can be split, with the keeper of its sides.
+    keepers: IndexMap<usize, usize>,
     /// The actors that send, or if `true` emit, each message. `None` is one that is not written as a constructor.
     senders: rustc_hash::FxHashMap<(bool, Option<&'a str>), Vec<usize>>,
     actors: Vec<ActorEntry<'a>>,
-    function_entries: Vec<FunctionEntry<'a>>,
+    /// By their numbers in `functions`.
+    function_entries: rustc_hash::FxHashMap<usize, FunctionEntry<'a>>,
+    /// The instances of each generic function.
+    instances: rustc_hash::FxHashMap<usize, Vec<usize>>,
+    /// What the type parameters of the function in hand stand for.
+    type_args: Vec<(&'a str, Type)>,
+    /// While a spec is checked: the name of the property that refines it.
+    refined_by: Option<&'a str>,
+    /// The params that the property gives it.
+    given: IndexMap<&'a str, Formula>,
     top_functions: IndexMap<&'a str, usize>,
-    /// The declared functions, once checked, then the initializers.
+    /// Those that are declared, their instances and the initializers, once checked.
     functions: Vec<model::Function>,
     diagnostics: Vec<Diagnostic>,
     /// Kept only for an editor.
@@ -113,9 +130,10 @@ pub fn check(
     overrides: &[(ast::Name, ast::Expr)],
     numbers: &[i64],
 ) -> (Option<Model>, Vec<Diagnostic>) {
+    let keepers = world::keepers(declarations);
     let mut checker = Checker { overrides, numbers, ..Checker::default() };
     let model = with_stack(|| {
-        checker.declare(declarations);
+        checker.declare(declarations, &keepers);
         let model = checker.model(declarations).ok().filter(|_| checker.diagnostics.is_empty())?;
         checker.diagnostics = placement::check(&model);
         if !checker.diagnostics.is_empty() {
@@ -175,7 +193,9 @@ impl<'a> Checker<'a> {
             Lazy::Busy => self.error(used_at, format!("`{name}` is defined in terms of itself")),
             Lazy::Pending => {
                 *cell(self) = Lazy::Busy;
+                let outer = std::mem::take(&mut self.type_args);
                 let done = with_stack(|| work(self));
+                self.type_args = outer;
                 *cell(self) = Lazy::Done(done.clone());
                 done
             }
@@ -186,13 +206,14 @@ impl<'a> Checker<'a> {
         let names: Vec<&str> = self.globals.keys().copied().collect();
         let meanings = all(names.iter().map(|name| self.global(name, Span::default())));
         let params = self.params();
-        let functions =
-            all((0..self.function_entries.len()).map(|function| self.function_body(function, Span::default())));
+
         let mut rules = Vec::new();
         let actors = all((0..self.actors.len()).map(|actor| self.actor(actor, &mut rules)));
         let network = self.network(declarations);
         let faults = self.faults(declarations);
-        let properties = self.properties(declarations);
+        let partitions = self.partitions(declarations);
+        let mut mappings = Vec::new();
+        let mut properties = self.properties(declarations, &mut mappings);
         let mut conditions = |pick: fn(&DeclKind) -> Option<&ast::Expr>| {
             all(declarations
                 .iter()
@@ -200,11 +221,12 @@ impl<'a> Checker<'a> {
                 .map(|e| self.property_scope().formula(e, &Type::Bool)))
         };
         let initially = conditions(|kind| if let DeclKind::Initially(e) = kind { Some(e) } else { None });
+        let assumptions = conditions(|kind| if let DeclKind::Assume(e) = kind { Some(e) } else { None });
         let bounds = conditions(|kind| if let DeclKind::Bound(e) = kind { Some(e) } else { None });
+        let functions = self.remaining_functions();
 
         let meanings = meanings?;
         let mut actors = actors?;
-        let _ = functions?;
         let params = params?;
         let every_param: Params = params.iter().map(|(param, _)| param.name.clone()).collect();
         let mut instances = Vec::new();
@@ -223,6 +245,8 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let sorts: Vec<Arc<Sort>> = actors.iter().map(|actor| actor.sort.clone()).chain(opaque).collect();
+        let specs = self.specs(&mappings, &sorts, properties.as_mut().map_err(|_| Reported)?);
+        functions.and(self.remaining_functions())?;
         let program = Program {
             params,
             sites: crate::model::Sites::of(&rules, &self.functions),
@@ -234,7 +258,10 @@ impl<'a> Checker<'a> {
             reliable: self.messages.iter().map(|(_, reliable)| *reliable).collect(),
             network: network?,
             faults: faults?,
+            partitions: partitions?,
+            specs: specs?,
             initially: initially?,
+            assumptions: assumptions?,
             bounds: bounds?,
             allow_deadlock: declarations.iter().any(|decl| matches!(decl.kind, DeclKind::AllowDeadlock)),
             properties: properties?,
@@ -242,41 +269,24 @@ impl<'a> Checker<'a> {
         Ok(Model { facts: model::Facts::of(&program), program, instances })
     }
 
-    fn network(&mut self, declarations: &'a [Decl]) -> Checked<model::Network> {
-        let mut declared = declarations.iter().filter_map(|decl| match &decl.kind {
-            DeclKind::Network(network) => Some((network, decl.span)),
-            _ => None,
-        });
-        let Some((network, span)) = declared.next() else { return Ok(model::Network::default()) };
-        if let Some((_, again)) = declared.next() {
-            return self.refuse(again, "the network is declared twice", "keep one `network` line");
-        }
-        let capacity = network.capacity.as_ref().map(|e| self.count(e, "a capacity", u32::MAX as usize)).transpose()?;
-        let capacity = capacity.map(|(most, written)| model::Capacity { most, written });
-        Ok(model::Network::new(model::Link::new(network, capacity, span)))
-    }
-
-    fn faults(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Fault>> {
-        all(declarations.iter().filter_map(|decl| {
-            let DeclKind::Fault { kind, actor, most } = &decl.kind else { return None };
-            let actor = self.actor_named(actor);
-            let most = self.count(most, "a number of faults", u32::MAX as usize);
-            Some(actor.and_then(|actor| {
-                most.map(|(most, written_most)| Fault { kind: *kind, actor, most, written_most, span: decl.span })
-            }))
-        }))
-    }
-
     /// The scope of a property: in a model with no actor, its variables are read by their bare names.
     fn property_scope(&mut self) -> Scope<'_, 'a> {
-        let unnamed = self.unnamed_actor();
+        let mut unnamed = self.unnamed_actor();
+        if let Some(this) = unnamed.as_mut().filter(|_| self.refined_by.is_some()) {
+            this.kind = model::ExprKind::This;
+        }
         let mut scope = Scope::new(self, "a property");
         scope.is_property = true;
         scope.owner = unnamed.map(|this| (0, this));
         scope
     }
 
-    fn properties(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Property>> {
+    /// A `refines` is left without its formula, and is added to `refinements` with its number.
+    fn properties(
+        &mut self,
+        declarations: &'a [Decl],
+        refinements: &mut Vec<(usize, &'a ast::Refinement)>,
+    ) -> Checked<Vec<Property>> {
         let mut declared = Vec::new();
         for decl in declarations {
             declared.push((None, decl));
@@ -291,9 +301,18 @@ impl<'a> Checker<'a> {
             }
         }
         let mut names = rustc_hash::FxHashSet::default();
-        all(declared.into_iter().filter_map(|(actor, decl)| {
-            let DeclKind::Property(kind, name, formula) = &decl.kind else { return None };
-            Some(self.property(actor, *kind, name, formula).and_then(|(full_name, formula)| {
+        declared.retain(|(_, decl)| matches!(decl.kind, DeclKind::Property(..) | DeclKind::Refines(_)));
+        all(declared.into_iter().enumerate().filter_map(|(id, (actor, decl))| {
+            let (kind, name, checked) = match &decl.kind {
+                DeclKind::Property(kind, name, formula) => (*kind, name, self.property(actor, *kind, name, formula)),
+                DeclKind::Refines(refinement) => {
+                    refinements.push((id, refinement));
+                    let blank = Formula { expr: Expr::bool(false, decl.span), frame: Default::default() };
+                    (PropertyKind::Refines, &refinement.name, Ok((refinement.name.text.clone(), blank)))
+                }
+                _ => return None,
+            };
+            Some(checked.and_then(|(full_name, formula)| {
                 if crate::eval::Builtin::ALL.iter().any(|builtin| builtin.name() == name.text) {
                     return self.refuse(
                         name.span,
@@ -304,7 +323,7 @@ impl<'a> Checker<'a> {
                 if !names.insert(full_name.clone()) {
                     return self.error(name.span, format!("there are two properties called `{full_name}`"));
                 }
-                Ok(Property { name: full_name, kind: *kind, doc: decl.doc.clone(), formula, span: decl.span })
+                Ok(Property { name: full_name, kind, doc: decl.doc.clone(), formula, span: decl.span })
             }))
         }))
     }

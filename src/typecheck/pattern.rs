@@ -111,7 +111,7 @@ impl Scope<'_, '_> {
     }
 }
 
-fn names(pattern: &ast::Pattern) -> Vec<&ast::Name> {
+pub fn names(pattern: &ast::Pattern) -> Vec<&ast::Name> {
     match &pattern.kind {
         PatternKind::Bind(name) => vec![name],
         PatternKind::Tuple(parts) | PatternKind::Or(parts) => parts.iter().flat_map(names).collect(),

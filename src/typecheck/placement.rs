@@ -1,8 +1,8 @@
 //! Rules about what may stand where that must look through calls, and so need the whole model.
 
 use crate::model::{
-    BEHAVIOR, Expr, ExprKind, FoldKind, Function, Model, Node, Op, PropertyKind, STATUS, Slot, SortKind, Type,
-    reachable,
+    BEHAVIOR, Expr, ExprKind, FoldKind, Function, Model, Node, Op, PropertyKind, Rule, STATUS, Slot, SortKind,
+    StmtKind, Type, reachable,
 };
 use crate::source::{Diagnostic, Span};
 
@@ -25,8 +25,35 @@ pub fn state_read<'a>(
     exprs(roots.into_iter().collect()).find(reads).map(|e| e.span)
 }
 
+/// Where this code first does what only an actor's step may. It can get there through a procedure at top level.
+pub fn effect<'a>(functions: &'a [Function], roots: impl IntoIterator<Item = Node<'a>>) -> Option<Span> {
+    let acts = |node: &Node| match node {
+        Node::Expr(e) => matches!(e.kind, ExprKind::Any),
+        Node::Stmt(stmt) => {
+            matches!(stmt.kind, StmtKind::Send(..) | StmtKind::Emit(_) | StmtKind::Spawn { .. } | StmtKind::Assume(_))
+        }
+    };
+    reachable(functions, roots).find(acts).map(Node::span)
+}
+
+/// Refuses the calls of procedures with effects from functions with a result, and from monitors.
+fn stray_effects(model: &Model) -> impl Iterator<Item = Diagnostic> {
+    let is_monitor = |actor: usize| model.actors.get(actor).is_some_and(|actor| actor.is_monitor());
+    let functions =
+        model.functions.iter().filter(|function| function.result.is_some() || function.owner.is_some_and(is_monitor));
+    let rules = model.rules.iter().filter(|rule| is_monitor(rule.actor));
+    let code = functions.flat_map(Function::nodes).chain(rules.flat_map(Rule::nodes)).collect::<Vec<_>>();
+    let calls = reachable(&[], code).filter(|node| matches!(node.stmt(), Some(StmtKind::Call(_))));
+    calls.filter(|call| effect(&model.functions, [*call]).is_some()).map(|call| {
+        Diagnostic::error(
+            call.span(),
+            "this procedure chooses, sends or has another effect, so only an actor's step can call it",
+        )
+    })
+}
+
 pub fn check(model: &Model) -> Vec<Diagnostic> {
-    let mut errors = Vec::new();
+    let mut errors = Vec::from_iter(stray_effects(model));
     let own_state_only = |span| {
         let error = Diagnostic::error(span, "a step can read only its own actor's state, and no inbox");
         error.help("send a message to ask, or keep this for properties")

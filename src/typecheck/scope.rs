@@ -97,6 +97,11 @@ impl<'c, 'a> Scope<'c, 'a> {
         Ok(Scope { may_choose: acts, may_act: acts, may_assign_state: true, ..scope })
     }
 
+    /// A procedure at top level. It runs in its caller's step, but knows nothing of the caller.
+    pub fn shared_procedure(checker: &'c mut Checker<'a>) -> Self {
+        Scope { may_choose: true, may_act: true, ..Scope::new(checker, "a procedure outside an actor") }
+    }
+
     pub fn frame(&self) -> Frame {
         self.slots.as_slice().into()
     }
@@ -115,6 +120,11 @@ impl<'c, 'a> Scope<'c, 'a> {
     pub fn this(&mut self, span: Span) -> Checked<Expr> {
         match &self.owner {
             Some((_, this)) => Ok(Expr { span, ..this.clone() }),
+            None if self.may_act => self.refuse(
+                span,
+                "a procedure outside an actor has no `self`, and cannot stop it or change its behavior",
+                "pass what it needs as an argument, or move it into the actor",
+            ),
             None => self.error(span, "there is no `self` outside an actor"),
         }
     }

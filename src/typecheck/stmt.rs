@@ -44,7 +44,7 @@ impl Scope<'_, '_> {
         if self.may_act { Ok(()) } else { self.not_here(&format!("`{word}`"), span) }
     }
 
-    fn not_here<T>(&mut self, thing: &str, span: Span) -> Checked<T> {
+    pub fn not_here<T>(&mut self, thing: &str, span: Span) -> Checked<T> {
         let what = self.what;
         self.error(span, format!("{thing} is not allowed in {what}"))
     }
@@ -103,6 +103,10 @@ impl Scope<'_, '_> {
                 StmtKind::Assume(self.acts("assume", span).and_then(|()| self.typed(condition, &Type::Bool))?)
             }
             Written::Expr(ast::Expr { kind: Syntax::Call(callee, args), .. }) => {
+                if let Some(command) = self.timer_command(callee, args, span)? {
+                    out.extend(command);
+                    return Ok(());
+                }
                 StmtKind::Call(self.procedure(callee, args, span)?)
             }
             Written::Expr(spawn) => return self.source(spawn, None, out).map(drop),
@@ -120,7 +124,11 @@ impl Scope<'_, '_> {
                 StmtKind::Become(self.behavior_value(actor, tag, args, span)?)
             }
             Written::Emit(message) => StmtKind::Emit(self.acts("emit", span).and_then(|()| self.message(message))?),
-            Written::Stop => self.acts("stop", span).map(|()| StmtKind::Stop)?,
+            Written::Stop => {
+                self.acts("stop", span)?;
+                out.extend(self.cancel_timers(span)?);
+                StmtKind::Stop
+            }
         };
         out.push(Stmt { kind, span });
         Ok(())
@@ -128,7 +136,7 @@ impl Scope<'_, '_> {
 
     fn procedure(&mut self, callee: &ast::Expr, args: &[Arg<ast::Expr>], span: Span) -> Checked<Expr> {
         let call = self.call_or_procedure(callee, args, span, None)?;
-        let entry = if let ExprKind::Call(id) = call.kind { Some(&self.function_entries[id]) } else { None };
+        let entry = if let ExprKind::Call(id) = call.kind { Some(&self.function_entries[&id]) } else { None };
         match entry.filter(|entry| entry.decl.result.is_none()).map(|entry| entry.owner) {
             None if self.result.is_some() => {
                 self.refuse(span, "the result of this call is not used", "write `return` before it, or assign it")
@@ -155,7 +163,7 @@ impl Scope<'_, '_> {
             (Type::Set(_), Type::Ref(sort)) if sort.kind == SortKind::Monitor => {
                 self.refuse(e.span, "a monitor has no inbox", "write `emit …`")
             }
-            (Type::Set(_), Type::Ref(sort)) if sort.kind != SortKind::Opaque => Ok(target),
+            (Type::Set(_), Type::Ref(sort)) if sort.kind != SortKind::Opaque && !self.is_keeper(sort.id) => Ok(target),
             (Type::Set(_), Type::Never) => Ok(target),
             (ty, _) => self.error(e.span, format!("expected an actor or a set of actors, found `{ty}`")),
         }
@@ -277,7 +285,7 @@ impl Scope<'_, '_> {
 }
 
 /// The value, with the type by which its pattern takes it apart.
-fn retyped(value: Expr, ty: Type) -> Expr {
+pub fn retyped(value: Expr, ty: Type) -> Expr {
     if value.ty.holds(&|part| matches!(part, Type::Never)) {
         Expr::new(ExprKind::Checked, vec![value.clone()], ty, value.span)
     } else {

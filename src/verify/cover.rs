@@ -44,7 +44,8 @@ pub fn tests(model: &Loaded, options: &Options) -> Result<Report, Diagnostics> {
 
 fn sites_of_steps(model: &Model) -> FixedBitSet {
     let is_step = |rule: &Rule| {
-        !model.actors[rule.actor].is_monitor()
+        rule.is_written
+            && !model.actors[rule.actor].is_monitor()
             && !matches!(rule.trigger, Trigger::Hook(Hook::Init) | Trigger::Message { reaction: Reaction::Defer, .. })
     };
     let steps = model.rules.iter().enumerate().filter(|(_, rule)| is_step(rule));

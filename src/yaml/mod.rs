@@ -14,7 +14,7 @@ use tree::Node;
 pub struct RunSpec {
     pub name: Option<String>,
     pub params: Vec<Constant>,
-    pub network: Option<Decl>,
+    pub network: Vec<Decl>,
     /// Properties, each with its verdict.
     pub expect: Vec<(Name, Name)>,
     pub command: Option<Name>,
@@ -96,11 +96,16 @@ impl Reader<'_> {
         match key.word() {
             "params" => run.params = self.constants(value, true),
             "network" => {
-                run.network = self.parse(value, |text, errors| text.network(errors)).map(|network| Decl {
-                    kind: DeclKind::Network(network),
-                    doc: None,
-                    span: value.span,
-                })
+                let lines =
+                    self.items(value).filter_map(|line| self.parse(line, |text, errors| Some(text.networks(errors))));
+                run.network = lines.flatten().collect();
+                if run.network.is_empty() && value.is_null() {
+                    self.error(
+                        value,
+                        "a value is missing here",
+                        Some("write `network: fifo`, or a list of such lines"),
+                    );
+                }
             }
             "expect" => {
                 let verdicts = ["holds", "violated", "bounded", "unknown", "skipped", "proved", "not-inductive"];

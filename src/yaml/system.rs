@@ -54,7 +54,14 @@ impl Reader<'_> {
             "initially" => out.extend(self.expressions(value).into_iter().map(|e| decl(DeclKind::Initially(e), key))),
             "bounds" => out.extend(self.expressions(value).into_iter().map(|e| decl(DeclKind::Bound(e), key))),
             "allow_deadlock" => out.extend(self.flag(value).then(|| decl(DeclKind::AllowDeadlock, key))),
-            "description" | "functions" | "lets" | "vars" | "init" | "actions" => return self.member(key, value, out),
+            "assume" => out.extend(self.expressions(value).into_iter().map(|e| decl(DeclKind::Assume(e), key))),
+            "refines" => out.extend(
+                self.entries(value)
+                    .filter_map(|(name, node)| Some(decl(DeclKind::Refines(self.refinement(name, node)?), name))),
+            ),
+            "description" | "functions" | "lets" | "vars" | "init" | "actions" | "timers" | "on_timeout" => {
+                return self.member(key, value, out);
+            }
             _ => return false,
         }
         true
@@ -73,6 +80,28 @@ impl Reader<'_> {
             let (own, formula) = self.lower_name(name).zip(self.expression(formula))?;
             Some(decl(DeclKind::Property(kind, own, formula), name))
         }));
+    }
+
+    fn refinement(&mut self, key: &Node, node: &Node) -> Option<Refinement> {
+        let mut path = None;
+        let mut params = Vec::new();
+        let mut mapping = Vec::new();
+        for (key, value) in self.entries(node) {
+            match key.word() {
+                "spec" => path = self.name(value),
+                "params" => params = self.assignments(value, Self::upper_name),
+                "mapping" => mapping = self.assignments(value, Self::lower_name),
+                _ => self.unknown(key, "refinement"),
+            }
+        }
+        if path.is_none() {
+            self.error(key, "this does not say what is refined", Some("add `spec: some_file.act`"));
+        }
+        Some(Refinement { name: self.lower_name(key)?, path: path?, params, mapping, spec: Vec::new() })
+    }
+
+    fn assignments(&mut self, node: &Node, name: fn(&mut Self, &Node) -> Option<Name>) -> Vec<(Name, Expr)> {
+        self.entries(node).filter_map(|(key, value)| name(self, key).zip(self.expression(value))).collect()
     }
 
     pub fn constants(&mut self, node: &Node, is_param: bool) -> Vec<Constant> {
@@ -122,10 +151,11 @@ impl Reader<'_> {
                 "args" => actor.params.extend(self.fields(value)),
                 "crashes" | "restarts" => {
                     let kind = if key.word() == "crashes" { FaultKind::Crash } else { FaultKind::Restart };
-                    out.push(decl(
-                        DeclKind::Fault { kind, actor: actor.name.clone(), most: self.expression(value)? },
-                        key,
-                    ));
+                    let limit = self.parse(value, |text, errors| text.fault_limit(errors))?;
+                    out.push(decl(DeclKind::Fault { kind, actor: actor.name.clone(), limit }, key));
+                }
+                "partitions" => {
+                    out.push(decl(self.parse(value, |text, errors| text.partition(actor.name.clone(), errors))?, key))
                 }
                 "invariants" => self.properties(PropertyKind::Invariant, value, &mut actor.members),
                 "behaviors" => actor.members.extend(self.entries(value).filter_map(|(name, behavior)| {
@@ -174,21 +204,20 @@ impl Reader<'_> {
             "on" => {
                 for (key, handlers) in self.entries(value) {
                     let Some(pattern) = self.parse(key, |text, errors| text.pattern(errors)) else { continue };
-                    let is_several = self.items(handlers).any(|handler| matches!(handler.kind, NodeKind::Map(_)));
-                    for handler in if is_several { self.items(handlers).collect() } else { vec![handlers] } {
-                        let Rule { doc, guard, from, body, .. } = self.rule(handler, "handler");
-                        let kind = DeclKind::Handler(Handler {
-                            reaction: Reaction::Handle,
-                            patterns: vec![pattern.clone()],
-                            from,
-                            guard,
-                            body,
-                        });
-                        out.push(Decl {
-                            doc,
-                            ..decl(kind, if let NodeKind::List(_) = handlers.kind { handler } else { key })
-                        });
-                    }
+                    out.extend(self.handlers(key, handlers, "handler", |Rule { guard, from, body, .. }| {
+                        let patterns = vec![pattern.clone()];
+                        DeclKind::Handler(Handler { reaction: Reaction::Handle, patterns, from, guard, body })
+                    }));
+                }
+            }
+            "timers" => out
+                .extend(self.names(value).filter_map(|name| Some(decl(DeclKind::Timer(self.lower_name(name)?), name)))),
+            "on_timeout" => {
+                for (key, handlers) in self.entries(value) {
+                    let Some(timer) = self.lower_name(key) else { continue };
+                    out.extend(self.handlers(key, handlers, "timeout", |Rule { guard, body, .. }| {
+                        DeclKind::Timeout(Timeout { timer: timer.clone(), guard, body })
+                    }));
                 }
             }
             "actions" => out.extend(self.entries(value).filter_map(|(key, action)| {
@@ -211,6 +240,18 @@ impl Reader<'_> {
             _ => return false,
         }
         true
+    }
+
+    /// One handler, or a list of several that are tried in order.
+    fn handlers(&mut self, key: &Node, node: &Node, definition: &str, kind: impl Fn(Rule) -> DeclKind) -> Vec<Decl> {
+        let is_several = self.items(node).any(|handler| matches!(handler.kind, NodeKind::Map(_)));
+        let handlers = if is_several { self.items(node).collect() } else { vec![node] };
+        let declare = |handler| {
+            let mut rule = self.rule(handler, definition);
+            let place = if let NodeKind::List(_) = node.kind { handler } else { key };
+            Decl { doc: rule.doc.take(), ..decl(kind(rule), place) }
+        };
+        handlers.into_iter().map(declare).collect()
     }
 
     fn variables(&mut self, storage: Storage, node: &Node, out: &mut Vec<Decl>) {

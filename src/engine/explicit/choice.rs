@@ -65,7 +65,7 @@ impl Choice {
         }
 
         if choice.uses(Reduction::Cone) {
-            let formulas = properties.iter().map(|property| &property.formula).chain(&model.bounds);
+            let formulas = properties.iter().map(|property| &property.formula).chain(model.conditions());
             choice.omitted = reduce::outside_cone(model, formulas);
         }
         if !choice.omitted.iter().flatten().any(|omitted| *omitted) {

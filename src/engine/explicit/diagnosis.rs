@@ -3,6 +3,7 @@
 use crate::describe;
 use crate::explore::Search;
 use crate::load::Loaded;
+use crate::model::Style;
 use crate::model::{BEHAVIOR, FaultKind, Hook, Reaction, Trigger};
 use crate::outcome::Warning;
 use indexmap::IndexMap;
@@ -33,6 +34,11 @@ pub(super) fn cut_warnings(model: &Loaded, search: &Search) -> Vec<Warning> {
     cuts.chain(blocked).collect()
 }
 
+/// How many steps each assumption has blocked.
+pub(super) fn assumed_away(model: &Loaded, search: &Search) -> Vec<u64> {
+    (0..model.typed.assumptions.len()).map(|id| search.tally.assumed_away.get(&id).copied().unwrap_or(0)).collect()
+}
+
 /// For a search that is complete.
 pub(super) fn unused_warnings(model: &Loaded, search: &Search, ran: &[bool]) -> Vec<Warning> {
     let typed = &model.typed;
@@ -52,7 +58,12 @@ pub(super) fn unused_warnings(model: &Loaded, search: &Search, ran: &[bool]) -> 
                 format!("the behavior {name}{owner} was never entered"),
             ));
         }
-        for rule in actor.rules.clone().filter(|&rule| !ran[rule]).map(|rule| &typed.rules[rule]) {
+        for rule in actor
+            .rules
+            .clone()
+            .filter(|&rule| !ran[rule] && typed.rules[rule].is_written)
+            .map(|rule| &typed.rules[rule])
+        {
             let may = |kind| typed.faults.iter().any(|fault| fault.kind == kind && fault.actor == rule.actor);
             let what = match rule.trigger {
                 _ if rule.behavior.as_ref().is_some_and(|(tag, _)| !entered.contains(tag)) => continue,
@@ -61,6 +72,7 @@ pub(super) fn unused_warnings(model: &Loaded, search: &Search, ran: &[bool]) -> 
                 Trigger::Message { reaction: Reaction::Handle, .. } => {
                     format!("this handler{owner} for `{}` never ran", rule.name)
                 }
+                Trigger::Timeout(_) => format!("this `on timeout {}`{owner} never ran", rule.name),
                 Trigger::Hook(Hook::Crash) if !may(FaultKind::Crash) => {
                     format!("`on crash`{owner} never ran: there is no `crash` declaration")
                 }
@@ -81,7 +93,7 @@ pub(super) fn growth(model: &Loaded, search: &Search) -> IndexMap<String, usize>
     let mut work = 0;
     let mut sample = search.sample(10_000);
     while let Some(state) = sample.next().filter(|_| work < 20_000_000 && !search.space.system.budget().is_spent()) {
-        for (name, value) in describe::all_variables(model, &state) {
+        for (name, value) in describe::all_variables(Style::Exact, model, &state) {
             work += 100 + value.len();
             seen.entry(name).or_default().insert(FxBuildHasher.hash_one(value));
         }

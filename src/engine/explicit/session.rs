@@ -286,6 +286,7 @@ impl<'a> Session<'a> {
             depth: search.depth,
             complete: is_complete,
             cuts: search.tally.cuts.values().sum(),
+            blocked: diagnosis::assumed_away(model, search),
             reductions,
             reductions_off,
             stopped: self.findings.stopped.as_ref().map(StopReason::to_string),

@@ -8,6 +8,7 @@ use crate::describe;
 use crate::eval::{Cause, Era, Evaluator};
 use crate::limits::{Budget, thread_pool};
 use crate::load::{Loaded, Settings};
+use crate::model::Style;
 use crate::model::{self, FaultKind, Params, PropertyKind, Reaction};
 use crate::semantics::{Label, State, StepKind, Stepper, Target};
 use crate::smt::{self, Encoding, Observed, RealStep, Solver, StepCase};
@@ -32,7 +33,9 @@ fn step_of(model: &model::Model, label: &Label) -> StepCase {
         (model.instances[mail.sender], actor, crate::eval::bytes::value(&model.message, &mail.message).tag())
     });
     match label.kind {
-        StepKind::Action => StepCase::Action(label.rule.unwrap()),
+        StepKind::Timeout => StepCase::Timeout(label.rule.unwrap()),
+        StepKind::Tick => StepCase::Tick,
+        StepKind::Action | StepKind::Split | StepKind::Heal => StepCase::Action(label.rule.unwrap()),
         StepKind::Deliver | StepKind::Duplicate => StepCase::Deliver(
             route.unwrap(),
             label.rule.filter(|&rule| model.rules[rule].reaction() != Some(Reaction::Defer)),
@@ -48,7 +51,7 @@ fn observed(model: &model::Model, state: &State, before: Option<&State>) -> Obse
     let mut evaluator = Evaluator::new(model, Default::default());
     let value = |(id, property): (usize, &model::Property)| {
         let query = evaluator.compile(&property.formula);
-        if property.kind == PropertyKind::Step {
+        if matches!(property.kind, PropertyKind::Step | PropertyKind::Refines) {
             before?.load(model, &mut evaluator, Era::Before);
         }
         if property.kind != PropertyKind::Law {
@@ -98,8 +101,8 @@ fn real_steps(sized: &Loaded, rng: &mut Rng, budget: &Budget) -> Vec<(RealStep, 
         let show = |state: &State| {
             format!(
                 "{:?} {:?}",
-                describe::all_variables(sized, state),
-                state.mail.iter().map(|mail| describe::envelope(sized, mail).to_string()).collect_vec()
+                describe::all_variables(Style::Exact, sized, state),
+                state.mail.iter().map(|mail| describe::envelope(Style::Exact, sized, mail).to_string()).collect_vec()
             )
         };
         let result = if let Target::State(state) = &target { show(state) } else { format!("{target:?}") };

@@ -289,9 +289,11 @@ impl Vocabulary<'_> {
         if self.uses(|e| e.is_op(Op::IndexOf) && subject.has_type(&e.args[0].ty)) {
             self.terms.push(subject.part(format!("{owner}index"), &Type::Int));
         }
-        actor.fields[BEHAVIOR + 1..]
-            .iter()
-            .for_each(|field| self.add(subject.part(format!("{owner}{}", field.name), &field.ty), 0));
+        for (at, field) in actor.fields.iter().enumerate().skip(BEHAVIOR + 1) {
+            let is_timer = actor.timers.iter().any(|timer| timer.field == at);
+            let (suffix, ty) = if is_timer { (".left()", &Type::Int) } else { ("", &field.ty) };
+            self.add(subject.part(format!("{owner}{}{suffix}", field.name), ty), 0);
+        }
         for text in self.conditions(actor, &subject.text, &owner) {
             self.atom(
                 &[subject],

@@ -58,7 +58,8 @@ impl Prover<'_> {
     fn open_goals(&self) -> Vec<Goal> {
         let is_chosen = |goal: &Goal| match goal {
             Goal::Property(id) => {
-                self.chosen.contains(id) && self.model.typed.properties[*id].kind != PropertyKind::Law
+                self.chosen.contains(id)
+                    && matches!(self.model.typed.properties[*id].kind, PropertyKind::Invariant | PropertyKind::Step)
             }
             _ => true,
         };

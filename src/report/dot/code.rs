@@ -54,8 +54,12 @@ fn cluster(model: &Model, id: usize, actor: &Actor) -> Vec<String> {
     }
     let mut found = Vec::new();
     let mut can_stop = false;
-    for rule in &model.rules[actor.rules.clone()] {
-        let label = if rule.reaction().is_some() { format!("on {}", rule.name) } else { rule.name.clone() };
+    for rule in model.rules[actor.rules.clone()].iter().filter(|rule| rule.is_written) {
+        let label = match rule.trigger {
+            Trigger::Message { .. } => format!("on {}", rule.name),
+            Trigger::Timeout(_) => format!("on timeout {}", rule.name),
+            Trigger::Action { .. } | Trigger::Hook(_) => rule.name.clone(),
+        };
         for (from, to) in changes(model, rule) {
             can_stop |= to.is_none();
             found.push((node(Some(from)), node(to), label.clone()));
@@ -67,7 +71,12 @@ fn cluster(model: &Model, id: usize, actor: &Actor) -> Vec<String> {
 }
 
 pub fn behaviors(model: &Loaded) -> Vec<String> {
-    let actors = model.typed.actors.iter().enumerate().filter(|(_, actor)| !actor.is_monitor());
+    let actors = model
+        .typed
+        .actors
+        .iter()
+        .enumerate()
+        .filter(|(id, actor)| !actor.is_monitor() && model.typed.partition_kept_by(*id).is_none());
     actors.flat_map(|(id, actor)| cluster(&model.typed, id, actor)).collect()
 }
 
@@ -114,5 +123,6 @@ pub fn messages(model: &Loaded) -> Vec<String> {
         };
         format!("a{id} [label={}{style}]", quoted([label]))
     };
-    typed.actors.iter().enumerate().map(node).chain(edges(found)).collect()
+    let written = typed.actors.iter().enumerate().filter(|(id, _)| typed.partition_kept_by(*id).is_none());
+    written.map(node).chain(edges(found)).collect()
 }

@@ -5,6 +5,7 @@ use crate::describe;
 use crate::goals::{Plan, Subject};
 use crate::limits::GaveUp;
 use crate::load::Loaded;
+use crate::model::Style;
 use crate::replay::Replayer;
 use crate::semantics::{State, Target};
 use indexmap::IndexSet;
@@ -15,7 +16,7 @@ const WRONG: &str = "color=red3, fontcolor=red3, penwidth=2";
 /// A line for each instance and each message.
 fn contents(model: &Loaded, state: &State) -> Vec<String> {
     let line = |instance| {
-        let variables = describe::variables(model, state, instance);
+        let variables = describe::variables(Style::Exact, model, state, instance);
         let text = variables.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
         match model.typed.actor_of(instance).unnamed {
             _ if text.is_empty() => None,
@@ -23,7 +24,7 @@ fn contents(model: &Loaded, state: &State) -> Vec<String> {
             false => Some(format!("{}: {text}", model.typed.instance_name(instance))),
         }
     };
-    let mail = state.mail.iter().map(|mail| describe::envelope(model, mail).to_string());
+    let mail = state.mail.iter().map(|mail| describe::envelope(Style::Exact, model, mail).to_string());
     (0..state.locals.len()).filter_map(line).chain(mail).collect()
 }
 
@@ -73,7 +74,7 @@ pub fn graph(model: &Loaded, plan: &Plan, mut replayer: Replayer, most: u64) -> 
                 (None, Target::Failure(failure)) => dead_end(&failure.message, WRONG),
                 (None, _) => dead_end("cut", "style=dashed"),
             };
-            steps.push((format!("s{next}"), end, describe::labelled(model, &step.label).headline()));
+            steps.push((format!("s{next}"), end, describe::labelled(Style::Exact, model, &step.label).headline()));
         }
         require_room(&states)?;
         next += 1;

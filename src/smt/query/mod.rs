@@ -60,6 +60,14 @@ struct Reading {
     definitions: Vec<Term>,
 }
 
+impl Reading {
+    /// That it is true, and does not fault.
+    fn as_facts(&self, t: &Terms) -> Vec<Term> {
+        let is_sound = self.endings.faults().map(|(_, fails)| t.not(fails));
+        [&is_sound[..], &[self.value], &self.definitions].concat()
+    }
+}
+
 pub struct Encoding<'m> {
     w: World<'m>,
     before: Rc<State>,
@@ -68,6 +76,8 @@ pub struct Encoding<'m> {
     supplied: Vec<Term>,
     taken: FxHashMap<StepCase, Encoded<Rc<Taken>>>,
     assumed: FxHashMap<usize, Encoded<Reading>>,
+    /// See [`Encoding::look_through_delays`]: those invariants, and how many ticks follow the step.
+    delay: Option<(Vec<usize>, Term)>,
     /// The outer names of each law that has been read, by its place.
     arguments: FxHashMap<crate::source::Span, Vec<(Sym, Type)>>,
 }
@@ -168,8 +178,33 @@ impl<'m> Encoding<'m> {
             supplied,
             taken: FxHashMap::default(),
             assumed: FxHashMap::default(),
+            delay: None,
             arguments: FxHashMap::default(),
         })
+    }
+
+    /// From now on, each step is followed by any delay that can follow it, and these invariants are assumed after any
+    /// delay from the state before, too. It must come before the first query.
+    pub fn look_through_delays(&mut self, invariants: &[usize]) {
+        let t = &self.w.t;
+        self.delay = Some((invariants.into(), t.apply(t.name(Origin::Delay, "delay"), &[], Sort::Int)));
+    }
+
+    /// That those invariants would still be true if the delay had come in place of the step.
+    fn facts_after_waiting(&mut self) -> Encoded<Vec<Term>> {
+        let Some((invariants, ticks)) = self.delay.clone() else { return Ok(Vec::new()) };
+        let mut exec = Exec::new(&self.w, self.before.clone());
+        let can_wait = self.w.t.and([self.w.t.le(self.w.t.int(0), ticks), exec.can_wait(ticks)?]);
+        exec.count_down(ticks)?;
+        let (later, mut facts) = (exec.state, exec.definitions);
+        let model = self.w.model;
+        for id in invariants {
+            let Ok(reading) = self.read(&model.properties[id].formula, PropertyKind::Invariant, &later) else {
+                continue;
+            };
+            facts.push(self.w.t.implies(can_wait, self.w.t.and(reading.as_facts(&self.w.t))));
+        }
+        Ok(facts)
     }
 
     fn take(&mut self, step: StepCase) -> Encoded<Rc<Taken>> {
@@ -187,6 +222,11 @@ impl<'m> Encoding<'m> {
             let mut exec = Exec::new(w, if step == StepCase::Init { blank() } else { before.clone() });
             w.choices.take();
             exec.take(step)?;
+            if let Some((_, ticks)) = self.delay {
+                let waited = exec.has_waited(ticks, (step != StepCase::Init).then_some(before))?;
+                exec.assume(waited);
+                exec.count_down(ticks)?;
+            }
             Ok(Rc::new(Taken {
                 after: exec.state,
                 events: exec.stops,
@@ -268,17 +308,9 @@ impl<'m> Encoding<'m> {
                     self.assumed.insert(id, reading);
                 }
                 // What cannot be said in this mode is just not assumed.
-                let reading = self.assumed[&id].iter();
-                facts.extend(reading.flat_map(|reading| {
-                    reading
-                        .endings
-                        .faults()
-                        .map(|(_, fails)| self.w.t.not(fails))
-                        .into_iter()
-                        .chain([reading.value])
-                        .chain(reading.definitions.clone())
-                }));
+                facts.extend(self.assumed[&id].iter().flat_map(|reading| reading.as_facts(&self.w.t)));
             }
+            facts.extend(self.facts_after_waiting()?);
         }
         // After a step that has failed the state is no real one, so nothing may be assumed of it.
         let mut once_ended = Vec::new();
@@ -307,7 +339,9 @@ impl<'m> Encoding<'m> {
         let mut broken = Vec::new();
         match goal {
             Goal::Property(id) => {
-                let reading = read(self, &model.properties[id].formula, model.properties[id].kind)?;
+                let property = &model.properties[id];
+                let start = property.refinement().filter(|_| step == StepCase::Init).map(|(_, start)| start);
+                let reading = read(self, start.as_ref().unwrap_or(&property.formula), property.kind)?;
                 let t = &self.w.t;
                 let changes = if model.properties[id].kind == PropertyKind::Step {
                     self.changes(step, &taken.after)
@@ -324,11 +358,21 @@ impl<'m> Encoding<'m> {
                     PropertyKind::Law => step == StepCase::Laws,
                     _ => step == StepCase::Stay,
                 };
-                let properties = checked.iter().map(|&id| (&model.properties[id].formula, model.properties[id].kind));
-                for (formula, kind) in properties
-                    .chain(model.bounds.iter().map(|bound| (bound, PropertyKind::Invariant)))
-                    .filter(|(_, kind)| is_due(*kind))
-                {
+                // Of a `refines`, only the mapping can fault, and that is read in every state.
+                let properties =
+                    checked.iter().map(|&id| &model.properties[id]).map(|Property { formula, kind, .. }| {
+                        (
+                            if *kind == PropertyKind::Refines {
+                                formula.with(formula.expr.args[0].clone())
+                            } else {
+                                formula.clone()
+                            },
+                            *kind,
+                        )
+                    });
+                let bounds = model.bounds.iter().map(|bound| (bound.clone(), PropertyKind::Invariant));
+                for (formula, kind) in properties.chain(bounds).filter(|(_, kind)| is_due(*kind)) {
+                    let formula = &formula;
                     match read(self, formula, kind) {
                         Err(_) if !Failing::new(model, self.w.open).can_fail([Node::Expr(&formula.expr)]) => {}
                         Ok(reading) if check == Builtin::Runtime => broken.push(reading.endings.runtime),
@@ -418,8 +462,9 @@ impl<'m> Encoding<'m> {
         let moves = after.changes.iter().map(|change| match change {
             super::network::Change::Send { piece, .. } => t.exists(&piece.vars, piece.guard),
             super::network::Change::Remove { guard, .. } | super::network::Change::Clear { guard, .. } => *guard,
+            super::network::Change::Sever { .. } => TRUE,
         });
-        let always = matches!(step, StepCase::Fault(_)) || after.census != self.before.census;
+        let always = matches!(step, StepCase::Fault(_) | StepCase::Tick) || after.census != self.before.census;
         t.or(after.writes[self.before.writes.len()..].iter().map(differs).chain(moves).chain([Term(always.into())]))
     }
 

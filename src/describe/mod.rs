@@ -1,14 +1,22 @@
 //! Runs, states and failures in the model's own words.
 
+mod change;
+mod refinement;
+
+pub use refinement::misfit;
+
 use crate::eval::{Builtin, Evaluator, Failure, bytes};
 use crate::limits::{Budget, GaveUp, StopReason};
 use crate::load::Loaded;
-use crate::model::{Actor, BEHAVIOR, Formula, LIVE, STATUS, Type, Value};
+use crate::model::{Actor, BEHAVIOR, Formula, LIVE, STATUS, Style, Type, Value};
 use crate::outcome::{Envelope, LostSend, Note, Step, Trace, Warning};
 use crate::semantics::{Label, Loss, Mail, Run, State, StepKind, Transition};
 use crate::source::Span;
 use indexmap::IndexMap;
 use std::sync::Arc;
+
+/// Who takes a tick.
+pub const TIME: &str = "time";
 
 /// Code that is longer than this is not quoted.
 const MAX_QUOTED: usize = 200;
@@ -51,27 +59,27 @@ pub fn blame(model: &Loaded, evaluator: &mut Evaluator, formula: &Formula, value
     Note { values, ..note(model, text, blame.part) }
 }
 
-pub fn message_text(model: &Loaded, message: &[u8]) -> String {
-    bytes::value(&model.typed.message, message).show(&model.typed.message)
+pub fn message_text(style: Style, model: &Loaded, message: &[u8]) -> String {
+    bytes::value(&model.typed.message, message).written(&model.typed.message, style)
 }
 
-pub fn envelope(model: &Loaded, mail: &Mail) -> Envelope {
+pub fn envelope(style: Style, model: &Loaded, mail: &Mail) -> Envelope {
     Envelope {
-        message: message_text(model, &mail.message),
+        message: message_text(style, model, &mail.message),
         from: model.typed.instance_name(mail.sender),
         to: model.typed.instance_name(mail.receiver),
     }
 }
 
-fn lost_sends(model: &Loaded, lost: &[(Mail, Loss)]) -> Vec<LostSend> {
-    lost.iter().map(|(mail, loss)| LostSend { envelope: envelope(model, mail), loss: *loss }).collect()
+fn lost_sends(style: Style, model: &Loaded, lost: &[(Mail, Loss)]) -> Vec<LostSend> {
+    lost.iter().map(|(mail, loss)| LostSend { envelope: envelope(style, model, mail), loss: *loss }).collect()
 }
 
 /// An instance's variables and their values, its behavior, and `alive` if it is not. Nothing if it does not exist.
-pub fn variables(model: &Loaded, state: &State, instance: usize) -> IndexMap<String, String> {
+pub fn variables(style: Style, model: &Loaded, state: &State, instance: usize) -> IndexMap<String, String> {
     let is_live = state.is_live(&model.typed, instance);
     let shown = values(model, state, instance).skip(usize::from(is_live));
-    shown.map(|(name, ty, value)| (name.into(), value.show(ty))).collect()
+    shown.map(|(name, ty, value)| (name.into(), value.written(ty, style))).collect()
 }
 
 /// `alive`, the behavior if the actor has any, and the variables.
@@ -105,16 +113,21 @@ fn qualified(model: &Loaded, instance: usize, name: &str) -> String {
     }
 }
 
-pub fn all_variables(model: &Loaded, state: &State) -> IndexMap<String, String> {
+pub fn all_variables(style: Style, model: &Loaded, state: &State) -> IndexMap<String, String> {
     let of = |instance| {
-        let own = variables(model, state, instance).into_iter();
+        let own = variables(style, model, state, instance).into_iter();
         own.map(move |(name, value)| (qualified(model, instance, &name), value))
     };
     (0..state.locals.len()).flat_map(of).collect()
 }
 
+/// Who does what, for people.
+pub fn headline(model: &Loaded, label: &Label) -> String {
+    labelled(Style::Readable, model, label).headline()
+}
+
 /// Who does what, with no effects.
-pub fn labelled(model: &Loaded, label: &Label) -> Step {
+pub fn labelled(style: Style, model: &Loaded, label: &Label) -> Step {
     let typed = &model.typed;
     let rule = label.rule.map(|rule| &typed.rules[rule]);
     let name = match (&label.mail, rule) {
@@ -125,13 +138,16 @@ pub fn labelled(model: &Loaded, label: &Label) -> Step {
     let parameters = rule
         .into_iter()
         .flat_map(|rule| rule.arguments().into_iter().map(|(slot, ty)| (rule.body.frame[slot].clone(), ty)));
-    let envelope = label.mail.as_ref().map(|mail| envelope(model, mail));
+    let envelope = label.mail.as_ref().map(|mail| envelope(style, model, mail));
     Step {
-        actor: typed.instance_name(label.instance),
+        actor: if label.kind == StepKind::Tick { TIME.into() } else { typed.instance_name(label.instance) },
         kind: label.kind.name(),
         step_kind: label.kind,
         name,
-        arguments: parameters.zip(&label.arguments).map(|((name, ty), value)| (name, value.show(ty))).collect(),
+        arguments: parameters
+            .zip(&label.arguments)
+            .map(|((name, ty), value)| (name, value.written(ty, style)))
+            .collect(),
         message: envelope.as_ref().map(|envelope| envelope.message.clone()),
         from: envelope.map(|envelope| envelope.from),
         location: rule.map(|rule| model.sources.locate(rule.span)),
@@ -159,23 +175,48 @@ pub fn changed_values<'m>(
 }
 
 /// `None` is rest.
-pub fn step(model: &Loaded, before: &State, transition: Option<&Transition>) -> Step {
+pub fn step(style: Style, model: &Loaded, before: &State, transition: Option<&Transition>) -> Step {
     let Some(transition) = transition else {
         return Step { kind: StepKind::Rest.name(), name: StepKind::Rest.name().into(), ..Step::default() };
     };
-    let mut step = labelled(model, &transition.label);
+    let mut step = labelled(style, model, &transition.label);
     let after = transition.state().unwrap_or(before);
     for instance in changed_instances(before, transition) {
-        for (name, ty, value) in changed_values(model, before, after, instance) {
-            let name =
-                if instance == transition.label.instance { name.into() } else { qualified(model, instance, name) };
-            step.changes.insert(name, value.show(ty));
+        let is_own = instance == transition.label.instance && transition.label.kind != StepKind::Tick;
+        for (field, ty, value) in changed_values(model, before, after, instance) {
+            let name = if is_own { field.into() } else { qualified(model, instance, field) };
+            let old = (style == Style::Readable).then(|| values(model, before, instance).find(|old| old.0 == field));
+            let text = match old.flatten() {
+                Some((_, _, old)) => change::in_terms_of(&name, &old, &value, ty),
+                None => value.written(ty, style),
+            };
+            step.changes.insert(name, text);
         }
     }
-    step.sends = transition.sends.iter().map(|mail| envelope(model, mail)).collect();
-    step.lost = lost_sends(model, &transition.lost);
-    step.emits = transition.emits.iter().map(|(_, message)| message_text(model, message)).collect();
+    step.sends = transition.sends.iter().map(|mail| envelope(style, model, mail)).collect();
+    step.lost = lost_sends(style, model, &transition.lost);
+    step.emits = transition.emits.iter().map(|(_, message)| message_text(style, model, message)).collect();
     step
+}
+
+/// A trace of a run's first state alone.
+pub fn start(style: Style, model: &Loaded, run: &Run) -> Trace {
+    let Some(first) = &run.initial else { return Trace::default() };
+    Trace {
+        initial: all_variables(style, model, first),
+        in_flight: first.mail.iter().map(|mail| envelope(style, model, mail)).collect(),
+        lost: lost_sends(style, model, &run.lost_at_start),
+        ..Trace::default()
+    }
+}
+
+/// One of a trace's steps, for people.
+pub fn readable_step(trace: &Trace, at: usize) -> Step {
+    let retold = trace
+        .origin
+        .as_deref()
+        .and_then(|(model, run)| Some(step(Style::Readable, model, run.state_after(at)?, run.steps.get(at)?.as_ref())));
+    retold.unwrap_or_else(|| trace.steps[at].clone())
 }
 
 /// For a run that is known to be short.
@@ -190,14 +231,13 @@ pub fn trace_within(
     shortest: bool,
     explanation: Vec<Note>,
 ) -> Result<Trace, GaveUp> {
-    let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..Trace::default() };
-    let Some(first) = &run.initial else { return Ok(trace) };
-    trace.initial = all_variables(model, first);
-    trace.in_flight = first.mail.iter().map(|mail| envelope(model, mail)).collect();
-    trace.lost = lost_sends(model, &run.lost_at_start);
+    let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..start(Style::Exact, model, &run) };
+    if run.initial.is_none() {
+        return Ok(trace);
+    }
     for (before, transition) in run.states().into_iter().zip(&run.steps) {
         budget.check()?;
-        trace.steps.push(step(model, before, transition.as_ref()));
+        trace.steps.push(step(Style::Exact, model, before, transition.as_ref()));
     }
     Ok(Trace { origin: Some(Arc::new((model.clone(), run))), ..trace })
 }
