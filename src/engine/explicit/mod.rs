@@ -100,9 +100,11 @@ impl<'a> Schedule<'a> {
 
     fn is_enough(&self) -> bool {
         (self.task.is_enough)(&|subject| {
-            let known = self.findings.found.get(&subject).map(Finding::standing);
-            let searches = [Some(&self.main), self.side.as_ref()].into_iter().flatten();
-            searches.map(|session| session.standing(subject)).chain(known).max().unwrap_or(Standing::Open)
+            // What a group has sighted may rest on a wrong guess, so it counts only once it is replayed.
+            let settled = [Some(&self.findings), self.side.as_ref().map(|side| &side.findings)].into_iter().flatten();
+            let known = settled.filter_map(|findings| findings.found.get(&subject));
+            let known = known.filter(|finding| !matches!(finding, Finding::Undecided(_))).map(Finding::standing);
+            known.fold(self.main.standing(subject), Standing::max)
         })
     }
 

@@ -33,13 +33,14 @@ impl Session<'_> {
 
     /// Replays what is new while the search goes on, so that no later limit or restart can take it away.
     pub(super) fn secure_traces(&mut self, plan: &Plan, search: &mut Search) {
+        // On a cluster, a path is asked for only once all have left the search.
+        if self.engine.options.peers().is_some() {
+            return;
+        }
         let is_new = |goal| plan.subject(goal).is_some() && self.known(plan, goal).is_none();
         let sightings = search.tally.sightings.iter().map(|(goal, sighting)| (*goal, *sighting));
         let new = sightings.filter(|(goal, sighting)| is_new(*goal) && search.is_settled(sighting)).collect_vec();
-        // On a cluster, a path is asked for only once all have left the search.
-        if self.engine.options.peers().is_none() {
-            self.trace(plan, search, new, None);
-        }
+        self.trace(plan, search, new, None);
     }
 
     /// Replays every sighting that could add something. `limit` is what stopped the search.
@@ -155,11 +156,8 @@ fn confirm(search: &mut Search, replayer: &mut Replayer, goal: Goal, sighting: S
                 return Ok(replayer.last_step(goal, state)?.is_some());
             }
             let steps = replayer.transitions(state)?;
-            steps
-                .iter()
-                .filter_map(Transition::state)
-                .map(|next| is_at(next, position + 1))
-                .fold_ok(false, |a, b| a || b)
+            let fits = steps.iter().filter_map(Transition::state).map(|next| is_at(next, position + 1));
+            fits.process_results(|mut fits| fits.any(|is_it| is_it))
         };
         if !covers || !replayer.lose_until(&mut replay, is_ready)? {
             return Ok(None);
