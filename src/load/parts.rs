@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const PARTS: [(&str, &str); 3] = [
+const PARTS: [(&str, &str); 4] = [
+    ("parts/abstract_log.act", include_str!("../../models/parts/abstract_log.act")),
     ("parts/failure_detector.act", include_str!("../../models/parts/failure_detector.act")),
     ("parts/linearizable.act", include_str!("../../models/parts/linearizable.act")),
     ("parts/quorums.act", include_str!("../../models/parts/quorums.act")),
