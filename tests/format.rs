@@ -74,7 +74,8 @@ fn formatting_is_idempotent_keeps_comments_and_changes_no_verdict() {
         .filter(|file| file.extension().unwrap() == "act")
         .map(|file| (std::fs::read_to_string(&file).unwrap(), file))
         .collect();
-    models.extend((0..100).map(|seed| (generator::model(seed), "random.act".into())));
+    let random = (0..100).flat_map(|seed| [generator::model(seed), generator::model_in_a_world(seed)]);
+    models.extend(random.map(|text| (text, "random.act".into())));
     models.retain(|(text, file)| Model::parse(file, text, &Settings::default()).is_ok());
     assert!(models.len() > 300);
     models.par_iter().zip(0..models.len()).for_each(|((text, file), seed)| {

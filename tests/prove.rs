@@ -75,7 +75,7 @@ fn nothing_that_check_violates_is_proved_in_random_models() {
     let (first, count) = (setting("FIRST", 0), setting("MODELS", 40));
     let proved: usize = (first..first + count)
         .into_par_iter()
-        .map(generator::model)
+        .flat_map(|seed| [generator::model(seed), generator::model_in_a_world(seed)])
         .map(|text| proved_soundly(&parse(&text), &text))
         .sum();
     assert!(proved as u64 > count, "only {proved} proved");

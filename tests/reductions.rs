@@ -8,6 +8,8 @@ use actproof::{Model, Options, Reduce, Report, Settings, Verdict};
 use std::collections::BTreeMap;
 
 const MAX_STATES: u64 = 10_000;
+const REDUCTIONS: [&str; 7] =
+    ["por", "symmetry", "dead-messages", "needless-drops", "cone-of-influence", "covering", "eager-sends"];
 
 fn search(report: &Report) -> &actproof::Statistics {
     report.search.as_ref().unwrap()
@@ -43,7 +45,7 @@ fn compare_each_property(model: &Model, text: &str, shrunk: &mut BTreeMap<String
         model.check(&options).unwrap()
     };
     let names = text.lines().filter_map(|line| line.split_once(':')?.0.split_once(' '));
-    for (_, name) in names.filter(|(kind, _)| ["invariant", "step", "reachable"].contains(kind)) {
+    for (_, name) in names.filter(|(kind, _)| ["invariant", "step", "reachable", "refines"].contains(kind)) {
         let [plain, covered] = [Reduce::None, Reduce::Covering].map(|reduce| run(name, reduce));
         assert!(search(&covered).complete, "{name}\n{text}\n{covered}");
         assert_eq!(summary(&covered), summary(&plain), "{name}\n{text}\n{covered}\n{plain}");
@@ -53,13 +55,23 @@ fn compare_each_property(model: &Model, text: &str, shrunk: &mut BTreeMap<String
     }
 }
 
-/// `MODELS=20000 cargo test --release --test reductions` is the long run, and `FIRST` moves its seeds.
 #[test]
 fn random_models_agree_in_every_mode() {
+    compare_modes(generator::model, 20);
+}
+
+#[test]
+fn random_models_with_links_faults_time_and_assumptions_agree_in_every_mode() {
+    compare_modes(generator::model_in_a_world, 60);
+}
+
+/// `MODELS=20000 cargo test --release --test reductions` is the long run, and `FIRST` moves its seeds.
+/// Partial order and covering must each make one model in `rarity` smaller.
+fn compare_modes(generate: fn(u64) -> String, rarity: u64) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (wanted, mut compared, mut shrunk) = (setting("MODELS", 400), 0, BTreeMap::new());
     for seed in setting("FIRST", 0).. {
-        let text = generator::model(seed);
+        let text = generate(seed);
         let model =
             Model::parse("random.act", &text, &Settings::default()).unwrap_or_else(|errors| panic!("{text}\n{errors}"));
         let Some(plain) = check(&model, Reduce::None, 1, MAX_STATES) else { continue };
@@ -89,7 +101,8 @@ fn random_models_agree_in_every_mode() {
     }
     println!("{compared} models agree; made smaller: {shrunk:?}");
     assert!(
-        shrunk.len() == 11 && ["Por: por", "Covering: covering"].iter().all(|name| shrunk[*name] > wanted / 20),
+        REDUCTIONS.iter().all(|name| shrunk.keys().any(|used| used.ends_with(name)))
+            && ["Por: por", "Covering: covering"].iter().all(|name| shrunk[*name] > wanted / rarity),
         "the models do not exercise every reduction: {shrunk:?}"
     );
 }

@@ -36,7 +36,7 @@ fn instead<'b>(spec: &Model, wanted: &Value, branches: impl Iterator<Item = &'b 
     };
     let ways =
         branches.map(describe).unique().sorted_by_key(|(distance, _)| *distance).map(|(_, text)| text).collect_vec();
-    let more = (ways.len() > MAX_NAMED).then(|| format!("goes {} other ways", ways.len() - MAX_NAMED));
+    let more = (ways.len() > MAX_NAMED).then(|| format!("{} more", ways.len() - MAX_NAMED));
     (!ways.is_empty()).then(|| ways.into_iter().take(MAX_NAMED).chain(more).join("; or "))
 }
 

@@ -12,16 +12,53 @@ struct Generator {
     is_ring: bool,
     has_behaviors: bool,
     order: &'static str,
+    world: World,
+}
+
+/// Which of the features that say what the world does a model has. Each is rare enough to be met alone.
+#[derive(Clone, Copy, Default)]
+struct World {
+    has_links: bool,
+    has_budget: bool,
+    has_endless_faults: bool,
+    has_partition: bool,
+    has_timers: bool,
+    has_deadline: bool,
+    has_assumption: bool,
+    has_refinement: bool,
+    has_sugar: bool,
 }
 
 pub fn model(seed: u64) -> String {
+    generate(seed, World::default())
+}
+
+/// It is to be read from the package's folder, where it finds its spec.
+pub fn model_in_a_world(seed: u64) -> String {
+    let mut rng = Rng::with_seed(!seed);
+    let mut has = || rng.usize(..4) == 0;
+    let world = World {
+        has_links: has(),
+        has_budget: has(),
+        has_endless_faults: has(),
+        has_partition: has(),
+        has_timers: has(),
+        has_deadline: has(),
+        has_assumption: has(),
+        has_refinement: has(),
+        has_sugar: has(),
+    };
+    generate(seed, world)
+}
+
+fn generate(seed: u64, world: World) -> String {
     let mut rng = Rng::with_seed(seed);
     let mut one_in = |count| rng.usize(..count) == 0;
     let (has_hub, has_worker, has_monitor, has_value, is_ring, has_behaviors) =
         (!one_in(3), one_in(8), one_in(5), one_in(8), one_in(4), one_in(3));
     let (nodes, order) =
         (2 + usize::from(one_in(4)), ["fifo", "fifo", "mailbox", "unordered", "unordered"][rng.usize(..5)]);
-    Generator { rng, nodes, has_hub, has_worker, has_monitor, has_value, is_ring, has_behaviors, order }.model()
+    Generator { rng, nodes, has_hub, has_worker, has_monitor, has_value, is_ring, has_behaviors, order, world }.model()
 }
 
 impl Generator {
@@ -43,14 +80,80 @@ impl Generator {
         choices[self.rng.usize(..choices.len())].into()
     }
 
-    fn model(&mut self) -> String {
-        let (lossy, duplicating) = (self.maybe(4, " lossy"), self.maybe(5, " duplicating"));
+    /// What follows the order in a `network` line.
+    fn link(&mut self) -> String {
+        let (mut lossy, mut duplicating) = (self.maybe(4, " lossy"), self.maybe(5, " duplicating"));
         let capacity = [self.rng.usize(1..3)].map(|size| self.maybe(5, format!(" capacity {size}"))).concat();
+        if self.world.has_budget && !self.one_in(3) {
+            lossy = self.any(&[" lossy at most 1", " lossy at most 1", " lossy at most 2"]);
+        }
+        if self.world.has_deadline && !self.one_in(3) {
+            duplicating = self.any(&[" within 0", " within 1", " within 1", " within 2"]);
+        }
+        format!("{lossy}{duplicating}{capacity}")
+    }
+
+    fn surroundings(&mut self) -> String {
+        let world = self.world;
+        let mut text = String::new();
+        for (ends, needs_hub) in
+            [("to Node", false), ("from Node to Node", false), ("from Hub", true), ("to Hub", true)]
+        {
+            if world.has_links && (self.has_hub || !needs_hub) && self.one_in(2) {
+                let order = self.pick(&[(true, "fifo"), (true, "unordered"), (!ends.contains("from"), "mailbox")]);
+                text += &format!("network {order}{} {ends}\n", self.link());
+            }
+        }
+        if world.has_endless_faults {
+            text += &self.any(&[
+                "crash Node at most 1 at once\nrestart Node\n",
+                "crash Node at most 1 at once\nrestart Node at most 1\n",
+                "crash Node\n",
+                "restart Node\n",
+            ]);
+        }
+        if world.has_partition {
+            let most = self.any(&["1", "1", "2"]);
+            text += &format!("partition Node at most {most}{}{}\n", self.maybe(2, " lossy"), self.maybe(2, " heals"));
+        }
+        for _ in 0..if world.has_assumption { self.rng.usize(1..3) } else { 0 } {
+            let condition = [self.condition(), self.condition()].join(" || ");
+            text += &format!(
+                "assume {}\n",
+                self.any(&[
+                    "forall n in Node: n.x != 2",
+                    "forall n in Node: !n.y || n.x != 1",
+                    "forall n in Node: 2 / (2 - n.x) > 0",
+                    "forall n, m in Node: n.x - m.x <= 1",
+                    "count(n in Node: n.y) <= 1",
+                    &condition,
+                ])
+            );
+        }
+        if world.has_refinement {
+            let level = self.any(&[
+                "sum(n in Node: n.x)",
+                "count(n in Node: n.y)",
+                "max(n in Node: n.x)",
+                "count(n in Node: !n.inbox.is_empty())",
+            ]);
+            let params = self.any(&["", "(Rise = 2, Fall = 2)", "(Fall = 1)"]);
+            text += &format!("refines levels: \"tests/common/level.act\" {params} {{ level = {level} }}\n");
+        }
+        if world.has_sugar {
+            text += "fn tell(m: Message) { send m to (any Node) }\nfn either<T>(c: bool, a: T, b: T) -> T = if c { a } else { b }\n";
+        }
+        text
+    }
+
+    fn model(&mut self) -> String {
+        let link = self.link();
         let mut text = format!(
-            "network {}{lossy}{duplicating}{capacity}\nmessage A\nmessage B(v: int)\n{}message C\n",
+            "network {}{link}\nmessage A\nmessage B(v: int)\n{}message C\n",
             { self.order },
             self.maybe(2, "reliable ")
         );
+        text += &self.surroundings();
         text += &self.maybe(3, "allow deadlock\n");
         text += if self.has_value { "opaque Value[2]\nmessage D(w: Value)\n" } else { "" };
         let (victim, faults) = (self.pick(&[(true, "Node"), (self.has_hub, "Hub")]), self.rng.usize(..12));
@@ -97,6 +200,7 @@ impl Generator {
             1 + usize::from(self.nodes == 2 && self.one_in(3))
         );
         text += if self.has_value { "  var held: Option<Value> = None\n" } else { "" };
+        text += if self.world.has_timers { "  timer t\n" } else { "" };
         for hook in ["init", "on crash", "on restart"] {
             let body = self.body(is_node, &[]);
             text += &self.maybe(4, format!("  {hook} {{ {body} }}\n"));
@@ -113,6 +217,9 @@ impl Generator {
     }
 
     fn guard(&mut self) -> String {
+        if self.world.has_timers && self.one_in(4) {
+            return self.any(&["t.is_running()", "!t.is_running()", "t.left() < 2"]);
+        }
         self.any(&["x == 0", "x == 0", "x == 1", "x < 2", "y", "!y", "!y", "fuel > 0", "peer == None", "x == 1 && !y"])
     }
 
@@ -138,6 +245,10 @@ impl Generator {
         }
         let deferral = format!("  defer {} when {}\n", self.any(&["A", "B", "C"]), self.guard());
         text += &self.maybe(8, deferral);
+        if self.world.has_timers && self.one_in(2) {
+            let guard = [self.guard()].map(|guard| self.maybe(2, format!(" when {guard}"))).concat();
+            text += &format!("  on timeout t{guard} {{ {} }}\n", self.body(is_node, &[]));
+        }
         for _ in 0..self.rng.usize(1..3) {
             let (head, names) = [
                 ("A", &[][..]),
@@ -172,6 +283,19 @@ impl Generator {
             (self.is_ring && !is_node, "Node[0]"),
         ]);
         let spend = |what: String| format!("if fuel > 0 {{ fuel -= 1; {what} }}");
+        if self.world.has_timers && self.one_in(3) {
+            return self.any(&[
+                "t.start(1)",
+                "t.start(1)",
+                "t.start(2)",
+                "t.start(x)",
+                "t.start(any 0..=1)",
+                "t.cancel()",
+            ]);
+        }
+        if self.world.has_sugar && self.one_in(4) {
+            return self.any(&[&spend(format!("tell({message})")), "x = either(y, 1, x)", "y = (let was = y; !was)"]);
+        }
         match self.rng.usize(..24) {
             0..=7 => spend(format!("send {message} to {to}")),
             8 => spend(self.any(&[
@@ -206,6 +330,9 @@ impl Generator {
     }
 
     fn local(&mut self, who: &str) -> String {
+        if self.world.has_timers && self.one_in(6) {
+            return format!("{who}.t.left() != 1");
+        }
         let test = self.pick(&[
             (true, ".x == 0"),
             (true, ".x != 2"),
@@ -222,6 +349,9 @@ impl Generator {
 
     fn condition(&mut self) -> String {
         let (n, m) = (self.local("n"), self.local("m"));
+        if self.world.has_partition && self.one_in(4) {
+            return format!("(forall n, m in Node: n.reaches(m) || {n})");
+        }
         let text = match self.rng.usize(..14) {
             0..=2 if self.has_hub => self.local("Hub"),
             3 if self.has_monitor => "Watch.last != 1".into(),

@@ -32,7 +32,9 @@ const FIELDS: [(&str, &str, char); 12] = [
     ("own", ": int = any 0..=K", 'i'),
 ];
 
-const FUNCTIONS: [(&str, &str); 6] = [
+const FUNCTIONS: [(&str, &str); 8] = [
+    ("either(", "fn either<T>(c: bool, a: T, b: T) -> T = if c { a } else { b }"),
+    ("tell(", "fn tell(a: int) { if a != K { send Data(a) to Hub } }"),
     ("twice(", "fn twice(a: nat) -> int requires a != Lim + 2 = a + a"),
     ("down(", "fn down(a: int) -> nat ensures result <= K decreases a = if a <= 0 { K } else { down(a - 1) }"),
     ("spin(", "fn spin(a: int) -> nat ensures result < a + 1 = if a >= 0 { 0 } else { spin(a - 1) }"),
@@ -63,8 +65,9 @@ pub fn model(rng: &mut Rng) -> String {
     let mut fields = FIELDS.to_vec();
     fields.retain(|_| rng.usize(..5) < 2);
     let has_worker = rng.usize(..4) == 0;
+    let has_timers = rng.usize(..3) == 0;
     let mut generator =
-        Generator { rng, fields, has_worker, owner: "", scope: Vec::new(), binders: 0, may_choose: false };
+        Generator { rng, fields, has_worker, has_timers, owner: "", scope: Vec::new(), binders: 0, may_choose: false };
     let mut text = generator.model();
     let used = FUNCTIONS.iter().filter(|(call, _)| text.contains(call)).map(|(_, function)| function).join("\n");
     text += &used;
@@ -76,6 +79,7 @@ struct Generator<'r> {
     rng: &'r mut Rng,
     fields: Vec<(&'static str, &'static str, char)>,
     has_worker: bool,
+    has_timers: bool,
     /// What stands before a field: nothing in a step, and an instance in a property.
     owner: &'static str,
     /// The local names, with their types.
@@ -128,6 +132,10 @@ impl Generator<'_> {
         let names =
             self.scope.iter().filter(|name| name.1 == ty).map(|name| name.0.clone()).chain(fields).collect_vec();
         let this = if self.owner.is_empty() { "self" } else { "me" };
+        if ty == 'i' && self.has_timers && self.rng.usize(..5) == 0 {
+            let timer = self.pick(&["alarm", "lease"]);
+            return format!("{}{timer}.left()", self.owner);
+        }
         let constants: &[&str] = match ty {
             'i' => &["0", "1", "2", "-1", "K", "N", "Lim", "Quorum"],
             'b' => &["true", "Flag", "Yes", "Mode == Fast"],
@@ -158,6 +166,7 @@ impl Generator<'_> {
                 "count(#i in $q^: # > $i)", "sum(#i in $q^: $i)", "sum(#n in $g^: $i)", "($i, $b).0", "$r.@left", "$n.index",
                 "match $o { Some(Lim) => 7, None => $i, Some(#i)^ if $b => #, _ => 0 }", "twice($i)", "down($i)", "spin($i)",
                 "upto($i)", "match $e { Read => $i, Write(#i)^ => $i }", "any $s", "any Slot", "any $i..$i",
+                "either($b, $i, $i)", "let #i = $i^; $i", "max(#n in $g^: $i)",
             ],
             'b' => &[
                 "!$b", "$b && $b", "$b || $b", "$b ==> $b", "$b <==> $b", "$i < $i", "$i >= $i", "$i == $i", "$n == $n",
@@ -204,8 +213,19 @@ impl Generator<'_> {
             let rest = if part.is_empty() || self.rng.bool() { format!(" = ${ty}") } else { part.into() };
             return self.fill(&format!("@{role}{rest}"), 2);
         }
+        if self.has_timers && self.rng.usize(..3) == 0 {
+            let form = self.pick(&[
+                "alarm.start($i)",
+                "alarm.start(0)",
+                "alarm.start(1)",
+                "lease.start($i)",
+                "alarm.cancel()",
+            ]);
+            return self.fill(form, 1);
+        }
         #[rustfmt::skip]
         let simple = [
+            "tell($i)",
             "send $p to $n", "send $p to $n", "send $p to $g", "send $p to Hub", "send Data($i) to others", "assert $b",
             "assume $b", "emit Data($i)", "become Busy($i)", "become Calm", "if $b { stop }", "if $b { return }", "help($i)",
             if self.has_worker { "let #x = spawn Worker(self, $i); send $p to #" } else { "assume $i != K" },
@@ -250,7 +270,13 @@ impl Generator<'_> {
             }
         }
         text += &self.rule("fn help(h: int)", &[("h", 'i')]);
+        if self.has_timers {
+            text += &format!("  timer alarm\n  timer lease\n{}", self.rule("on timeout alarm", &[]));
+        }
         text += &format!("  behavior Calm {{\n{}", self.rule("action go", &[]));
+        if self.has_timers && self.rng.bool() {
+            text += &self.rule("on timeout alarm", &[]);
+        }
         text += self.pick(&["", "", "  defer Special\n", "  defer Data(v) when v == K\n"]);
         text += &format!("{}  }}\n", self.rule("on Data(v) from from_node: Node", &[("v", 'i'), ("from_node", 'n')]));
         text += "  behavior Busy(@state: int) {\n  fair action count_up when @state < Lim { @state += 1 }\n";
@@ -271,6 +297,7 @@ impl Generator<'_> {
             "$b", "$b", "$b", "me is Busy(#i)^ ==> $b", "me.alive || $b", "me.inbox.len() <= $i", "Ping in me.inbox",
             "$i == count(Data(#i) in me.inbox^: $b)", "count(Special in me.inbox_from($n)) < Quorum", "Hub.inbox.is_empty()",
             "forall Data(#i) in Hub.inbox^: $b", "count(Ping in Hub.inbox) + Hub.@load > $i", "Watch.@load <= $i",
+            "me.reaches($n)",
             if self.has_worker { "hired() || Worker[0].@load == $i" } else { "count(Busy in Node) != $i" },
             if self.has_worker { "forall w in Worker: w.boss == me ==> w.inbox.len() < $i" } else { "$b" },
         ];
@@ -278,9 +305,16 @@ impl Generator<'_> {
         self.fill(form, 2)
     }
 
+    /// What follows the order in a `network` line.
+    fn link(&mut self) -> String {
+        let loss = self.pick(&["", "", "", " lossy", " lossy", " lossy at most K"]);
+        let copies = self.pick(&["", "", "", " duplicating", " duplicating", " within K"]);
+        [loss, copies, self.maybe(4, " capacity Lim")].concat()
+    }
+
     fn model(&mut self) -> String {
         let order = self.pick(&["fifo", "mailbox", "unordered", "unordered"]);
-        let options = [self.maybe(3, " lossy"), self.maybe(3, " duplicating"), self.maybe(4, " capacity Lim")].concat();
+        let options = self.link();
         let mut text = format!(
             "param N: int = 2 where N >= 1\nparam K: int = 1 where K >= 0\nparam Flag: bool = false\nparam Mode: Speed = Slow
 param Quorum: int = N / 2 + 1\nconst Lim = K + 1\nconst Yes = !Flag\nconst Evens = {{2 * c for c in 0..Lim}}
@@ -289,8 +323,17 @@ enum Op {{ Read, Write(@left: int) }}\nstruct Record {{ @left: int, @right: Set<
 message Ping\n{}message Pong\nmessage Data(@left: int)\nmessage Group(@right: Set<Node>)\nnetwork {order}{options}\n",
             self.maybe(3, "reliable ")
         );
-        text += self.maybe(3, "crash Node at most K\n");
-        text += self.maybe(4, "restart Node at most Lim\n");
+        if self.rng.usize(..3) == 0 {
+            let (order, ends) =
+                (self.pick(&["fifo", "unordered"]), self.pick(&["from Hub", "to Hub", "from Node to Node"]));
+            text += &format!("network {order}{} {ends}\n", self.link());
+        }
+        let crash = self.pick(&["crash Node at most K\n", "crash Node at most K at once\n", "crash Node\n"]);
+        text += self.maybe(3, crash);
+        let restart = self.pick(&["restart Node at most Lim\n", "restart Node\n"]);
+        text += self.maybe(4, restart);
+        let partition = self.pick(&["partition Node at most K\n", "partition Node at most Lim lossy heals\n"]);
+        text += self.maybe(4, partition);
         text += &format!("actor Node[N] {{\n{}}}\n", self.node());
         let start = self.pick(&[
             "",
@@ -313,6 +356,14 @@ message Ping\n{}message Pong\nmessage Data(@left: int)\nmessage Group(@right: Se
         self.owner = "me.";
         if self.rng.usize(..4) == 0 {
             text += &format!("initially exists me in Node: {}\n", self.condition());
+        }
+        if self.rng.usize(..5) == 0 {
+            text += &format!("assume exists me in Node: {}\n", self.condition());
+        }
+        if self.rng.usize(..4) == 0 {
+            let level = self.pick(&["Hub.@load", "Watch.@load - Hub.@load", "count(Busy in Node)"]);
+            text +=
+                &format!("refines levels: \"tests/common/level.act\" (Rise = Lim, Fall = K) {{ level = {level} }}\n");
         }
         for name in ["one", "two"] {
             text +=
