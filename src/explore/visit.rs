@@ -330,7 +330,7 @@ impl Agenda {
         for rule in moves.blocked.iter().filter_map(|step| space.system.steps()[step.index()].rule()) {
             *tally.blocked.entry(rule).or_default() += 1;
         }
-        for &assumption in &moves.assumed_away {
+        for &(assumption, _) in &moves.assumed_away {
             *tally.assumed_away.entry(assumption).or_default() += 1;
         }
         for (at, (made, &status)) in moves.list.iter().zip(statuses.iter()).enumerate() {

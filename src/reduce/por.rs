@@ -165,6 +165,11 @@ impl Por {
             active |= Set::from(!made.is_loop) << made.instance;
             visible |= Set::from(made.step.is_some_and(|step| self.is_visible[step.index()])) << made.instance;
         }
+        // P10: what others emit or spawn can enable a blocked branch that does so too, or make it fail.
+        let blocked = moves.blocked.iter().copied().chain(moves.assumed_away.iter().filter_map(|blocked| blocked.1));
+        for step in blocked.map(|step| &system.steps()[step.index()]) {
+            visible |= Set::from(step.emits() || step.spawns()) << step.instance();
+        }
         // P17: a tick touches every instance, so the key must be one that time waits for.
         let keyed = with_keys(system, &moves.list, |at| is_taken(at) && (moves.list[at].is_urgent || !self.is_timed))
             & !visible

@@ -98,8 +98,8 @@ pub struct Moves {
     version: u32,
     /// The branches that capacity holds up.
     pub blocked: Vec<StepId>,
-    /// For each step that an assumption has blocked: which one.
-    pub assumed_away: Vec<usize>,
+    /// For each move that an assumption has blocked: which assumption, and the instance's step if it has one.
+    pub assumed_away: Vec<(usize, Option<StepId>)>,
     /// These two gather over many states.
     pub misses: Vec<Miss>,
     /// Which of `System::paths` have run.

@@ -199,7 +199,7 @@ impl<'m> System<'m> {
                 Admission::Allowed => {}
                 Admission::Fails(check) => made = Move { is_dead_end: true, changes: true, fails: Some(check), ..made },
                 Admission::Blocked(assumption) => {
-                    out.assumed_away.push(assumption);
+                    out.assumed_away.push((assumption, made.step));
                     continue;
                 }
             }
