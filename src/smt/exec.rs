@@ -4,6 +4,7 @@ use super::events::{Endings, Event, Stop};
 use super::expr::Validity;
 use super::name::Origin;
 use super::network::End;
+use super::refines::Choices;
 use super::sym::{Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, State, Unsupported, World};
@@ -29,8 +30,7 @@ pub struct Exec<'w, 'm> {
     pub w: &'w World<'m>,
     /// The model's, or a spec's.
     pub functions: &'m [Function],
-    /// In a spec's step: how many of the variables in `scope` stand for its choices.
-    pub bound_choices: Option<usize>,
+    pub choices: Choices,
     pub state: Rc<State>,
     /// What `old` reads: a state in a property, and `self`'s fields in a contract.
     pub before: Option<Rc<State>>,
@@ -69,7 +69,7 @@ impl<'w, 'm> Exec<'w, 'm> {
         Exec {
             w,
             functions: &w.model.functions,
-            bound_choices: None,
+            choices: Choices::Free,
             state,
             before: None,
             old_fields: Vec::new(),
@@ -189,7 +189,7 @@ impl<'w, 'm> Exec<'w, 'm> {
         let args = self.exprs(args)?;
         let saved = receiver.map(|this| (std::mem::replace(&mut self.this, this), std::mem::take(&mut self.fields)));
         let result =
-            self.invoke(id, args, e.span, self.bound_choices.is_none() && self.w.trusted[id] && !self.w.is_small());
+            self.invoke(id, args, e.span, self.choices == Choices::Free && self.w.trusted[id] && !self.w.is_small());
         if let Some(saved) = saved {
             (self.this, self.fields) = saved;
         }
@@ -453,6 +453,9 @@ impl<'w, 'm> Exec<'w, 'm> {
     ) -> Encoded<()> {
         let w = self.w;
         let t = &self.w.t;
+        if self.choices != Choices::Free {
+            return Err(Unsupported(span, "a `while` loop in a spec's step"));
+        }
         let effects = self.effects.len();
         self.clauses(invariants)?;
         if !w.is_small() {

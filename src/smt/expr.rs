@@ -4,11 +4,12 @@ use super::events::Stop;
 use super::exec::Exec;
 use super::name::Origin;
 use super::network::End;
+use super::refines::Choices;
 use super::sym::{MAX_UNROLLED, Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, State, Unsupported};
 use crate::eval::Builtin;
-use crate::model::{Expr, ExprKind, FoldKind, Formula, Op, Pattern, SortKind, Type};
+use crate::model::{Expr, ExprKind, FoldKind, Formula, Op, Pattern, Program, SortKind, Type};
 use crate::source::Span;
 use itertools::Itertools;
 use std::rc::Rc;
@@ -40,6 +41,20 @@ impl Exec<'_, '_> {
 
     pub fn require(&mut self, condition: Term, span: Span) {
         self.stop(Stop::Fails(Builtin::Runtime), self.w.t.not(condition), span);
+    }
+
+    /// That each param is of its type, and meets its `where`.
+    pub fn allowed_params(&mut self, program: &Program) -> Encoded<Vec<Term>> {
+        let mut allowed = Vec::new();
+        for (param, condition) in &program.params {
+            let Expr { ty, span, .. } = &param.definition.expr;
+            let value = self.expr(&Expr::new(ExprKind::Constant(param.clone()), Vec::new(), ty.clone(), *span))?;
+            allowed.push(self.is_valid(&value, ty, Validity::Typed)?);
+            if let Some(condition) = condition {
+                allowed.push(self.formula(condition)?.term());
+            }
+        }
+        Ok(allowed)
     }
 
     /// A formula in a frame of its own.
@@ -234,9 +249,12 @@ impl Exec<'_, '_> {
     /// Some element of a domain. With none, the branch ends.
     pub fn choose(&mut self, domain: &Expr) -> Encoded<Sym> {
         let t = &self.w.t;
-        let chosen = match self.bound_choices {
-            Some(_) => self.bound_choice(domain.element(), domain.span)?,
-            None => self.fresh("any", domain.element()),
+        let chosen = match self.choices {
+            Choices::Bound => self.bound_choice(domain.element(), domain.span)?,
+            Choices::Nested => {
+                return Err(Unsupported(domain.span, "a spec's choice inside a loop or a comprehension"));
+            }
+            Choices::Free => self.fresh("any", domain.element()),
         };
         let is_member = match domain.kind {
             ExprKind::All => TRUE,

@@ -4,6 +4,7 @@ use super::events::{Endings, Stop};
 use super::exec::Exec;
 use super::expr::is_mail;
 use super::name::Origin;
+use super::refines::Choices;
 use super::sym::{Piece, Sym};
 use super::term::{FALSE, Sort, TRUE, Term};
 use super::world::{Encoded, Unsupported};
@@ -82,7 +83,10 @@ impl Exec<'_, '_> {
         self.context = t.and([self.so_far(), path, piece.guard]);
         let outer = std::mem::take(&mut self.stops);
         self.scope.extend(&piece.vars);
+        let choices = self.choices;
+        self.choices = if choices == Choices::Free { choices } else { Choices::Nested };
         let done = work(self);
+        self.choices = choices;
         let inner = std::mem::replace(&mut self.stops, outer);
         self.scope.truncate(scope);
         self.path = path;

@@ -8,6 +8,17 @@ use super::world::{Encoded, Unsupported};
 use crate::model::*;
 use crate::source::Span;
 
+/// What an `any` stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choices {
+    /// In the model: a new symbol, so that every value counts.
+    Free,
+    /// In a spec: a variable, so that one value will do.
+    Bound,
+    /// In a spec, under a binder, which its variable would outlive.
+    Nested,
+}
+
 impl<'m> Exec<'_, 'm> {
     /// See [`ExprKind::Refines`].
     pub fn refines(&mut self, spec: usize, e: &Expr) -> Encoded<Term> {
@@ -26,6 +37,7 @@ impl<'m> Exec<'_, 'm> {
             let blank = actor.fields[BEHAVIOR + 1..].iter().map(|field| self.fresh("unset", &field.ty)).collect();
             let conditions = spec.initially.iter().chain(&spec.assumptions);
             return self.can_reach(spec, with_variables(blank), &now, conditions, |exec| {
+                exec.allowed_params(spec)?.into_iter().for_each(|allowed| exec.require(allowed, e.span));
                 for (field, function) in actor.initializers() {
                     exec.fields[field] = exec.invoke(function, Vec::new(), actor.fields[field].span, false)?;
                 }
@@ -54,7 +66,7 @@ impl<'m> Exec<'_, 'm> {
         exec.context = t.and([self.so_far(), self.path]);
         exec.functions = &spec.functions;
         exec.fields = fields;
-        exec.bound_choices = Some(0);
+        exec.choices = Choices::Bound;
         code(&mut exec)?;
         let arrives = t.and(exec.fields.iter().zip(wanted).map(|(own, wanted)| t.equal(own, wanted)));
         for condition in conditions {
@@ -69,9 +81,6 @@ impl<'m> Exec<'_, 'm> {
     /// A value of a type, made of new variables, which stay in scope to the end of the spec's step.
     pub fn bound_choice(&mut self, ty: &Type, span: Span) -> Encoded<Sym> {
         let t = &self.w.t;
-        if self.bound_choices != Some(self.scope.len()) {
-            return Err(Unsupported(span, "a spec's choice inside a loop or a comprehension"));
-        }
         let shapes = self.w.shapes(ty).ok_or(Unsupported(span, "a spec's choice of a collection"))?;
         let mut value = None;
         for Piece { vars, element, .. } in shapes {
@@ -79,7 +88,7 @@ impl<'m> Exec<'_, 'm> {
             self.scope.extend(vars.into_iter().chain((is_this_one != TRUE).then_some(is_this_one)));
             value = t.either(is_this_one, Some(element), value);
         }
-        self.bound_choices = Some(self.scope.len());
+
         Ok(value.unwrap_or_else(|| t.nothing()))
     }
 }

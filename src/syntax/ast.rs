@@ -338,7 +338,7 @@ pub enum FaultLimit<T> {
 pub struct Partition {
     pub family: Name,
     pub most: Expr,
-    pub lossy: bool,
+    pub is_lossy: bool,
     pub heals: bool,
 }
 

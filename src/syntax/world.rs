@@ -70,7 +70,7 @@ pub fn splits(input: Input, family: Name) -> Parsed<DeclKind> {
     let (rest, (most, lossy, heals)) = (expr, flag("lossy"), flag("heals")).parse(input)?;
     // The two may come in either order.
     let (rest, lossy) = if lossy { (rest, true) } else { flag("lossy").parse(rest)? };
-    Ok((rest, DeclKind::Partition(Partition { family, most, lossy, heals })))
+    Ok((rest, DeclKind::Partition(Partition { family, most, is_lossy: lossy, heals })))
 }
 
 /// What follows the word `refines`.

@@ -245,7 +245,7 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let sorts: Vec<Arc<Sort>> = actors.iter().map(|actor| actor.sort.clone()).chain(opaque).collect();
-        let specs = self.specs(&mappings, &sorts, properties.as_mut().map_err(|_| Reported)?);
+        let specs = self.specs(declarations, &mappings, &sorts, properties.as_mut().map_err(|_| Reported)?);
         functions.and(self.remaining_functions())?;
         let program = Program {
             params,

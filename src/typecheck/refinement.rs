@@ -1,9 +1,12 @@
 //! `refines`: the spec is checked as a model of its own, and then the mapping to its variables.
 
+use super::mentions::Mentions;
 use super::scope::Scope;
 use super::{Checked, Checker, Lazy, Meaning, all, placement};
-use crate::model::{BEHAVIOR, DataKind, Expr, ExprKind, Field, Formula, Model, Property, Sort, SortKind, Type};
-use crate::syntax::ast::{self, DeclKind, Name};
+use crate::model::{BEHAVIOR, DataKind, Expr, ExprKind, Field, Formula, Model, Node, Property, Sort, SortKind, Type};
+use crate::source::Span;
+use crate::syntax::ast::{self, Decl, DeclKind, Name};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// What a spec cannot have, if this is such a thing.
@@ -21,11 +24,13 @@ impl<'a> Checker<'a> {
     /// Gives each of these properties its formula.
     pub(super) fn specs(
         &mut self,
+        declarations: &[Decl],
         refinements: &[(usize, &'a ast::Refinement)],
         sorts: &[Arc<Sort>],
         properties: &mut [Property],
     ) -> Checked<Vec<Model>> {
         all(refinements.iter().enumerate().map(|(number, &(id, refinement))| {
+            self.require_self_contained(declarations, &refinement.spec)?;
             let spec = self.spec(refinement, sorts)?;
             let now = self.mapping(refinement, &spec)?;
             let span = refinement.name.span;
@@ -65,7 +70,39 @@ impl<'a> Checker<'a> {
         let own = spec.program.sorts.split_off(1).into_iter().filter(|sort| sort.id >= sorts.len());
         spec.program.sorts.extend(sorts[1..].iter().cloned().chain(own));
         self.diagnostics.extend(placement::check(&spec));
+        let conditions = spec.initially.iter().chain(&spec.assumptions).map(|condition| Node::Expr(&condition.expr));
+        if let Some(span) = placement::state_read(&spec.functions, conditions, false) {
+            return self.refuse(
+                span,
+                "a spec's condition can read only its variables",
+                "name them with nothing before",
+            );
+        }
         Ok(spec)
+    }
+
+    /// A shared constant or type has the model's meaning, which would be wrong if it rested on what the spec declares.
+    fn require_self_contained(&mut self, model: &[Decl], spec: &[Decl]) -> Checked<()> {
+        let in_model: FxHashSet<Span> = model.iter().map(|decl| decl.span).collect();
+        let mut alone = Checker::default();
+        alone.declare(spec, &[]);
+        alone.mentions = Some(Mentions::default());
+        let (shared, own): (Vec<&Decl>, Vec<&Decl>) = spec.iter().partition(|decl| in_model.contains(&decl.span));
+        for name in shared.iter().filter_map(|decl| decl.kind.name()) {
+            if alone.globals.contains_key(name.text.as_str()) {
+                _ = alone.global(&name.text, name.span);
+            }
+        }
+        let own: FxHashMap<Span, &Name> =
+            own.iter().filter_map(|decl| decl.kind.name()).map(|name| (name.span, name)).collect();
+        let mut uses = alone.mentions.iter().flat_map(|mentions| &mentions.list);
+        uses.find_map(|used| Some((used.span, own.get(&used.definition)?))).map_or(Ok(()), |(span, name)| {
+            self.refuse(
+                span,
+                format!("the model and the spec share this file, but each has its own `{}`", name.text),
+                "declare it in a file that both import",
+            )
+        })
     }
 
     /// Takes over the meanings of what the model has from the same files, and says which names those are.

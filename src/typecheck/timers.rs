@@ -9,7 +9,7 @@ use crate::source::Span;
 use crate::syntax::ast::{self, Arg, DeclKind, ExprKind as Syntax};
 
 const COMMANDS: [&str; 2] = ["start", "cancel"];
-const QUERIES: [&str; 2] = ["left", "is_running"];
+const QUERIES: [&str; 3] = ["left", "is_running", "is_due"];
 
 pub enum Receiver {
     Timer(Expr),
@@ -102,6 +102,10 @@ impl Scope<'_, '_> {
             );
         }
         self.positional(text, args, 0, span)?;
+        if text == "is_due" {
+            let due = Expr::new(ExprKind::Build(Timer::LEFT), vec![Expr::int(0, span)], Timer::ty(), span);
+            return Ok(Expr::op(Op::Eq, vec![timer, due], Type::Bool, span));
+        }
         let left = Expr::op(Op::UnwrapOr, vec![timer, Expr::int(0, span)], Type::Int, span);
         Ok(if text == "left" { left } else { Expr::op(Op::Gt, vec![left, Expr::int(0, span)], Type::Bool, span) })
     }

@@ -157,7 +157,7 @@ impl<'a> Checker<'a> {
                 return self.refuse(span, format!("`{}` already has a `partition`", name.text), "keep one");
             }
             let most = self.count(&partition.most, "a number of splits", MAX_COUNT)?;
-            Ok(Partition { family, keeper, most, is_lossy: partition.lossy, heals: partition.heals, span })
+            Ok(Partition { family, keeper, most, is_lossy: partition.is_lossy, heals: partition.heals, span })
         }))
     }
 }

@@ -313,7 +313,7 @@ impl Generator {
                 "assert x < 2",
                 "assume !y",
                 "x = 2 / (2 - x)",
-                "if peer is Some(t) { if fuel > 0 { fuel -= 1; send A to t } }",
+                "if peer is Some(known) { if fuel > 0 { fuel -= 1; send A to known } }",
             ]),
             14 | 15 if has_sender => "peer = Some(s)".into(),
             16 => self.any(&["past += {x}", "past += {x}", "if y { past = {} }", "y = past.is_empty()"]),

@@ -97,7 +97,8 @@ pub fn templates(model: &Loaded) -> Vec<Template> {
                 });
             }
         }
-        let singles = typed.actors.iter().filter(|actor| actor.sort.written_size.is_none());
+        let written = typed.actors.iter().filter(|actor| typed.partition_kept_by(actor.sort.id).is_none());
+        let singles = written.filter(|actor| actor.sort.written_size.is_none());
         subjects.extend(singles.map(|actor| Term {
             text: actor.sort.name.clone(),
             ty: Type::Ref(actor.sort.clone()),
@@ -293,6 +294,9 @@ impl Vocabulary<'_> {
             let is_timer = actor.timers.iter().any(|timer| timer.field == at);
             let (suffix, ty) = if is_timer { (".left()", &Type::Int) } else { ("", &field.ty) };
             self.add(subject.part(format!("{owner}{}{suffix}", field.name), ty), 0);
+        }
+        for timer in actor.timers.iter().filter(|timer| timer.rings) {
+            self.test(&[subject], format!("{owner}{}.is_due()", actor.fields[timer.field].name));
         }
         for text in self.conditions(actor, &subject.text, &owner) {
             self.atom(

@@ -10,7 +10,6 @@ pub use witness::{Address, Snapshot, Witness};
 
 use super::events::{Endings, Event, Stop, first_stops};
 use super::exec::Exec;
-use super::expr::Validity;
 use super::name::Origin;
 use super::step::StepCase;
 use super::sym::Sym;
@@ -147,15 +146,7 @@ impl<'m> Encoding<'m> {
             sizes.iter().enumerate().flat_map(|(sort, &size)| [t.le(t.int(0), size), t.eq(w.size(sort), size)]),
         );
         *w.sizes.borrow_mut() = sizes;
-        for (param, condition) in &model.params {
-            let ty = &param.definition.expr.ty;
-            let span = param.definition.expr.span;
-            let value = exec.expr(&Expr::new(ExprKind::Constant(param.clone()), Vec::new(), ty.clone(), span))?;
-            given.push(exec.is_valid(&value, ty, Validity::Typed)?);
-            given.extend(
-                condition.as_ref().map(|condition| exec.formula(condition)).transpose()?.map(|holds| holds.term()),
-            );
-        }
+        given.extend(exec.allowed_params(model)?);
         given.append(&mut exec.definitions);
         let count = |(id, actor): (usize, &Actor)| {
             if actor.is_spawned() {
