@@ -4,8 +4,8 @@ use super::expr::bound;
 use super::scope::Scope;
 use super::{Checked, Checker, all};
 use crate::model::{
-    Age, Ends, Expr, ExprKind, Fault, FaultKind, FaultLimit, FoldKind, Link, Network, Op, Partition, Pattern, Quota,
-    Quotas, Type, Value,
+    Age, Delivery, Ends, Expr, ExprKind, Fault, FaultKind, FaultLimit, FoldKind, Link, Network, Op, Partition, Pattern,
+    Quota, Quotas, Type, Value,
 };
 use crate::source::Span;
 use crate::syntax::Text;
@@ -110,17 +110,18 @@ impl<'a> Checker<'a> {
             let help = "a mailbox is for all who send to it: leave out `from`, or write `fifo`";
             return self.refuse(from.span, "a `mailbox` line has no `from`", help);
         }
-        if let (true, Some(within)) = (line.duplicating, &line.within) {
-            let help = "a copy can come at any later time, so leave out one of the two";
-            return self.refuse(within.span, "a `duplicating` line has no `within`", help);
-        }
         let [from, to] = [&line.from, &line.to].map(|end| end.as_ref().map(|name| self.actor_named(name)).transpose());
         let mut quota = |e: &Option<ast::Expr>, what, most| e.as_ref().map(|e| self.count(e, what, most)).transpose();
         let most_lost = quota(&line.most_lost, "a number of losses", MAX_COUNT);
         let capacity = quota(&line.capacity, "a capacity", MAX_COUNT);
         let within = quota(&line.within, "a delay", usize::from(Age::MAX - 1));
         let quotas = Quotas { most_lost: most_lost?, capacity: capacity?, within: within? };
-        Ok(Link::new(line, quotas, Ends { from: from?, to: to? }, span))
+        let link = Link::new(line, quotas, Ends { from: from?, to: to? }, span);
+        if let Some(within) = line.within.as_ref().filter(|_| link.delivery(false) != Delivery::Consumes) {
+            let help = "a copy can come at any later time, so leave out one of the two";
+            return self.refuse(within.span, "a `duplicating` line has no `within`", help);
+        }
+        Ok(link)
     }
 
     pub(super) fn faults(&mut self, declarations: &'a [Decl]) -> Checked<Vec<Fault>> {
