@@ -60,9 +60,9 @@ pub use outcome::{
     Trace, Verdict, Warning,
 };
 pub use prove::ProveOptions;
-pub use report::{Drawing, html};
-pub use runs::{ByHand, Recording};
+pub use report::{Drawing, html, junit};
+pub use runs::{ByHand, LogOrder, Recording};
 pub use semantics::{Loss, StepKind};
 pub use source::{Location, printable};
 pub use syntax::ast::PropertyKind;
-pub use yaml::is_yaml;
+pub use yaml::{duration, is_yaml};

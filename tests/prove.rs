@@ -39,6 +39,13 @@ fn proved_soundly(model: &Model, name: &str) -> usize {
         threads: Some(1),
         ..ProveOptions::default()
     };
+    // With nothing that can happen either, the call is refused.
+    if !has_any
+        && checked.search.as_ref().is_some_and(|search| search.transitions == 0)
+        && model.prove(&options).is_err_and(|errors| errors.to_string().contains("nothing to run or judge"))
+    {
+        return 0;
+    }
     let proved =
         model.prove(&options).unwrap_or_else(|errors| panic!("{name}: `prove` refuses what `check` accepts\n{errors}"));
     for ours in &proved.properties {

@@ -190,15 +190,15 @@ fn a_log_is_explained_with_steps_and_fields_left_out() {
                   {"actor": "Coordinator", "from": "Participant[2]", "changes": {"ready": [2, 0]}}
                   {"message": "Commit", "changes": {"phase": "Committed", "Coordinator.outcome": "DidCommit"}}"#;
     // Five steps are left out, over three gaps.
-    assert_eq!([replay(good, "").0, replay(good, "--max-gap 2").0, replay(good, "--max-gap 1").0], [0, 0, 1]);
+    assert_eq!(["any", "2", "1", "0"].map(|gap| replay(good, &format!("--max-gap {gap}")).0), [0, 0, 1, 1]);
     let wrong = [
         r#"{"actor": "Participant", "name": "Abort"}"#,
         r#"{"name": "Commit", "changes": {"phase": "Aborted"}}"#,
         r#"{"name": "comit"}"#,
     ];
     let refusals = wrong.map(|line| {
-        let (code, text) = replay(&format!("{good}\n{line}"), "");
-        assert_eq!(code, 1, "{text}");
+        let (code, text) = replay(&format!("{good}\n{line}"), "--max-gap any");
+        assert_eq!(code, if line.contains("comit") { 3 } else { 1 }, "{text}");
         text.lines().filter(|line| !line.starts_with("   ")).collect::<Vec<_>>().join("\n")
     });
     insta::assert_snapshot!(refusals.join("\n\n"));
@@ -207,8 +207,11 @@ fn a_log_is_explained_with_steps_and_fields_left_out() {
     let far = (1..300)
         .map(|count| format!("{{\"actor\": \"Backup\", \"changes\": {{\"counter\": {}}}}}\n", 2 * count))
         .collect::<String>();
-    assert_eq!(replay(&far, "").0, 0);
-    assert_eq!(replay(&(far + r#"{"actor": "Backup", "changes": {"counter": 1}}"#), "--max-states 50000").0, 3);
+    assert_eq!(replay(&far, "--max-gap any").0, 0);
+    assert_eq!(
+        replay(&(far + r#"{"actor": "Backup", "changes": {"counter": 1}}"#), "--max-gap any --max-states 50000").0,
+        3
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The command line.
 
-use actproof::{Control, Drawing, Options, Reduce, Settings};
+use actproof::{Control, Drawing, LogOrder, Options, Recording, Reduce, Settings, duration};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,9 +42,9 @@ pub enum Command {
         /// Spare no effort to find the shortest traces
         #[arg(long)]
         shortest: bool,
-        /// The seed of the random runs that go with a long search
-        #[arg(long, default_value_t = 0)]
-        seed: u64,
+        /// The seed of the random runs that go with a long search [default: 0]
+        #[arg(long)]
+        seed: Option<u64>,
         #[command(flatten)]
         spreading: Spreading,
     },
@@ -75,7 +75,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   actproof check model.act --trace bug.json
   actproof replay model.act bug.json
-  actproof replay model.act service.jsonl --max-gap 0")]
+  actproof replay model.act service.jsonl --max-gap 3
+  actproof replay model.act node0.jsonl node1.jsonl --order per-actor")]
     Replay(Replaying),
     /// Draw a model as DOT, for Graphviz
     #[command(after_help = "Examples:
@@ -136,6 +137,8 @@ pub enum Format {
     Text,
     /// One object for each file, on one line
     Json,
+    /// JUnit XML, with a suite for each run and a case for each property
+    Junit,
 }
 
 /// What every command on models takes.
@@ -152,7 +155,7 @@ pub struct Input {
 
 #[derive(Args)]
 pub struct Setup {
-    /// Give a param another value
+    /// Give a param another value or, as in N=2..=5, each in a range
     #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
     /// Judge only this declared property; the built-in checks always run
@@ -173,6 +176,9 @@ pub struct Setup {
 pub struct Output {
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
+    /// Print one line for each run, and a report only if it is not ok
+    #[arg(long, short)]
+    pub quiet: bool,
     /// Save the traces: for `replay` as OUT.json, as Mermaid in OUT.mmd, or as ITF in OUT.itf.json
     #[arg(long = "trace", value_name = "OUT")]
     pub traces: Vec<PathBuf>,
@@ -183,9 +189,9 @@ pub struct Output {
 
 #[derive(Args)]
 pub struct Simulating {
-    /// The same seed gives the same runs
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
+    /// The same seed gives the same runs [default: 0]
+    #[arg(long)]
+    pub seed: Option<u64>,
     /// How many runs to make, each of up to --max-depth steps [default: 20000 of up to 500, or as many as fit in --max-time]
     #[arg(long, value_name = "N")]
     pub runs: Option<u64>,
@@ -198,13 +204,16 @@ pub struct Simulating {
 pub struct Replaying {
     /// A model or a spec
     pub model: PathBuf,
-    /// A file from --trace, or a log with one JSON object on each line
-    #[arg(value_name = "TRACE")]
-    pub recording: PathBuf,
-    /// A log leaves out at most this many steps in a row [default: any number]
-    #[arg(long, value_name = "K")]
-    pub max_gap: Option<u32>,
-    /// Give up after this many states [default: 5000000]
+    /// A file from --trace, or logs with one JSON object on each line
+    #[arg(required = true, value_name = "TRACE")]
+    pub recordings: Vec<PathBuf>,
+    /// A log leaves out at most this many steps in a row, or `any` number, besides those that no node can log
+    #[arg(long, value_name = "K", value_parser = gap, default_value = "0")]
+    pub max_gap: u32,
+    /// Which of the logs' lines are in order
+    #[arg(long, value_enum, default_value_t = LogOrder::PerFile)]
+    pub order: LogOrder,
+    /// Give up after this many states [default: 5000000; for a log, 1000000 and 5 for each line]
     #[arg(long, value_name = "N")]
     pub max_states: Option<u64>,
     #[command(flatten)]
@@ -320,9 +329,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write NAME=VALUE, as in N=5")
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(|| humantime::parse_duration(text).ok()).ok_or("write a time such as 500ms, 90s, 10m or 2h")
+fn gap(text: &str) -> Result<u32, &'static str> {
+    if text == "any" { Ok(Recording::ANY_GAP) } else { text.parse().map_err(|_| "write a number of steps, or `any`") }
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -21,7 +21,7 @@ const MAX_LISTED: usize = 30;
 
 pub fn run(input: &Input, checking: &Checking) -> Exit {
     let [path] = &input.files[..] else { return Err("error: --interactive takes one model\n".into()) };
-    let mut printer = Printer::new(&input.output, [path.as_path()], false)?;
+    let mut printer = Printer::new(&input.output, [path.as_path()])?;
     let styled = |errors: Diagnostics| errors.styled();
     let model = Model::load(path, &input.setup.settings(&checking.bounds)).map_err(styled)?;
     printer.protect(model.files())?;

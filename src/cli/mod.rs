@@ -11,7 +11,7 @@ mod progress;
 mod session;
 mod signals;
 
-use actproof::{Model, Options, Recording, Simulation};
+use actproof::{Model, Options, Recording};
 use args::{Checking, Cli, Command, Graphing, Proving, Replaying};
 use clap::Parser;
 use output::{BAD_INPUT, Printer, complain, print};
@@ -47,12 +47,10 @@ fn run(command: Command) -> Exit {
         Command::Simulate { input, checking, simulating } if simulating.interactive => {
             return interactive::run(&input, &checking);
         }
-        Command::Simulate { input, checking, simulating } => (
-            Engine::Simulate(Simulation { seed: simulating.seed, runs: simulating.runs }),
-            input,
-            checking,
-            Proving::default(),
-        ),
+        Command::Simulate { input, checking, simulating } => {
+            let session = Session::new(Engine::Simulate(simulating.runs), input, checking, Proving::default())?;
+            return Session { seed: simulating.seed, ..session }.run_all();
+        }
         Command::Tests { input, checking } => (Engine::Tests, input, checking, Proving::default()),
         Command::Replay(replaying) => return replay(&replaying),
         Command::Graph(graphing) => return graph(&graphing),
@@ -72,11 +70,14 @@ fn run(command: Command) -> Exit {
     Session::new(engine, input, checking, proving)?.run_all()
 }
 
-fn replay(Replaying { model, recording, max_gap, max_states, setup, output }: &Replaying) -> Exit {
-    let mut printer = Printer::new(output, [&**model, recording], false)?;
+fn replay(Replaying { model, recordings, max_gap, order, max_states, setup, output }: &Replaying) -> Exit {
+    let mut printer = Printer::new(output, recordings.iter().chain([model]).map(|path| &**path))?;
     let options = Options { max_states: *max_states, ..setup.options(&interruptible()) };
-    let reports = Recording::load(recording)
-        .and_then(|recording| recording.replay(model, &setup.settings(&[]), &options, *max_gap));
+    let first = Recording::load(&recordings[0]);
+    let all =
+        first.and_then(|first| recordings[1..].iter().try_fold(first, |all, path| all.and(Recording::load(path)?)));
+    let reports =
+        all.and_then(|all| all.in_order(*order).replay(model, &setup.settings(&[]), &options, Some(*max_gap)));
     for report in reports.map_err(|errors| errors.styled())? {
         printer.add(&format!("{}: {}", report.properties[0].name, report.properties[0].verdict), report);
     }

@@ -29,25 +29,28 @@ fn print_with(code: u8, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
     }
 }
 
+/// One run on one line.
+fn row(title: &str, code: u8) -> String {
+    format!("{:8} {title}\n", ["ok", "FAILED", "ERROR", "unknown"][usize::from(code)])
+}
+
 pub struct Printer<'a> {
     output: &'a Output,
-    strict: bool,
     /// The files that have been read.
     inputs: Vec<PathBuf>,
     /// Each run's title and exit code.
     results: Vec<(String, u8)>,
     /// Kept only if some file is to be saved.
     reports: Vec<Report>,
+    /// For JUnit: each run by its title, with its report or its error.
+    suites: Vec<(String, Result<Report, String>)>,
 }
 
 impl<'a> Printer<'a> {
     /// Refuses, before any work, to write where it cannot or over an input.
-    pub fn new<'p>(
-        output: &'a Output,
-        inputs: impl IntoIterator<Item = &'p Path>,
-        strict: bool,
-    ) -> Result<Self, String> {
-        let mut printer = Printer { output, strict, inputs: Vec::new(), results: Vec::new(), reports: Vec::new() };
+    pub fn new<'p>(output: &'a Output, inputs: impl IntoIterator<Item = &'p Path>) -> Result<Self, String> {
+        let mut printer =
+            Printer { output, inputs: Vec::new(), results: Vec::new(), reports: Vec::new(), suites: Vec::new() };
         printer.protect(inputs)?;
         output.traces.iter().chain(&output.report).try_for_each(|path| require_writable(path))?;
         if let Some(page) = output.report.as_ref().filter(|page| output.traces.iter().any(|path| replaces(page, path)))
@@ -72,12 +75,24 @@ impl<'a> Printer<'a> {
 
     pub fn refuse(&mut self, path: &Path, error: &str) {
         complain(error);
+        self.suites.push((shown(path), Err(anstream::adapter::strip_str(error).to_string())));
+        if self.output.quiet && self.output.format == Format::Text {
+            print(&row(&shown(path), BAD_INPUT), BAD_INPUT);
+        }
         self.results.push((shown(path), BAD_INPUT));
     }
 
     pub fn add(&mut self, title: &str, report: Report) {
-        let code = report.exit_code(self.strict);
+        let code = report.exit_code(false);
         let code = match self.output.format {
+            Format::Text if self.output.quiet => {
+                let details = (code != 0).then(|| format!("\n{}\n", report.clone().with_surprises_only().styled()));
+                print(&(row(&printable(title), code) + &details.unwrap_or_default()), code)
+            }
+            Format::Junit => {
+                self.suites.push((title.into(), Ok(report.clone().with_surprises_only())));
+                code
+            }
             Format::Text => {
                 print(&format!("{}{}", if self.results.is_empty() { "" } else { "\n" }, report.styled()), code)
             }
@@ -95,12 +110,16 @@ impl<'a> Printer<'a> {
         let codes = || self.results.iter().map(|result| result.1);
         let mut worst = codes().max_by_key(|code| [0, 3, 1, BAD_INPUT].iter().position(|own| own == code)).unwrap_or(0);
         if self.results.len() > 1 && self.output.format == Format::Text {
-            let row = |(title, code): &(String, u8)| {
-                format!("  {:8} {title}\n", ["ok", "FAILED", "ERROR", "unknown"][usize::from(*code)])
-            };
             let passed = codes().filter(|code| *code == 0).count();
-            let rows = self.results.iter().map(row).join("");
+            let rows = self
+                .results
+                .iter()
+                .filter(|_| !self.output.quiet)
+                .map(|(title, code)| format!("  {}", row(title, *code)))
+                .join("");
             worst = print(&format!("\n{passed} of {} runs are ok\n{rows}", self.results.len()), worst);
+        } else if self.output.format == Format::Junit {
+            worst = print_with(worst, |out| actproof::junit(&self.suites, out));
         }
         if self.reports.is_empty() || self.save_all() { worst } else { BAD_INPUT }
     }

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 pub enum Engine {
     Check,
     Prove,
-    Simulate(Simulation),
+    /// With the number of runs.
+    Simulate(Option<u64>),
     Tests,
 }
 
@@ -26,7 +27,7 @@ pub struct Session {
     pub other_inputs: Vec<PathBuf>,
     pub from: Option<Recording>,
     pub shortest: bool,
-    pub seed: u64,
+    pub seed: Option<u64>,
     pub control: Control,
     pub cluster: Option<actproof::Cluster>,
 }
@@ -57,7 +58,7 @@ impl Session {
             other_inputs,
             from,
             shortest: false,
-            seed: 0,
+            seed: None,
             control,
             cluster: None,
         })
@@ -70,7 +71,6 @@ impl Session {
         let mut printer = Printer::new(
             if leads { &self.input.output } else { &nothing },
             self.input.files.iter().chain(&self.other_inputs).map(PathBuf::as_path),
-            self.checking.strict || self.proving.strict,
         )?;
         for path in &self.input.files {
             let found = files(path).inspect_err(|error| printer.refuse(path, error)).unwrap_or_default();
@@ -102,10 +102,15 @@ impl Session {
                 for run in &runs {
                     match progress::showing(
                         &self.control,
-                        self.input.output.format == Format::Text && !matches!(self.engine(run), Engine::Prove),
+                        self.input.output.format == Format::Text
+                            && !self.input.output.quiet
+                            && !matches!(self.engine(run), Engine::Prove),
                         || self.run(run),
                     ) {
-                        Ok(report) => printer.add(&self.title(run, &report), report),
+                        Ok(report) => {
+                            let is_strict = self.checking.strict || self.proving.strict || run.strict;
+                            printer.add(&self.title(run, &report), if is_strict { report.strictly() } else { report });
+                        }
                         Err(errors) => printer.refuse(&file, &errors.styled()),
                     }
                 }
@@ -127,6 +132,7 @@ impl Session {
         match (self.engine, run.command) {
             (Engine::Check, Some(Command::Prove)) => Engine::Prove,
             (Engine::Prove, Some(Command::Check)) => Engine::Check,
+            (Engine::Check | Engine::Prove, Some(Command::Simulate)) => Engine::Simulate(None),
             (engine, _) => engine,
         }
     }
@@ -136,11 +142,12 @@ impl Session {
         let mut options = Options {
             reduce,
             keep_going,
-            max_states,
+            max_states: max_states.or(run.max_states),
+            max_time: self.input.setup.max_time.or(run.max_time),
             max_depth,
             max_memory,
             shortest: self.shortest,
-            seed: self.seed,
+            seed: self.seed.unwrap_or(run.seed),
             from: self.from.as_ref().map(|from| run.model.follow(from)).transpose()?,
             cluster: self.cluster.clone(),
             ..self.input.setup.options(&self.control)
@@ -151,7 +158,10 @@ impl Session {
         let proving = &self.proving;
         match self.engine(run) {
             Engine::Check => run.model.check(&options),
-            Engine::Simulate(simulation) => run.model.simulate(&options, simulation),
+            Engine::Simulate(runs) => {
+                let simulation = Simulation { seed: options.seed, runs };
+                run.model.simulate(&Options { cluster: None, ..options }, simulation)
+            }
             Engine::Tests => run.model.tests(&options),
             Engine::Prove => run.model.prove(&ProveOptions {
                 properties: options.properties,

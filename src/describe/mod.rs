@@ -1,6 +1,7 @@
 //! Runs, states and failures in the model's own words.
 
 mod change;
+mod data;
 mod refinement;
 
 pub use refinement::misfit;
@@ -9,7 +10,7 @@ use crate::eval::{Builtin, Evaluator, Failure, bytes};
 use crate::limits::{Budget, GaveUp, StopReason};
 use crate::load::Loaded;
 use crate::model::{Actor, BEHAVIOR, Formula, LIVE, STATUS, Style, Type, Value};
-use crate::outcome::{Envelope, LostSend, Note, Step, Trace, Warning};
+use crate::outcome::{Envelope, LostSend, Note, Step, Trace, Values, Warning};
 use crate::semantics::{Label, Loss, Mail, Run, State, StepKind, Transition};
 use crate::source::Span;
 use indexmap::IndexMap;
@@ -36,6 +37,17 @@ pub fn stop_reason(model: &Loaded, gave_up: GaveUp, budget: &Budget) -> StopReas
         GaveUp::TooLarge(Some(span), message) => {
             StopReason::Other(format!("{}: {message}", model.sources.locate(span)))
         }
+    }
+}
+
+/// Where a site is, and what to call it.
+pub fn site(model: &Loaded, site: usize) -> (Span, String) {
+    match model.typed.sites.arm(site) {
+        Some((_, Some(code))) => (code, "this branch".into()),
+        Some(((subject, _), None)) => {
+            (subject, format!("the branch of `{}` that does nothing", model.sources.quote(subject)))
+        }
+        None => (model.typed.rules[site].span, format!("`{}`", model.typed.rules[site].name)),
     }
 }
 
@@ -174,6 +186,15 @@ pub fn changed_values<'m>(
     values(model, after, instance).filter(move |new| old.next().is_none_or(|old| old.2 != new.2))
 }
 
+/// A step names its own instance's variables alone.
+fn name_in_step(model: &Loaded, label: &Label, instance: usize, field: &str) -> String {
+    if instance == label.instance && label.kind != StepKind::Tick {
+        field.into()
+    } else {
+        qualified(model, instance, field)
+    }
+}
+
 /// `None` is rest.
 pub fn step(style: Style, model: &Loaded, before: &State, transition: Option<&Transition>) -> Step {
     let Some(transition) = transition else {
@@ -182,9 +203,8 @@ pub fn step(style: Style, model: &Loaded, before: &State, transition: Option<&Tr
     let mut step = labelled(style, model, &transition.label);
     let after = transition.state().unwrap_or(before);
     for instance in changed_instances(before, transition) {
-        let is_own = instance == transition.label.instance && transition.label.kind != StepKind::Tick;
         for (field, ty, value) in changed_values(model, before, after, instance) {
-            let name = if is_own { field.into() } else { qualified(model, instance, field) };
+            let name = name_in_step(model, &transition.label, instance, field);
             let old = (style == Style::Readable).then(|| values(model, before, instance).find(|old| old.0 == field));
             let text = match old.flatten() {
                 Some((_, _, old)) => change::in_terms_of(&name, &old, &value, ty),
@@ -232,12 +252,15 @@ pub fn trace_within(
     explanation: Vec<Note>,
 ) -> Result<Trace, GaveUp> {
     let mut trace = Trace { shortest, loop_start: run.loop_start, explanation, ..start(Style::Exact, model, &run) };
-    if run.initial.is_none() {
-        return Ok(trace);
-    }
+    let Some(first) = &run.initial else { return Ok(trace) };
+    trace.values = Values::of(data::start(model, first));
     for (before, transition) in run.states().into_iter().zip(&run.steps) {
         budget.check()?;
-        trace.steps.push(step(Style::Exact, model, before, transition.as_ref()));
+        let values = transition.as_ref().map(|transition| Values::of(data::step(model, before, transition)));
+        trace.steps.push(Step {
+            values: values.unwrap_or_default(),
+            ..step(Style::Exact, model, before, transition.as_ref())
+        });
     }
     Ok(Trace { origin: Some(Arc::new((model.clone(), run))), ..trace })
 }

@@ -58,6 +58,10 @@ fn set_network(declarations: &mut Vec<Decl>, lines: Vec<Decl>) {
     declarations.extend(lines);
 }
 
+fn bounds_of(run: &yaml::RunSpec) -> impl Iterator<Item = Decl> {
+    run.bounds.iter().map(|bound| Decl { kind: DeclKind::Bound(bound.clone()), doc: None, span: bound.span })
+}
+
 fn has_name(declarations: &[Decl], name: &str) -> bool {
     declarations.iter().any(|decl| match &decl.kind {
         kind if kind.name().is_some_and(|own| own.text == name) => true,
@@ -145,6 +149,7 @@ impl Loader {
                 let overrides = self.overrides.iter().cloned().chain(given).filter(|(own, _)| own.text != name);
                 let mut declarations = others.clone();
                 set_network(&mut declarations, run.network.clone());
+                declarations.extend(bounds_of(run));
                 let (_, found) = typecheck::check(&declarations, &overrides.collect_vec(), &[]);
                 !found.iter().any(|diagnostic| diagnostic.is_error)
             };
@@ -268,6 +273,7 @@ impl Loader {
             self.set(param);
         }
         set_network(&mut self.declarations, run.network.clone());
+        self.declarations.extend(bounds_of(run));
         self.apply(settings);
         let files = self.files();
         let (typed, list) = if self.errors.is_empty() {

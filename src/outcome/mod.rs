@@ -4,7 +4,7 @@ mod judgement;
 mod trace;
 
 pub use judgement::{Judgement, Reason};
-pub use trace::{Envelope, LostSend, Note, Step, Trace};
+pub use trace::{Envelope, LostSend, Note, Step, Trace, Values};
 
 use crate::load::Loaded;
 use crate::model::{
@@ -125,6 +125,9 @@ pub struct Report {
     /// For `simulate`: the runs.
     #[serde(flatten)]
     pub sample: Option<Sample>,
+    /// For a log: how many steps of each kind its run has that the log has not.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub filled_in: IndexMap<&'static str, usize>,
     /// How long it took.
     pub seconds: f64,
     /// The chosen properties in order, then the four built-in checks.
@@ -136,6 +139,8 @@ pub struct Report {
     /// Whether each site ran, if that is known.
     #[serde(skip)]
     pub(crate) ran: Option<Vec<bool>>,
+    #[serde(skip)]
+    pub(crate) is_strict: bool,
 }
 
 /// The runs of a simulation.
@@ -353,8 +358,10 @@ impl Report {
             search: None,
             proof: None,
             sample: None,
+            filled_in: IndexMap::new(),
             model: model.clone(),
             ran: None,
+            is_strict: false,
             seconds: started.elapsed().as_micros() as f64 / 1e6,
             properties,
             warnings: model.warnings().messages().map(warning).collect(),
@@ -366,6 +373,26 @@ impl Report {
         for row in &mut self.properties {
             let is_excused = row.verdict == Verdict::Skipped && self.model.judged_elsewhere.contains(&row.name);
             row.expected = Verdict::expected(&self.model, &row.name).filter(|_| !is_excused);
+        }
+        // To expect that a simulation finds nothing of one property is to expect the same of the rest.
+        let finds_nothing = |row: &PropertyReport| row.verdict == Verdict::Unknown && row.is_as_expected();
+        if self.sample.is_some() && self.properties.iter().any(finds_nothing) {
+            for row in self.properties.iter_mut().filter(|row| row.verdict == Verdict::Unknown) {
+                row.expected.get_or_insert(Verdict::Unknown);
+            }
+        }
+        self
+    }
+
+    /// The same report, in which `bounded` and a declared property that is `skipped` count as not decided.
+    pub fn strictly(self) -> Report {
+        Report { is_strict: true, ..self }
+    }
+
+    /// The same report, with traces only where they show why its exit code is not 0.
+    pub fn with_surprises_only(mut self) -> Report {
+        for row in self.properties.iter_mut().filter(|row| row.exit_code(self.is_strict) == 0) {
+            row.trace = None;
         }
         self
     }
@@ -383,20 +410,24 @@ impl Report {
     /// The command's exit code: 1 if something is violated, not inductive or not as the spec expects; else 3 if
     /// something is unknown, or expected and skipped (or, if `strict`, bounded or declared and skipped); else 0.
     pub fn exit_code(&self, strict: bool) -> u8 {
-        let codes = self.properties.iter().map(|property| match (property.verdict, property.expected) {
-            _ if property.is_as_expected() => 0,
-            (Verdict::Unknown, _) | (Verdict::Skipped, Some(_)) => 3,
-            (Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed, _) | (_, Some(_)) => 1,
-            (Verdict::Bounded, None) if strict => 3,
-            (Verdict::Skipped, None) if strict && matches!(property.row, RowKind::Declared(_)) => 3,
-            (Verdict::Holds | Verdict::Proved | Verdict::Bounded | Verdict::Skipped, None) => 0,
-            (Verdict::Prevented | Verdict::Allowed, None) => 0,
-        });
+        let codes = self.properties.iter().map(|property| property.exit_code(strict || self.is_strict));
         codes.max_by_key(|&code| (code == 1, code)).unwrap_or(0)
     }
 }
 
 impl PropertyReport {
+    pub(crate) fn exit_code(&self, strict: bool) -> u8 {
+        match (self.verdict, self.expected) {
+            _ if self.is_as_expected() => 0,
+            (Verdict::Unknown, _) | (Verdict::Skipped, Some(_)) => 3,
+            (Verdict::Violated | Verdict::NotInductive | Verdict::NotAllowed, _) | (_, Some(_)) => 1,
+            (Verdict::Bounded, None) if strict => 3,
+            (Verdict::Skipped, None) if strict && matches!(self.row, RowKind::Declared(_)) => 3,
+            (Verdict::Holds | Verdict::Proved | Verdict::Bounded | Verdict::Skipped, None) => 0,
+            (Verdict::Prevented | Verdict::Allowed, None) => 0,
+        }
+    }
+
     /// The kind of property, unless this is a built-in check, a test or a log.
     pub fn property_kind(&self) -> Option<PropertyKind> {
         if let RowKind::Declared(kind) = self.row { Some(kind) } else { None }

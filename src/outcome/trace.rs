@@ -23,6 +23,8 @@ pub struct Trace {
     /// What they have sent in vain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<LostSend>,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    pub(crate) values: Values,
     /// One for each step.
     pub steps: Vec<Step>,
     /// For a lasso: the number of steps before its loop.
@@ -73,6 +75,29 @@ pub struct Step {
     /// The handler or action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    pub(crate) values: Values,
+}
+
+/// What stands beside it as text, as a JSON object. It is kept written out, since a tree of them takes ten times the room.
+#[derive(Clone, Debug, Default)]
+pub struct Values(String);
+
+impl Values {
+    pub fn of(object: serde_json::Map<String, serde_json::Value>) -> Values {
+        Values(serde_json::Value::Object(object).to_string())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Serialize for Values {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // A value that is nested too deep for JSON's readers is left to its text.
+        serde_json::from_str::<serde_json::Value>(&self.0).ok().serialize(serializer)
+    }
 }
 
 /// A message on its way. In JSON it is a string: `Vote(1) from Node[0] to Node[1]`.

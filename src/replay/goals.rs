@@ -3,7 +3,7 @@
 use super::{Confirmed, Replay, Replayed, Replayer};
 use crate::describe;
 use crate::eval::Builtin;
-use crate::goals::{Goal, Role};
+use crate::goals::{Goal, Plan, Role, Subject};
 use crate::limits::GaveUp;
 use crate::model::{BEHAVIOR, ExprKind, Style};
 use crate::outcome::Note;
@@ -104,6 +104,72 @@ impl Replayer<'_> {
         self.load(state, before);
         let shown = self.shown_by(goal, &roles)?;
         Ok(shown.map(|notes| notes.into_iter().chain(cut.map(|bound| self.cut_note(bound))).collect()))
+    }
+
+    /// The safety properties and built-in checks that a run violates by its last step, from `before`, or in its last state.
+    pub fn violations(
+        &mut self,
+        plan: &Plan,
+        target: &Target,
+        last: &State,
+        before: Option<&State>,
+    ) -> Result<Vec<(Subject, Vec<Note>)>, GaveUp> {
+        let model = self.model;
+        let is_checked = |check: &Builtin| *check != Builtin::Deadlock || !model.typed.allow_deadlock;
+        let builtins = Builtin::ALL.into_iter().filter(is_checked).map(Subject::Builtin);
+        let mut found = Vec::new();
+        for subject in plan.items.iter().map(|(id, _)| Subject::Property(*id)).chain(builtins) {
+            let Some(goal) = plan.goal(subject).filter(|&goal| !plan.is_witness(goal)) else { continue };
+            let mut shown = self.in_target(goal, target, before)?;
+            if shown.is_none() {
+                shown = self.in_state(goal, last)?;
+            }
+            found.extend(shown.map(|notes| (subject, notes)));
+        }
+        Ok(found)
+    }
+
+    /// A quick test for all of those at once, but for what only a state that stalls can show.
+    pub fn is_bad(&mut self, state: &State, before: Option<&State>) -> Result<bool, GaveUp> {
+        let formulas = self.formulas;
+        let has_steps = formulas.iter().any(|(role, _)| *role == Role::Step);
+        self.load(state, before.filter(|_| has_steps));
+        let mut is_cut = false;
+        for (probe, (role, _)) in formulas.iter().enumerate() {
+            let (applies, must_hold) = match role {
+                Role::Bound | Role::Reachable => (!is_cut, false),
+                Role::Invariant => (true, true),
+                Role::Step => (before.is_some_and(|before| before != state), true),
+                Role::Start => (before.is_none(), true),
+                _ => (false, false),
+            };
+            match applies.then(|| self.evaluator.holds(&self.queries[probe])).transpose()? {
+                Some(Err(_)) => return Ok(true),
+                Some(Ok(false)) if must_hold => return Ok(true),
+                Some(Ok(false)) => is_cut |= *role == Role::Bound,
+                Some(Ok(true)) | None => {}
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether a state is deadlocked, or at rest where a `quiescent` property fails. A step from it can rule that out.
+    pub fn stalls_badly(&mut self, state: &State, step: Option<&Transition>) -> Result<bool, GaveUp> {
+        let progresses = step.is_some_and(|step| step.changes && step.label.kind.is_progress());
+        if !progresses
+            && !self.model.typed.allow_deadlock
+            && self.in_state(Goal::Builtin(Builtin::Deadlock), state)?.is_some()
+        {
+            return Ok(true);
+        }
+        let formulas = self.formulas.iter().enumerate().filter(|_| !step.is_some_and(Transition::stirs));
+        for (probe, _) in formulas.filter(|(_, (role, _))| *role == Role::Quiescent) {
+            self.load(state, None);
+            if self.evaluator.holds(&self.queries[probe])? != Ok(true) {
+                return Ok(!self.transitions(state)?.iter().any(Transition::stirs));
+            }
+        }
+        Ok(false)
     }
 
     /// How the formulas with these roles show the goal in the state that is loaded.

@@ -3,8 +3,8 @@
 use super::diagram::{Diagram, has_lane};
 use crate::describe;
 use crate::load::Loaded;
-use crate::model::{Hook, Reaction, Style, Trigger};
-use crate::outcome::{Report, Step, Trace};
+use crate::model::{Hook, Reaction, Rule, Style, Trigger};
+use crate::outcome::{Note, PropertyReport, Report, Step, Trace, Warning};
 use crate::semantics::Transition;
 use crate::source::Span;
 use itertools::Itertools;
@@ -21,6 +21,10 @@ pub fn html(reports: &[Report]) -> String {
 }
 
 fn report(report: &Report) -> Json {
+    let declared = |row: &PropertyReport| {
+        report.model.typed.properties.iter().find(|own| row.property_kind().is_some() && own.name == row.name)
+    };
+    let warning = |warning: &Warning| json!({ "text": warning.message, "location": warning.location });
     let properties = report.properties.iter().map(|property| {
         json!({
             "name": property.name,
@@ -29,6 +33,8 @@ fn report(report: &Report) -> Json {
             "remark": property.remark(),
             "description": property.description,
             "expected": property.expected,
+            "code": property.exit_code(report.is_strict),
+            "formula": declared(property).map(|own| place(&report.model, own.formula.expr.span, None)),
             "trace": property.trace.as_ref().map(trace),
         })
     });
@@ -38,10 +44,40 @@ fn report(report: &Report) -> Json {
         "summary": anstream::adapter::strip_str(&report.summary()).to_string().trim(),
         "properties": properties.collect_vec(),
         "inferred": report.proof.iter().flat_map(|proof| &proof.inferred).collect_vec(),
-        "warnings": report.warnings,
+        "loopInvariants": report.proof.iter().flat_map(|proof| &proof.loop_invariants).collect_vec(),
+        "warnings": report.warnings.iter().map(warning).collect_vec(),
+        "code": report.exit_code(false),
+        "cuts": report.search.as_ref().map(|search| search.cuts),
+        "bounds": report.model.typed.bounds.iter().map(|bound| place(&report.model, bound.expr.span, None)).collect_vec(),
+        "isComplete": report.search.as_ref().is_some_and(|search| search.complete),
+        "missed": report.ran.as_ref().map(|ran| missed(&report.model, ran)),
         "files": files(&report.model),
         "ran": report.ran,
     })
+}
+
+/// A note that points at some code, and says this or else quotes it.
+fn place(model: &Loaded, span: Span, text: Option<String>) -> Note {
+    describe::note(model, text.unwrap_or_else(|| model.sources.quote(span)), span)
+}
+
+/// Whether it is worth a word if this rule never runs.
+fn matters(rule: &Rule) -> bool {
+    match rule.trigger {
+        Trigger::Hook(hook) => rule.is_written && hook != Hook::Init,
+        Trigger::Message { reaction, .. } => rule.is_written && reaction == Reaction::Handle,
+        _ => rule.is_written,
+    }
+}
+
+/// The rules that have not run, and the branches that have not in the others.
+fn missed(model: &Loaded, ran: &[bool]) -> Vec<Note> {
+    let typed = &model.typed;
+    let rules = typed.rules.iter().enumerate().filter(|(_, rule)| matters(rule));
+    let sites =
+        rules.flat_map(|(id, rule)| if ran[id] { typed.sites.under(id, rule, &typed.functions) } else { vec![id] });
+    let described = sites.filter(|&site| !ran[site]).unique().map(|site| describe::site(model, site));
+    described.map(|(span, what)| place(model, span, Some(what))).collect()
 }
 
 /// Adds what a step does to the row of the state that it leads to.
@@ -52,7 +88,8 @@ fn add_step(row: &mut Json, step: &Step, transition: Option<&Transition>) {
     row["kind"] = step.kind.into();
     row["headline"] = step.headline().into();
     row["label"] = step.brief().into();
-    row["changes"] = changes.chain(lost).chain(emits).collect();
+    row["changes"] = changes.collect();
+    row["effects"] = lost.chain(emits).collect();
     row["lane"] = transition.filter(|step| !step.label.kind.is_global()).map(|step| step.label.instance).into();
     row["sites"] = transition.iter().flat_map(|step| step.sites.clone()).collect();
     row["fails"] = transition.is_some_and(|step| step.state().is_none()).into();
@@ -99,12 +136,11 @@ fn files(model: &Loaded) -> Vec<Json> {
     let typed = &model.typed;
     let code = |site: usize| match typed.sites.arm(site) {
         Some((_, code)) => code.map(|code| (code, site, true)),
-        None => match typed.rules[site].trigger {
-            _ if !typed.rules[site].is_written => None,
-            Trigger::Hook(Hook::Init) => None,
-            Trigger::Message { reaction, .. } => Some((typed.rules[site].span, site, reaction == Reaction::Handle)),
-            _ => Some((typed.rules[site].span, site, true)),
-        },
+        None => {
+            let rule = &typed.rules[site];
+            let is_step = rule.is_written && !matches!(rule.trigger, Trigger::Hook(Hook::Init));
+            is_step.then(|| (rule.span, site, matters(rule)))
+        }
     };
     let sites = (0..typed.sites.len())
         .filter_map(code)

@@ -4,8 +4,10 @@ mod diagram;
 mod dot;
 mod html;
 mod itf;
+mod junit;
 mod mermaid;
 mod text;
 
 pub use dot::{Drawing, graph};
 pub use html::html;
+pub use junit::junit;

@@ -6,18 +6,22 @@
  * @typedef {{file: string, line: number, column: number}} Place
  * @typedef {{text: string, location?: Place, values?: Record<string, string>}} Note
  * @typedef {{message: string, from: number, to: number, sent: number, delivered: number[], lost: number | null}} Flight
- * @typedef {{number: number, kind: string, headline?: string, label?: string, changes?: string[], lane?: number | null,
+ * @typedef {{number: number, kind: string, headline?: string, label?: string, changes?: string[], effects?: string[], lane?: number | null,
  *   fails?: boolean, sites: number[], values: [number, Record<string, string>][], inFlight: number[]}} Row
  * @typedef {{notes: Note[], lanes: {name: string, drawn: boolean}[], rows: Row[], flights: Flight[],
  *   loopStart?: number | null}} Trace
  * @typedef {{name: string, kind: string, verdict: string, remark: string, description: string | null,
- *   expected: string | null, trace: Trace | null}} Property
+ *   expected: string | null, code: number, formula: Note | null, trace: Trace | null}} Property
  * @typedef {{name: string, pieces: [string, number | null, boolean][]}} SourceFile
- * @typedef {{file: string, setup: string, summary: string, properties: Property[], warnings: string[], inferred: string[],
+ * @typedef {{file: string, setup: string, summary: string, properties: Property[], warnings: Note[], inferred: string[],
+ *   loopInvariants: Note[], code: number, cuts: number | null, bounds: Note[], isComplete: boolean, missed: Note[] | null,
  *   files: SourceFile[], ran: boolean[] | null}} Run
  */
 
 const ROW = 36, GUTTER = 76, CHARACTER = 7.3;
+
+/** By exit code: the word for a result, and its class. @type {Record<number, [string, string]>} */
+const RESULTS = { 0: ["ok", "holds"], 1: ["FAILED", "violated"], 3: ["unknown", "unknown"] };
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -46,17 +50,54 @@ function mark(name, chosen, within = document.body) {
   chosen.forEach((node) => node.classList.add(name));
 }
 
+/** Scrolls a pane, and nothing around it, until a node is in view. @param {string} id @param {Element | null | undefined} node */
+function reveal(id, node, margin = 0) {
+  if (!node) return;
+  const pane = byId(id), outer = pane.getBoundingClientRect(), inner = node.getBoundingClientRect();
+  if (inner.top >= outer.top + margin && inner.bottom <= outer.top + pane.clientHeight) return;
+  pane.scrollTop += inner.top - outer.top - Math.max(margin, (pane.clientHeight + margin - inner.height) / 2);
+}
+
+/** @type {Map<string, HTMLElement[]>} The lines of each file that is shown. */
+const sourceLines = new Map();
+
+/** A reference to a line, which goes there. @param {Place | null | undefined} place */
+function link(place, open = () => {}) {
+  if (!place) return "";
+  const node = html("button", "place", `${place.file}:${place.line}`);
+  node.addEventListener("click", () => {
+    open();
+    const line = sourceLines.get(place.file)?.[place.line - 1];
+    mark("sought", line ? [line] : []);
+    reveal("source", line);
+  });
+  return node;
+}
+
+/** @param {string} text What stands between backticks is code. */
+const prose = (text) => text.split("`").map((part, at) => (at % 2 ? html("b", "mono", part) : part));
+
+/** @param {Run} run What did not run, as far as the search can tell. */
+function coverage({ missed, isComplete, cuts }) {
+  if (!missed) return [];
+  const words = missed.length === 0 ? "Every handler and branch ran."
+    : !isComplete ? "Not every state was searched. These had not run, and still may:" : cuts ? "These never ran within the bounds:" : "These never ran:";
+  const items = missed.map(({ text, location }) => html("li", "", link(location), " ", ...prose(text)));
+  return [html("div", "coverage", html("p", "dim", words), html("ul", "", ...items))];
+}
+
 /** @param {Run} run @param {Note[]} notes @returns {Map<number, Element[]>} the pieces of text of each site */
 function showSource(run, notes) {
   const sites = new Map();
-  byId("source").replaceChildren();
+  byId("source").replaceChildren(...coverage(run));
+  sourceLines.clear();
   for (const file of run.files) {
     const lines = [html("div", "line mono")];
     for (const [text, site, matters] of file.pieces) {
       text.split("\n").forEach((part, at) => {
         if (at > 0) lines.push(html("div", "line mono"));
         const indent = at > 0 ? part.length - part.trimStart().length : 0;
-        const piece = html("span", site !== null && matters && run.ran && !run.ran[site] ? "never" : "", part.slice(indent));
+        const piece = html("span", site !== null && matters && run.ran && !run.ran[site] ? (run.isComplete ? "never" : "unseen") : "", part.slice(indent));
         lines[lines.length - 1].append(part.slice(0, indent), piece);
         if (site !== null) (sites.get(site) ?? sites.set(site, []).get(site)).push(piece);
       });
@@ -64,11 +105,20 @@ function showSource(run, notes) {
     lines.forEach((line, at) => (line.dataset.number = String(at + 1)));
     const blamed = notes.flatMap(({ location }) => (location?.file === file.name ? [lines[location.line - 1]] : []));
     blamed.forEach((line) => line?.classList.add("blamed"));
-    const key = lines.some((line) => line.querySelector(".never")) ? html("span", "never", "never ran")
-      : html("span", "dim", run.ran ? "every handler and branch ran" : "");
-    fill(byId("source"), {}, [html("h2", "", file.name, key), ...lines]);
+    sourceLines.set(file.name, lines);
+    fill(byId("source"), {}, [html("h2", "", file.name), ...lines]);
   }
   return sites;
+}
+
+/** Each name with its actor's part cut as short as tells it from the others'. @param {string[]} names */
+function abbreviated(names) {
+  const parts = names.map((name) => name.split(/(?=\[)/));
+  return parts.map(([actor, index = ""]) => {
+    let length = 1;
+    while (length < actor.length && parts.some(([other]) => other !== actor && other.startsWith(actor.slice(0, length)))) length++;
+    return actor.slice(0, length) + index;
+  });
 }
 
 /**
@@ -78,8 +128,9 @@ function showSource(run, notes) {
 function drawDiagram(trace, go) {
   const drawn = trace.lanes.flatMap((lane, instance) => (lane.drawn ? [instance] : []));
   const room = byId("diagram").clientWidth - 16;
-  const longest = drawn.reduce((most, instance) => Math.max(most, trace.lanes[instance].name.length), 0);
-  const laneWidth = Math.max(40, Math.min(longest * CHARACTER + 20, 130, (room - 330) / drawn.length));
+  const names = drawn.map((instance) => trace.lanes[instance].name), short = abbreviated(names);
+  const widest = (/** @type {string[]} */ texts) => texts.reduce((most, text) => Math.max(most, text.length), 0) * CHARACTER;
+  const laneWidth = Math.max(40, widest(short) + 8, Math.min(widest(names) + 20, 130, (room - 330) / drawn.length));
   // The words stand in a column of their own, where no arrow crosses them.
   const column = GUTTER + laneWidth * (drawn.length - 1) + 44;
   const width = Math.max(room, column + 300), height = ROW * trace.rows.length + 10, space = width - column;
@@ -93,13 +144,13 @@ function drawDiagram(trace, go) {
   const loopStart = trace.loopStart ?? Infinity, labels = svg("g", {}), lines = svg("g", {});
   const parts = trace.rows.map((row, at) => {
     const band = svg("rect", { class: row.number > loopStart ? "row loop" : "row", y: ROW * at, width: "100%", height: ROW },
-      svg("title", {}, [row.headline ?? "", ...(row.changes ?? [])].join("\n")));
+      svg("title", {}, [row.headline ?? "", ...(row.effects ?? []), ...(row.changes ?? [])].join("\n")));
     band.addEventListener("click", () => go(at));
     labels.append(text(8, y(at) + 4, "dim", String(row.number)));
     const tone = row.fails || row.kind === "crash" || row.kind === "drop" ? "bad" : "";
     const words = (row.number === loopStart + 1 ? "↻ for ever: " : "") + (row.label ?? "") + (row.fails ? ", and fails" : "");
     labels.append(text(column, y(at) + 3, tone || (row.number === loopStart + 1 ? "loop" : ""), clipped(words, space)),
-      text(column, y(at) + 17, "dim", clipped((row.changes ?? []).join(", ").replace("behavior = ", ""), space * 1.08)));
+      text(column, y(at) + 17, "dim", clipped([...(row.effects ?? []), ...(row.changes ?? [])].join(", ").replace("behavior = ", ""), space * 1.08)));
     if (row.number > loopStart) labels.append(svg("rect", { class: "looping", y: ROW * at, width: 4, height: ROW }));
     if (typeof row.lane === "number" && row.kind !== "drop") {
       const left = x(row.lane), sign = { crash: "✕", restart: "↺" }[row.kind];
@@ -148,8 +199,7 @@ function drawDiagram(trace, go) {
 
   const tip = svg("marker", { id: "tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
     svg("path", { d: "M0 0 L8 4 L0 8 z" }));
-  const short = (/** @type {string} */ name) => (name.length * CHARACTER <= laneWidth ? name : name.replace(/^(.{1,3}?)[^[]*(?=\[)/, "$1"));
-  const heads = drawn.map((instance) => text(x(instance), 19, "head", clipped(short(trace.lanes[instance].name), laneWidth)));
+  const heads = drawn.map((instance, at) => text(x(instance), 19, "head", names[at].length * CHARACTER <= laneWidth ? names[at] : short[at]));
   byId("diagram").replaceChildren(
     svg("svg", { class: "heads", width, height: 28 }, ...heads),
     svg("svg", { width, height }, tip, fill(svg("g", {}), {}, parts.map(([band]) => band)), lines, labels));
@@ -175,38 +225,75 @@ function showState(trace, at) {
   }
   byId("state").replaceChildren(
     html("h2", "", row.number === 0 ? "State at the start" : row.fails ? "State before the step that fails" : `State after step ${row.number}`),
+    ...(row.effects ?? []).map((effect) => html("p", "effect mono", effect)),
     html("table", "", ...actors),
     html("h2", "", queues.size > 0 ? "In flight" : "Nothing in flight"),
     html("table", "", ...[...queues].map(([ends, cell]) => html("tr", "", html("th", "dim", ends), cell))));
 }
 
-/** @param {Property} property */
-function showHeader(property) {
-  const { name, verdict, trace, description, remark, expected } = property;
+/** @param {Run} run @param {Property} property Why a property is only `bounded`. */
+function boundedBy({ cuts, bounds }, { verdict }) {
+  if (verdict !== "bounded" || !cuts) return [];
+  const steps = cuts === 1 ? "1 step was" : `${cuts} steps were`, causes = (bounds.length > 0 ? "a bound, " : "") + "a failure or the limit on spawning";
+  return [html("p", "why", `No violation was found, but ${steps} cut by ${causes}, and what follows was not searched.`),
+    ...bounds.map(({ text, location }) => html("p", "why", "bound", html("code", "", text), link(location)))];
+}
+
+/** @param {Run} run @param {Property} property */
+function showHeader(run, property) {
+  const { name, verdict, trace, description, remark, expected, code, formula } = property;
   const word = verdict === "holds" && trace ? "is reached" : verdict === "holds" ? verdict : "is " + verdict.replace("-", " ");
-  byId("title").replaceChildren(name + " ", html("span", verdict, word), html("span", "dim", expected ? ` (expected: ${expected})` : ""));
+  const expectation = !expected ? "" : code === 0 ? ", as expected" : `, but ${expected} is expected`;
+  byId("title").replaceChildren(name + " ", html("span", tone(property), word + expectation));
+  byId("formula").replaceChildren(...(formula ? [html("code", "", formula.text), link(formula.location)] : []));
   const induction = verdict === "not-inductive" && trace?.rows.length
     ? "This start satisfies the proved invariants, but may not be reachable. If it is not, add an invariant that rules it out." : "";
   const remarks = [...new Set([description, remark, induction])].flatMap((text) => (text ? [html("p", "dim", text)] : []));
   const notes = (trace?.notes ?? []).map((note) =>
-    html("p", "", ...note.text.split("`").map((part, at) => (at % 2 ? html("b", "mono", part) : part)),
-      ...Object.entries(note.values ?? {}).map(([name, value]) => html("code", "value", `${name} = ${value}`)),
-      html("code", "dim", note.location ? `line ${note.location.line}` : "")));
-  byId("notes").replaceChildren(...remarks, ...notes);
+    html("p", "", ...prose(note.text),
+      ...Object.entries(note.values ?? {}).map(([name, value]) => html("code", "value", `${name} = ${value}`)), link(note.location)));
+  byId("notes").replaceChildren(...remarks, ...boundedBy(run, property), ...notes);
 }
+
+/** @param {Property} property The class that colours it: by what it does to the result, or else by its verdict. */
+const tone = ({ code, expected, verdict }) => (code !== 0 || expected ? RESULTS[code][1] : verdict);
+
+/** @type {Run[]} */
+const runs = JSON.parse(byId("data").textContent ?? "[]");
+
+/** @typedef {{run: number, property: Property, button: HTMLElement}} Entry */
+/** @type {Entry[]} */
+const entries = [];
+
+/** @type {Entry | undefined} */
+let shown;
 
 /** @type {(row: (now: number) => number) => void} Moves within the trace that is shown. */
 let move = () => {};
 
-/** @param {Run} run @param {Property} property */
-function select(run, property) {
+/** Draws it again, for another size of window. */
+let redraw = () => {};
+
+/** @param {Entry} entry @param {number} step The number of the step to show. Past the last, it is the last. */
+function select(entry, step = Infinity) {
+  const { property } = entry, run = runs[entry.run];
   const trace = property.trace, sites = showSource(run, trace?.notes ?? []);
-  showHeader(property);
+  const remember = (/** @type {Record<string, string>} */ more) =>
+    history.replaceState(null, "", "#" + new URLSearchParams({ run: String(entry.run + 1), property: property.name, ...more }));
+  shown = entry;
+  entries.forEach(({ button }) => button.setAttribute("aria-current", String(button === entry.button)));
+  showHeader(run, property);
   byId("run").hidden = byId("state").hidden = !trace?.rows.length;
-  move = () => {};
-  if (!trace?.rows.length) return document.querySelector(".blamed")?.scrollIntoView({ block: "center" });
+  move = redraw = () => {};
+  reveal("verdicts", entry.button);
+  if (!trace?.rows.length) {
+    remember({});
+    return reveal("source", document.querySelector(".blamed"));
+  }
   let now = 0;
-  const last = trace.rows.length - 1, parts = drawDiagram(trace, (at) => move(() => at));
+  /** @type {Element[][]} */
+  let parts = [];
+  const last = trace.rows.length - 1;
   move = (to) => {
     now = Math.max(0, Math.min(last, to(now)));
     const row = trace.rows[now], running = row.sites.flatMap((site) => sites.get(site) ?? []);
@@ -215,33 +302,54 @@ function select(run, property) {
     mark("now", parts[now], byId("diagram"));
     mark("running", running);
     showState(trace, now);
-    if (innerWidth <= 900) return;
-    parts[now][0].scrollIntoView({ block: "nearest" });
-    running[0]?.parentElement?.scrollIntoView({ block: "center" });
+    reveal("diagram", parts[now][0], ROW);
+    reveal("state", byId("state").querySelector(".effect, .changed"));
+    reveal("source", running[0]?.parentElement);
+    remember({ step: String(row.number) });
   };
-  move(() => last);
+  redraw = () => {
+    parts = drawDiagram(trace, (at) => move(() => at));
+    move((now) => now);
+  };
+  now = step - trace.rows[0].number;
+  redraw();
+}
+
+/** Shows what the address names. Failing that: the first surprise, or else the first trace. */
+function followAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const named = entries.find(({ run, property }) => String(run + 1) === address.get("run") && property.name === address.get("property"));
+  const step = Number.parseInt(address.get("step") ?? "");
+  const rank = (/** @type {Entry} */ { property }) => 2 * [1, 3, 0].indexOf(property.code) + (property.trace ? 0 : 1);
+  const entry = named ?? [...entries].sort((a, b) => rank(a) - rank(b))[0];
+  if (entry) select(entry, named && step >= 0 ? step : Infinity);
+}
+
+/** @param {Run} run @param {number} number */
+function listRun(run, number) {
+  const [word, classes] = RESULTS[run.code];
+  const own = run.properties.map((property) => {
+    const { name, verdict, trace, code, expected } = property;
+    const words = (code !== 0 ? "! " : expected ? "✓ " : "") + verdict + (trace ? " ›" : "");
+    const button = html("button", code !== 0 ? "surprise" : "", html("span", "", name), html("span", tone(property), words));
+    const entry = { run: number, property, button };
+    button.title = property.kind + (expected ? `, expected: ${expected}` : "");
+    button.addEventListener("click", () => select(entry));
+    return entry;
+  });
+  entries.push(...own);
+  const open = () => void (shown?.run !== number && own[0] && select(own[0]));
+  const placed = (/** @type {string} */ classes) => (/** @type {Note} */ note) => html("p", classes, note.text, link(note.location, open));
+  fill(byId("verdicts"), {}, [html("h2", "", html("span", classes, word), " " + run.file), html("p", "dim", run.setup),
+    ...own.map(({ button }) => button), html("p", "dim", run.summary.replace(/^no .*\n?/gm, "")),
+    ...run.inferred.map((text) => html("p", "mono", text)), ...run.loopInvariants.map(placed("mono")), ...run.warnings.map(placed("warning"))]);
 }
 
 function start() {
-  /** @type {Run[]} */
-  const runs = JSON.parse(byId("data").textContent ?? "[]");
-  /** @type {[number, HTMLElement][]} */
-  const buttons = [];
-  for (const run of runs) {
-    byId("verdicts").append(html("h2", "", run.file), html("p", "dim", run.setup));
-    for (const property of run.properties) {
-      const button = html("button", "", html("span", "", property.name), html("span", property.verdict, property.verdict + (property.trace ? " ›" : "")));
-      button.title = property.kind;
-      button.addEventListener("click", () => {
-        buttons.forEach(([, other]) => other.setAttribute("aria-current", String(other === button)));
-        select(run, property);
-      });
-      buttons.push([!property.trace ? 2 : ["holds", "allowed"].includes(property.verdict) ? 1 : 0, button]);
-      byId("verdicts").append(button);
-    }
-    byId("verdicts").append(html("p", "dim", run.summary.replace(/^no .*\n?/gm, "")), ...run.inferred.map((text) => html("p", "mono", text)),
-      ...run.warnings.map((text) => html("p", "warning", text)));
-  }
+  const [word, classes] = RESULTS[[1, 3].find((code) => runs.some((run) => run.code === code)) ?? 0];
+  const passed = runs.filter((run) => run.code === 0).length;
+  fill(byId("result"), { class: classes }, [runs.length > 1 ? `${word}: ${passed} of ${runs.length} runs are ok` : word]);
+  runs.forEach(listRun);
   document.title = runs.length === 1 ? `${runs[0].file}: actproof` : document.title;
   /** @type {[string, string[], (now: number) => number][]} */
   const moves = [["first", ["Home"], () => 0], ["back", ["ArrowLeft", "ArrowUp"], (now) => now - 1],
@@ -254,8 +362,9 @@ function start() {
       move(to);
     });
   }
-  // A counterexample first, then a witness.
-  [...buttons].sort(([a], [b]) => a - b)[0]?.[1].click();
+  addEventListener("resize", () => redraw());
+  addEventListener("hashchange", followAddress);
+  followAddress();
 }
 
 start();

@@ -189,6 +189,13 @@ impl Report {
 }
 
 impl PropertyReport {
+    /// Its trace, if it has one, with no colours.
+    pub(super) fn trace_text(&self) -> String {
+        let mut text = String::new();
+        self.trace.iter().try_for_each(|trace| write_trace(&mut text, self, trace)).expect("a String takes any text");
+        anstream::adapter::strip_str(text.trim_start()).to_string()
+    }
+
     /// What stands beside the verdict.
     pub(super) fn remark(&self) -> String {
         match (&self.reason, &self.trace) {

@@ -2,7 +2,7 @@
 
 use crate::describe;
 use crate::engine::MAX_STARTS;
-use crate::eval::{Builtin, Era, Evaluator, bytes};
+use crate::eval::{Era, Evaluator, bytes};
 use crate::goals::{Plan, Subject, select_safety};
 use crate::limits::{Budget, GaveUp};
 use crate::load::{Diagnostics, Loaded};
@@ -134,23 +134,10 @@ impl<'m> ByHand<'m> {
 
     fn violated(&self) -> Result<Vec<(Subject, Vec<Note>)>, GaveUp> {
         let mut replayer = Replayer::new(self.model, &self.plan.formulas, &Budget::default());
-        let before = self.run.state_after(self.run.steps.len().saturating_sub(1));
         let last = self.run.steps.last().and_then(Option::as_ref);
-        let is_checked = |check: &Builtin| *check != Builtin::Deadlock || !self.model.typed.allow_deadlock;
-        let builtins = Builtin::ALL.into_iter().filter(is_checked).map(Subject::Builtin);
-        let mut found = Vec::new();
-        for subject in self.plan.items.iter().map(|(id, _)| Subject::Property(*id)).chain(builtins) {
-            let Some(goal) = self.plan.goal(subject).filter(|&goal| !self.plan.is_witness(goal)) else { continue };
-            let mut shown = match last {
-                Some(step) => replayer.in_target(goal, &step.target, before)?,
-                None => replayer.in_target(goal, &Target::State(self.state().clone()), None)?,
-            };
-            if shown.is_none() {
-                shown = replayer.in_state(goal, self.state())?;
-            }
-            found.extend(shown.map(|notes| (subject, notes)));
-        }
-        Ok(found)
+        let before = last.and_then(|_| self.run.state_after(self.run.steps.len() - 1));
+        let target = last.map_or(Target::State(self.state().clone()), |step| step.target.clone());
+        replayer.violations(&self.plan, &target, self.state(), before)
     }
 
     /// The value now of an expression, which may read all that an invariant can.

@@ -3,8 +3,10 @@
 use crate::describe;
 use crate::eval::bytes;
 use crate::load::Loaded;
-use crate::model::{DataKind, Style, Type, Value};
+use crate::model::{DataKind, Fairness, Style, Type, Value};
+use crate::outcome::Note;
 use crate::semantics::{Label, Mail, State, StepKind, Transition};
+use crate::source::Diagnostic;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
@@ -63,6 +65,11 @@ fn pair_off<A, B>(claimed: &[A], actual: &[B], fits: impl Fn(&A, &B) -> bool) ->
         })
 }
 
+/// The integer that `1.0` is, where a float can tell it from the next.
+fn whole(number: f64) -> Option<i64> {
+    (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then_some(number as i64)
+}
+
 /// Whether JSON describes a value: as text in the language, or in JSON's own terms.
 fn describes(json: &Json, value: &Value, ty: &Type) -> bool {
     let in_order = |items: &[Json], types: &mut dyn Iterator<Item = &Type>| {
@@ -81,7 +88,7 @@ fn describes(json: &Json, value: &Value, ty: &Type) -> bool {
         }
         (Json::Bool(claimed), Value::Int(own), Type::Bool) => *claimed == (*own != 0),
         (Json::Number(claimed), Value::Int(own), Type::Int | Type::Range(_) | Type::Ref(_)) => {
-            claimed.as_i64() == Some(*own)
+            claimed.as_i64().or_else(|| whole(claimed.as_f64()?)) == Some(*own)
         }
         (Json::Array(items), _, Type::Set(element)) => {
             pair_off(items, value.items(), |json, item| describes(json, item, element))
@@ -92,6 +99,10 @@ fn describes(json: &Json, value: &Value, ty: &Type) -> bool {
         }
         (Json::Object(fields), Value::Variant(..), _) if ty.variants().len() == 1 => {
             fields.iter().all(|(name, json)| has_field(value, ty, name, json))
+        }
+        (Json::Object(tagged), Value::Variant(tag, _), _) if tagged.len() == 1 => {
+            let fields = tagged.get(&ty.variants()[*tag].name).and_then(Json::as_object);
+            fields.is_some_and(|fields| fields.iter().all(|(name, json)| has_field(value, ty, name, json)))
         }
         (Json::Object(claimed), Value::Map(entries), Type::Map(entry)) => {
             pair_off(&claimed.iter().collect_vec(), entries, |(key, json), own| {
@@ -132,7 +143,7 @@ fn is_mail(model: &Loaded, text: &str, mail: &Mail) -> bool {
 }
 
 /// An instance, or just its family.
-pub fn is_instance(model: &Loaded, name: &str, instance: usize) -> bool {
+fn is_instance(model: &Loaded, name: &str, instance: usize) -> bool {
     same_text(name, &model.typed.actor_of(instance).sort.name) || same_text(name, &model.typed.instance_name(instance))
 }
 
@@ -177,26 +188,90 @@ impl Claim {
         }
     }
 
-    /// Whether this is who does what.
+    pub fn may_be_tick(&self, model: &Loaded) -> bool {
+        model.typed.is_timed() && self.allows(StepKind::Tick) && self.is_called(StepKind::Tick.name())
+    }
+
+    pub fn may_be_idle(&self, model: &Loaded) -> bool {
+        let mut idle = model.typed.rules.iter().filter(|rule| rule.own_fairness() == Some(Fairness::Idle));
+        self.allows(StepKind::Action) && idle.any(|rule| self.is_called(&rule.name))
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.name.as_ref().is_none_or(|own| own == name)
+    }
+
+    /// Whether this could be the message that is delivered or dropped.
+    pub fn takes(&self, model: &Loaded, mail: &Mail) -> bool {
+        let ty = &model.typed.message;
+        let value = mail.value(&model.typed);
+        self.is_called(&ty.variants()[value.tag()].name)
+            && self.from.as_ref().is_none_or(|name| is_instance(model, name, mail.sender))
+            && self.message.as_ref().is_none_or(|text| is_message(model, text, &mail.message))
+            && self.arguments.iter().all(|(name, json)| has_field(&value, ty, name, json))
+    }
+
+    /// Whether this is what is done.
     pub fn names(&self, model: &Loaded, label: &Label) -> bool {
-        let step = describe::labelled(Style::Exact, model, label);
-        let mail = label.mail.as_ref();
+        if let Some(mail) = &label.mail {
+            return self.takes(model, mail);
+        }
         let rule = label.rule.map(|rule| &model.typed.rules[rule]);
-        let has_argument = |(name, json): (&String, &Json)| match (mail, rule) {
-            (Some(mail), _) => {
-                has_field(&bytes::value(&model.typed.message, &mail.message), &model.typed.message, name, json)
-            }
-            (None, Some(rule)) => rule
-                .arguments()
-                .into_iter()
-                .zip(&label.arguments)
-                .any(|((slot, ty), value)| rule.body.frame[slot] == *name && describes(json, value, ty)),
-            (None, None) => false,
+        let has_argument = |(name, json): (&String, &Json)| {
+            rule.is_some_and(|rule| {
+                let mut arguments = rule.arguments().into_iter().zip(&label.arguments);
+                arguments.any(|((slot, ty), value)| rule.body.frame[slot] == *name && describes(json, value, ty))
+            })
         };
-        self.name.as_ref().is_none_or(|name| *name == step.name)
-            && self.from.as_ref().is_none_or(|name| mail.is_some_and(|mail| is_instance(model, name, mail.sender)))
-            && self.message.as_ref().is_none_or(|text| mail.is_some_and(|mail| is_message(model, text, &mail.message)))
+        self.is_called(rule.map_or(label.kind.name(), |rule| &rule.name))
+            && self.from.is_none()
+            && self.message.is_none()
             && self.arguments.iter().all(has_argument)
+    }
+
+    /// Says so if it names what the model does not have.
+    pub fn stranger(&self, model: &Loaded) -> Option<Note> {
+        let typed = &model.typed;
+        let names = || {
+            typed
+                .rules
+                .iter()
+                .filter(|rule| rule.own_fairness().is_some() || rule.timer().is_some())
+                .map(|rule| rule.name.as_str())
+                .chain(typed.message.variants().iter().map(|variant| variant.name.as_str()))
+                .chain(["crash", "restart", "rest", "tick"])
+        };
+        let instances = || (0..typed.instances.len()).map(|instance| typed.instance_name(instance));
+        let actors = self
+            .actor
+            .iter()
+            .filter(|name| self.kind != Some(StepKind::Rest) && *name != describe::TIME)
+            .chain(&self.from);
+        let unknown_actor =
+            actors.into_iter().find(|name| !(0..typed.instances.len()).any(|own| is_instance(model, name, own)));
+
+        let rules = typed.rules.iter().filter(|rule| self.is_called(&rule.name));
+        let parameters = rules.flat_map(|rule| rule.arguments().into_iter().map(|(slot, _)| &rule.body.frame[slot]));
+        let fields = typed
+            .message
+            .variants()
+            .iter()
+            .filter(|variant| self.is_called(&variant.name))
+            .flat_map(|variant| &variant.names);
+        let arguments = parameters.chain(fields).collect_vec();
+        let error = match (unknown_actor, &self.name) {
+            (Some(actor), _) => {
+                Diagnostic::error(None, format!("the model has no actor `{actor}`")).suggest(actor, instances())
+            }
+            (_, Some(name)) if !names().contains(name.as_str()) => {
+                Diagnostic::error(None, format!("the model has no action or message `{name}`")).suggest(name, names())
+            }
+            _ => {
+                let name = self.arguments.keys().find(|name| !arguments.contains(name))?;
+                Diagnostic::error(None, format!("that step has no argument `{name}`")).suggest(name, arguments)
+            }
+        };
+        Some(describe::note(model, [Some(error.message), error.help].into_iter().flatten().join("; "), None))
     }
 
     /// How the step's effects differ from those claimed.

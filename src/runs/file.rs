@@ -1,6 +1,7 @@
 //! The trace file, and the log that an implementation writes.
 
 use super::claim::Claim;
+use super::log::{Line, LogOrder};
 use crate::load::{Diagnostics, Loaded, Loader, Settings};
 use crate::outcome::{Report, RowKind, Trace, Verdict};
 use crate::source::{self, Diagnostic, Sources};
@@ -56,13 +57,13 @@ pub struct Claims {
 pub struct Recording {
     pub(super) name: String,
     pub(super) contents: Contents,
+    pub(super) order: LogOrder,
 }
 
 #[derive(Debug)]
 pub(super) enum Contents {
     Traces(Vec<Entry<Claims>>),
-    /// Each step with its line.
-    Log(Vec<(usize, Claim)>),
+    Log(Vec<Line>),
 }
 
 impl<T> Entry<T> {
@@ -122,7 +123,25 @@ impl Recording {
         Recording::parse(&path.as_ref().display().to_string(), &source::read_up_to(MAX_BYTES, path.as_ref(), None)?)
     }
 
-    /// The same, from text. `name` names it in messages.
+    /// Adds the lines of another log, such as that of another node.
+    pub fn and(mut self, other: Recording) -> Result<Recording, Diagnostics> {
+        match (&mut self.contents, other.contents) {
+            (Contents::Log(lines), Contents::Log(more)) if lines.iter().all(|line| *line.file != *other.name) => {
+                lines.extend(more);
+                Ok(Recording { name: format!("{}, {}", self.name, other.name), ..self })
+            }
+            _ => Err(Diagnostic::error(None, format!("cannot replay {} together with {}", other.name, self.name))
+                .help("give one trace file, or logs, each once")
+                .into()),
+        }
+    }
+
+    /// Says which of a log's lines are in order.
+    pub fn in_order(self, order: LogOrder) -> Recording {
+        Recording { order, ..self }
+    }
+
+    /// Reads one from text. `name` names it in messages.
     pub fn parse(name: &str, text: &str) -> Result<Recording, Diagnostics> {
         let mut sources = Sources::default();
         let file = sources.add(name, text);
@@ -131,13 +150,18 @@ impl Recording {
         let contents = if first == "{" || first.contains(FORMAT) {
             traces(text).map(Contents::Traces)
         } else {
-            log(text).map(Contents::Log)
+            log(name.into(), text).map(Contents::Log)
         };
-        contents.map(|contents| Recording { name: name.into(), contents }).map_err(|Fault { offset, message, help }| {
-            let place = offset.map(|offset| sources.point(file, offset));
-            let message = if place.is_some() { message } else { format!("{name}: {message}") };
-            Diagnostics { list: vec![Diagnostic::error(place, message).help(help)], sources: Arc::new(sources.clone()) }
-        })
+        contents.map(|contents| Recording { name: name.into(), contents, order: LogOrder::default() }).map_err(
+            |Fault { offset, message, help }| {
+                let place = offset.map(|offset| sources.point(file, offset));
+                let message = if place.is_some() { message } else { format!("{name}: {message}") };
+                Diagnostics {
+                    list: vec![Diagnostic::error(place, message).help(help)],
+                    sources: Arc::new(sources.clone()),
+                }
+            },
+        )
     }
 }
 
@@ -217,7 +241,7 @@ fn traces(text: &str) -> Result<Vec<Entry<Claims>>, Fault> {
     Ok(file.traces)
 }
 
-fn log(text: &str) -> Result<Vec<(usize, Claim)>, Fault> {
+fn log(file: Arc<str>, text: &str) -> Result<Vec<Line>, Fault> {
     const FORM: &str = r#"a log has one step on each line, as in {"actor": "Node[0]", "name": "start"}"#;
     let mut steps = Vec::new();
     let mut start = 0;
@@ -225,7 +249,7 @@ fn log(text: &str) -> Result<Vec<(usize, Claim)>, Fault> {
         if !line.trim().is_empty() {
             let claim: Claim = serde_json::from_str(line).map_err(|error| Fault::of(&error, line, start, FORM))?;
             claim.fault().map_or(Ok(()), |message| Err(Fault { offset: Some(start), message, help: FORM }))?;
-            steps.push((number, claim));
+            steps.push(Line { file: file.clone(), number, progress: start as f64 / text.len() as f64, claim });
         }
         start += line.len();
     }

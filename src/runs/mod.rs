@@ -4,8 +4,11 @@ mod by_hand;
 mod claim;
 mod file;
 mod follow;
+mod log;
 mod replay;
 mod retrace;
+mod unlogged;
 
 pub use by_hand::ByHand;
 pub use file::Recording;
+pub use log::LogOrder;

@@ -1,27 +1,27 @@
-//! `replay`: whether the model, as it now is, still allows a saved trace, or allows a log at all.
+//! `replay`: whether the model, as it now is, still allows a saved trace.
 
-use super::claim::{Claim, is_instance};
 use super::file::{Claims, Contents, Entry, Recording};
-use super::follow::Follower;
+use super::log::Log;
 use super::retrace::{Retraced, Retracer};
 use crate::describe;
 use crate::engine::Options;
 use crate::eval::Builtin;
-use crate::goals::{Plan, require_finite, select};
+use crate::goals::{Plan, select};
 use crate::limits::{Budget, StopReason};
 use crate::load::{Diagnostics, Loaded, Settings};
 use crate::model::{Params, PropertyKind};
-use crate::outcome::{Judgement, Note, PropertyReport, Report, RowKind, Trace, Verdict};
+use crate::outcome::{Judgement, PropertyReport, Report, RowKind, Trace, Verdict};
 use crate::replay::Replayer;
-use crate::semantics::StepKind;
 use crate::source::Diagnostic;
-use crate::system::System;
 use itertools::Itertools;
 use std::path::Path;
 
 const DEFAULT_STATES: u64 = 5_000_000;
 
 impl Recording {
+    /// As a `max_gap`: any number of steps.
+    pub const ANY_GAP: u32 = u32::MAX;
+
     /// What its first trace was found with, and `settings` on top.
     pub fn settings(&self, settings: &Settings) -> Settings {
         match &self.contents {
@@ -60,7 +60,8 @@ impl Recording {
     }
 
     /// Replays it against the model at `path`, and gives a report for each trace. A trace brings the params and the
-    /// network that it was found with, and `settings` go on top. In a log, at most `max_gap` steps in a row are left out.
+    /// network that it was found with, and `settings` go on top. A log leaves out at most `max_gap` steps in a row
+    /// that a node could have logged; with `None` it leaves out none.
     pub fn replay(
         &self,
         path: impl AsRef<Path>,
@@ -70,13 +71,9 @@ impl Recording {
     ) -> Result<Vec<Report>, Diagnostics> {
         let entries = match &self.contents {
             Contents::Log(lines) => {
-                return Ok(vec![replay_log(
-                    &Loaded::read(path.as_ref(), settings)?,
-                    &self.name,
-                    lines,
-                    options,
-                    max_gap,
-                )?]);
+                let max_gap = Some(max_gap.unwrap_or(0)).filter(|&most| most != Recording::ANY_GAP);
+                let log = Log { name: &self.name, lines, order: self.order, max_gap };
+                return Ok(vec![log.replay(&Loaded::read(path.as_ref(), settings)?, options)?]);
             }
             Contents::Traces(entries) => entries,
         };
@@ -94,100 +91,6 @@ impl Recording {
 
 fn replayed(model: &Loaded, name: &str, kind: RowKind, judgement: Judgement, budget: &Budget) -> Report {
     Report::new(model, Params::NONE, vec![judgement.row(name, kind)], budget.started())
-}
-
-fn replay_log(
-    model: &Loaded,
-    name: &str,
-    lines: &[(usize, Claim)],
-    options: &Options,
-    max_gap: Option<u32>,
-) -> Result<Report, Diagnostics> {
-    options.within_limits(model, |budget| {
-        require_finite(&model.typed)?;
-        let claims = lines.iter().map(|(_, claim)| claim).collect_vec();
-        let mut follower = Follower::new(model, System::new(&model.typed, budget.clone()), &claims, max_gap);
-        let searched = follower.search(options.max_states.unwrap_or(DEFAULT_STATES));
-
-        let mut notes = Vec::new();
-        let (verdict, reason) = match lines.get(follower.explained()) {
-            None => (Verdict::Allowed, format!("a run explains all {} lines", lines.len())),
-            Some((line, claim)) => {
-                notes.push(describe::note(
-                    model,
-                    format!(
-                        "{name}:{line}: this cannot follow, here or on any other run that explains the lines above: {}",
-                        claim.headline()
-                    ),
-                    None,
-                ));
-                notes.extend(stranger(model, claim));
-                notes.extend(follower.near_miss.take().map(|(step, how)| {
-                    describe::note(model, format!("the nearest step is \"{step}\", but {}", how.join("; ")), None)
-                }));
-                match searched {
-                    Ok(()) => (Verdict::NotAllowed, format!("no run explains line {line}")),
-                    Err(gave_up) => (
-                        Verdict::Unknown,
-                        format!(
-                            "line {line} is not explained yet, and {}; --max-gap makes the search smaller",
-                            describe::stop_reason(model, gave_up, budget)
-                        ),
-                    ),
-                }
-            }
-        };
-        let judgement = match budget.with_grace(|| describe::trace_within(budget, model, follower.run()?, false, notes))
-        {
-            Ok(trace) => Judgement { trace: Some(trace), ..Judgement::because(verdict, reason) },
-            Err(gave_up) if verdict == Verdict::Allowed => {
-                Judgement::unknown(describe::stop_reason(model, gave_up, budget))
-            }
-            Err(_) => Judgement::because(verdict, reason),
-        };
-        Ok(replayed(model, name, RowKind::Log, judgement, budget))
-    })
-}
-
-/// Says so if a step names what the model does not have.
-fn stranger(model: &Loaded, claim: &Claim) -> Option<Note> {
-    let typed = &model.typed;
-    let names = || {
-        typed
-            .rules
-            .iter()
-            .filter(|rule| rule.own_fairness().is_some())
-            .map(|rule| rule.name.as_str())
-            .chain(typed.message.variants().iter().map(|variant| variant.name.as_str()))
-            .chain(["crash", "restart", "rest", "tick"])
-    };
-    let instances = || (0..typed.instances.len()).map(|instance| typed.instance_name(instance));
-    let actors = claim
-        .actor
-        .iter()
-        .filter(|name| claim.kind != Some(StepKind::Rest) && *name != describe::TIME)
-        .chain(&claim.from);
-    let unknown_actor =
-        actors.into_iter().find(|name| !(0..typed.instances.len()).any(|own| is_instance(model, name, own)));
-    let is_meant = |name: &str| claim.name.as_deref().is_none_or(|own| own == name);
-    let rules = typed.rules.iter().filter(|rule| is_meant(&rule.name));
-    let parameters = rules.flat_map(|rule| rule.arguments().into_iter().map(|(slot, _)| &rule.body.frame[slot]));
-    let fields =
-        typed.message.variants().iter().filter(|variant| is_meant(&variant.name)).flat_map(|variant| &variant.names);
-    let arguments = parameters.chain(fields).collect_vec();
-    let error = match (unknown_actor, &claim.name) {
-        (Some(actor), _) => {
-            Diagnostic::error(None, format!("the model has no actor `{actor}`")).suggest(actor, instances())
-        }
-        (_, Some(name)) if !names().contains(name.as_str()) => {
-            Diagnostic::error(None, format!("the model has no action or message `{name}`")).suggest(name, names())
-        }
-        _ => {
-            let name = claim.arguments.keys().find(|name| !arguments.contains(name))?;
-            Diagnostic::error(None, format!("that step has no argument `{name}`")).suggest(name, arguments)
-        }
-    };
-    Some(describe::note(model, [Some(error.message), error.help].into_iter().flatten().join("; "), None))
 }
 
 fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Result<Report, Diagnostics> {
@@ -238,7 +141,7 @@ fn replay_trace(model: &Loaded, entry: &Entry<Claims>, options: &Options) -> Res
                             format!("step {} would be: {}", run.steps.len() + 1, claim.headline()),
                             None,
                         ));
-                        let stranger = stranger(model, claim);
+                        let stranger = claim.stranger(model);
                         let step = format!("step {} of {}", run.steps.len() + 1, entry.trace.steps.len());
                         // A new name is no fix.
                         let why = if stranger.is_some() {

@@ -90,21 +90,7 @@ impl<'m> Stepper<'m> {
     pub fn transitions(&mut self, state: &State) -> Result<Vec<Transition>, GaveUp> {
         let model = self.model;
         let actors = || (0..model.instances.len()).filter(|&instance| !model.actor_of(instance).is_monitor());
-        let mut found = Vec::new();
-        for instance in actors() {
-            if state.is_live(model, instance) {
-                self.actions(state, instance, false, &mut found)?;
-            }
-            let mut start = state.mail.partition_point(|mail| mail.receiver < instance);
-            while let Some(first) = state.mail.get(start).filter(|mail| mail.receiver == instance) {
-                let queue = state.queue_for(model, first);
-                self.deliveries(state, start, queue, &mut found)?;
-                self.drops(state, start, queue, &mut found)?;
-                start += queue.len();
-            }
-            self.faults(state, instance, &mut found)?;
-        }
-        let mut found = self.assumed(found)?;
+        let mut found = self.some_steps(state, &vec![true; model.instances.len()], &|_| true, &|_| true)?;
         let mut waiting = Vec::new();
         // Actors: "only when no delivery and no fair action, anywhere, would change the state".
         if model.idle_action().is_some() && !found.iter().any(Transition::is_busy) {
@@ -117,6 +103,32 @@ impl<'m> Stepper<'m> {
         }
         found.extend(self.assumed(waiting)?);
         Ok(found)
+    }
+
+    /// The steps of some instances, but for idle actions: with only the deliveries of some messages, and the drops at some places.
+    pub fn some_steps(
+        &mut self,
+        state: &State,
+        instances: &[bool],
+        delivers: &dyn Fn(&Mail) -> bool,
+        drops: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Transition>, GaveUp> {
+        let model = self.model;
+        let mut found = Vec::new();
+        for instance in (0..instances.len()).filter(|&own| instances[own] && !model.actor_of(own).is_monitor()) {
+            if state.is_live(model, instance) {
+                self.actions(state, instance, false, &mut found)?;
+            }
+            let mut start = state.mail.partition_point(|mail| mail.receiver < instance);
+            while let Some(first) = state.mail.get(start).filter(|mail| mail.receiver == instance) {
+                let queue = state.queue_for(model, first);
+                self.deliveries(state, start, queue, delivers, &mut found)?;
+                self.drops(state, start, queue, drops, &mut found)?;
+                start += queue.len();
+            }
+            self.faults(state, instance, &mut found)?;
+        }
+        self.assumed(found)
     }
 
     /// Assumptions: a step into a state that breaks one is not enabled, and fails if that one faults.
@@ -240,13 +252,20 @@ impl<'m> Stepper<'m> {
         state: &State,
         start: usize,
         queue: &[Mail],
+        is_wanted: &dyn Fn(&Mail) -> bool,
         found: &mut Vec<Transition>,
     ) -> Result<(), GaveUp> {
         let model = self.model;
+        let keeps_order = model.link(queue[0].sender, queue[0].receiver).keeps_order();
         for (at, mail) in distinct(model, queue).filter(|(_, mail)| state.parting(model, mail).is_none()) {
+            let is_wanted = is_wanted(mail);
+            if !is_wanted && !keeps_order {
+                continue;
+            }
             let stimulus = Stimulus::Message { sender: mail.sender, bytes: &mail.message };
             let effects = match self.run(state, mail.receiver, stimulus)? {
                 (Offer::Deferred, _) => continue,
+                _ if !is_wanted => break,
                 (Offer::Taken, effects) => effects,
                 (Offer::Unmatched, _) => {
                     let failure = unhandled(model, mail.receiver, state.behavior(model, mail.receiver), &mail.message);
@@ -264,7 +283,7 @@ impl<'m> Stepper<'m> {
                     found.extend(self.apply(state, (kind, mail.receiver, Some(mail)), effect, cost)?);
                 }
             }
-            if model.link(mail.sender, mail.receiver).keeps_order() {
+            if keeps_order {
                 break;
             }
         }
@@ -277,10 +296,12 @@ impl<'m> Stepper<'m> {
         state: &State,
         start: usize,
         queue: &[Mail],
+        is_wanted: &dyn Fn(usize) -> bool,
         found: &mut Vec<Transition>,
     ) -> Result<(), GaveUp> {
         let model = self.model;
-        for (at, mail) in distinct(model, queue).filter(|(_, mail)| !mail.is_reliable(model)) {
+        for (at, mail) in distinct(model, queue).filter(|(at, mail)| is_wanted(start + at) && !mail.is_reliable(model))
+        {
             let link = model.link(mail.sender, mail.receiver);
             let is_last =
                 || queue[at + 1..].iter().all(|later| later.sender != mail.sender || later.is_reliable(model));
@@ -394,9 +415,10 @@ impl<'m> Stepper<'m> {
 /// The last of each row of equal messages, with its place. To take any of them out has the same result.
 /// Of those in a bag that differ only in age, only the oldest can be taken out.
 fn distinct<'q>(model: &Model, queue: &'q [Mail]) -> impl Iterator<Item = (usize, &'q Mail)> {
-    let is_bag = !model.link(queue[0].sender, queue[0].receiver).keeps_order();
+    let link = model.link(queue[0].sender, queue[0].receiver);
+    let has_ages = !link.keeps_order() && link.is_timed();
     let is_oldest =
-        move |mail: &Mail| !is_bag || !queue.iter().any(|other| other.age > mail.age && other.is_like(mail));
+        move |mail: &Mail| !has_ages || !queue.iter().any(|other| other.age > mail.age && other.is_like(mail));
     queue.iter().enumerate().filter(move |&(at, mail)| queue.get(at + 1) != Some(mail) && is_oldest(mail))
 }
 

@@ -8,7 +8,6 @@ use crate::goals::Subject;
 use crate::load::{Diagnostics, Loaded};
 use crate::model::{Hook, Model, Reaction, Rule, Trigger};
 use crate::outcome::{Judgement, PropertyReport, Report, RowKind, Statistics, Verdict};
-use crate::source::Span;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use std::cmp::Reverse;
@@ -27,7 +26,7 @@ pub fn tests(model: &Loaded, options: &Options) -> Result<Report, Diagnostics> {
 
     report.warnings.retain(|warning| !warning.from_search);
     for (site, _) in &missed {
-        let (span, what) = place(model, *site);
+        let (span, what) = describe::site(model, *site);
         report.warnings.push(describe::warning(model, span, format!("no test reaches {what}")));
     }
     let missed = missed.into_iter().map(|(_, row)| row).collect_vec();
@@ -84,8 +83,12 @@ fn cover(model: &Loaded, runs: impl Iterator<Item = PropertyReport>, ran: &mut [
             sites.retain(|&site| !ran[site]);
         }
         runs.retain(|(sites, _)| !sites.is_empty());
-        let lines =
-            new.iter().map(|&site| model.sources.locate(place(model, site).0).line).sorted().dedup().collect_vec();
+        let lines = new
+            .iter()
+            .map(|&site| model.sources.locate(describe::site(model, site).0).line)
+            .sorted()
+            .dedup()
+            .collect_vec();
         let plural = if lines.len() == 1 { "" } else { "s" };
         chosen.push(PropertyReport {
             name: format!("test_{}", chosen.len() + 1),
@@ -95,15 +98,4 @@ fn cover(model: &Loaded, runs: impl Iterator<Item = PropertyReport>, ran: &mut [
         });
     }
     chosen
-}
-
-/// Where a site is, and what to call it.
-fn place(model: &Loaded, site: usize) -> (Span, String) {
-    match model.typed.sites.arm(site) {
-        Some((_, Some(code))) => (code, "this branch".into()),
-        Some(((subject, _), None)) => {
-            (subject, format!("the branch of `{}` that does nothing", model.sources.quote(subject)))
-        }
-        None => (model.typed.rules[site].span, format!("`{}`", model.typed.rules[site].name)),
-    }
 }

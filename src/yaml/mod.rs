@@ -1,13 +1,17 @@
 //! YAML specs, lowered to the same syntax tree as `.act` files.
 
 mod read;
+mod sweep;
 mod system;
 mod tree;
 
 use crate::source::{Diagnostic, FileId};
 use crate::syntax::ast::{Constant, Decl, DeclKind, Expr, ExprKind, Name};
 use read::Reader;
+use std::time::Duration;
 use tree::Node;
+
+pub use sweep::{MAX_RUNS, combinations, range};
 
 /// What the top level of a spec, or one of its `runs`, says about how to check.
 #[derive(Clone, Default)]
@@ -21,6 +25,14 @@ pub struct RunSpec {
     pub for_all: Option<Vec<Name>>,
     pub depth: Option<u32>,
     pub properties: Option<Vec<Name>>,
+    /// A run's own. Those at the top are declarations.
+    pub bounds: Vec<Expr>,
+    pub max_time: Option<Duration>,
+    pub max_states: Option<u64>,
+    pub strict: Option<bool>,
+    pub seed: Option<u64>,
+    /// For each param that is swept, its values.
+    pub matrix: Vec<Vec<Constant>>,
 }
 
 #[derive(Default)]
@@ -37,6 +49,12 @@ pub struct Spec {
 /// Whether a path is named like a spec.
 pub fn is_yaml(path: &std::path::Path) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case("yaml") || own.eq_ignore_ascii_case("yml"))
+}
+
+/// A time as a spec or an option gives it. A plain number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| humantime::parse_duration(text).ok()).ok_or("write a time such as 500ms, 90s, 10m or 2h")
 }
 
 pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
@@ -63,6 +81,7 @@ pub fn lower(text: &str, file: FileId, errors: &mut Vec<Diagnostic>) -> Spec {
                     for (key, value) in reader.entries(node) {
                         match key.word() {
                             "description" => run.name = reader.name(value).map(|name| name.text),
+                            "bounds" => run.bounds = reader.expressions(value),
                             _ if reader.setting(key, value, &mut run) => {}
                             _ => reader.unknown(key, "run"),
                         }
@@ -114,12 +133,18 @@ impl Reader<'_> {
                     .filter_map(|(property, verdict)| self.name(property).zip(self.one_of(verdict, &verdicts)))
                     .collect();
             }
-            "command" => run.command = self.one_of(value, &["check", "prove"]),
+            "command" => run.command = self.one_of(value, &["check", "prove", "simulate"]),
             "for_all" => run.for_all = Some(self.names(value).filter_map(|param| self.name(param)).collect()),
             "properties" => run.properties = Some(self.items(value).filter_map(|name| self.name(name)).collect()),
-            "depth" => {
-                run.depth = value.word().parse().map_err(|_| self.error(value, "expected a number of steps", None)).ok()
+            "depth" => run.depth = self.number(value, "expected a number of steps"),
+            "max_states" => run.max_states = self.number(value, "expected a number of states"),
+            "seed" => run.seed = self.number(value, "expected a whole number, from 0"),
+            "max_time" => {
+                run.max_time =
+                    duration(value.word()).map_err(|fix| self.error(value, "expected a time", Some(fix))).ok()
             }
+            "strict" => run.strict = Some(self.flag(value)),
+            "matrix" => run.matrix = self.entries(value).filter_map(|(name, values)| self.axis(name, values)).collect(),
             _ => return false,
         }
         true

@@ -84,6 +84,10 @@ impl Reader<'_> {
         Some(word)
     }
 
+    pub fn number<T: std::str::FromStr>(&mut self, node: &Node, complaint: &str) -> Option<T> {
+        node.word().parse().map_err(|_| self.error(node, complaint, None)).ok()
+    }
+
     pub fn flag(&mut self, node: &Node) -> bool {
         self.one_of(node, &["true", "false"]).is_some_and(|word| word.text == "true")
     }

@@ -105,10 +105,13 @@ impl Reader<'_> {
     }
 
     pub fn constants(&mut self, node: &Node, is_param: bool) -> Vec<Constant> {
-        let entries = self.entries(node).filter_map(|(name, value)| {
-            self.upper_name(name).zip(self.parse_value(value, |text, errors| text.definition(is_param, errors)))
-        });
-        entries.map(|(name, (ty, value, condition))| Constant { is_param, name, ty, value, condition }).collect()
+        self.entries(node).filter_map(|(name, value)| self.constant(name, value, is_param)).collect()
+    }
+
+    pub fn constant(&mut self, name: &Node, value: &Node, is_param: bool) -> Option<Constant> {
+        let (name, (ty, value, condition)) =
+            self.upper_name(name).zip(self.parse_value(value, |text, errors| text.definition(is_param, errors)))?;
+        Some(Constant { is_param, name, ty, value, condition })
     }
 
     fn fields(&mut self, node: &Node) -> Vec<Param> {
