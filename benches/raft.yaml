@@ -10,6 +10,7 @@ runs:
   - params: {MaxTerm: 4, MaxLog: 1}
   - params: {MaxTerm: 3, MaxLog: 2}
   - params: {MaxTerm: 5, MaxLog: 1}
+  - params: {MaxTerm: 4, MaxLog: 2}
   - params: {N: 5, MaxTerm: 1, MaxLog: 1}
   - params: {N: 5, MaxTerm: 3, MaxLog: 0}
   - params: {N: 5, MaxTerm: 2, MaxLog: 1}

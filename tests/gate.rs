@@ -57,3 +57,22 @@ fn junit_has_a_case_for_each_property_and_for_each_file_that_is_refused() {
     let untimed = text.lines().map(|line| line.split(" time=").next().unwrap());
     insta::assert_snapshot!(untimed.collect::<Vec<_>>().join("\n"));
 }
+
+#[test]
+fn no_run_passes_for_what_was_never_judged() {
+    let folder = Folder::with(format!("{MODEL}\nltl never: eventually(n == 9)"));
+    folder.write("spec.yaml", "model: model.act\ncommand: check\nmatrix: {N: [2, 3]}\nexpect: {never: holds}");
+    folder.write("log.jsonl", r#"{"name": "up"}"#);
+    let commands = [
+        "replay spec.yaml log.jsonl",
+        "replay spec.yaml log.jsonl -p N=2 --trace up.json",
+        "check spec.yaml --from up.json",
+    ];
+    assert_eq!(commands.map(|command| folder.run(command).0), [2, 0, 3]);
+
+    folder.write("spec.yaml", "model: model.act\nexpect: {small: unknown}");
+    let model = actproof::Model::load(folder.path("spec.yaml"), &Default::default()).unwrap();
+    let options = actproof::Options { properties: vec!["small".into()], ..Default::default() };
+    options.control.interrupt();
+    assert_eq!(model.simulate(&options, actproof::Simulation { seed: 0, runs: None }).unwrap().exit_code(false), 3);
+}

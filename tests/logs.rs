@@ -66,6 +66,16 @@ fn what_no_node_can_log_is_filled_in_where_a_line_needs_it() {
                    invariant one: count(n in N: n.alive && n.leads) <= 1";
     let both = "{\"actor\":\"N[0]\",\"name\":\"lead\"}\n{\"actor\":\"N[1]\",\"name\":\"lead\"}";
     assert_ends(replay(leaders, both, ""), 1, "breaks `one`");
+    assert_ends(replay(leaders, both, "--max-gap 1"), 1, "breaks `one`");
+}
+
+#[test]
+fn a_step_that_fails_bears_out_no_change() {
+    let model = "timer t\nvar x = 0\ninit { t.start(1) }\naction go { assert !t.is_running(); x = 1 }";
+    assert_ends(replay(model, r#"{"name": "go", "changes": {"x": 1}}"#, ""), 0, "(1 tick)");
+    assert_ends(replay(model, r#"{"name": "go"}"#, ""), 1, "breaks `assertion`");
+    assert_ends(replay(model, r#"{"changes": {"x": 7}}"#, ""), 1, "no run explains line 1");
+    assert_ends(replay("init { assert false }\naction go {}", r#"{"name": "go"}"#, ""), 3, "no initial state");
 }
 
 #[test]

@@ -55,7 +55,14 @@ pub struct Loaded {
 impl Loaded {
     /// Reads a model, or a spec without its `runs`.
     pub fn read(path: &Path, settings: &Settings) -> Result<Loaded, Diagnostics> {
-        Loader::read(path)?.finish(path, &yaml::RunSpec::default(), settings)
+        let loader = Loader::read(path)?;
+        let mut swept = loader.top.matrix.iter().map(|axis| &axis[0].name);
+        let open = swept.find(|name| settings.params.iter().all(|(given, _)| *given != name.text)).cloned();
+        let model = loader.finish(path, &yaml::RunSpec::default(), settings)?;
+        let Some(name) = open else { return Ok(model) };
+        let error =
+            Diagnostic::error(name.span, format!("`{}` has several values, and this takes one model", name.text));
+        Err(model.diagnostics(vec![error.help(format!("choose one, with -p {}=…", name.text))]))
     }
 
     /// The same, from text. `path` names it in messages and says which kind it is, and its imports are relative to that.

@@ -197,6 +197,15 @@ impl Claim {
         self.allows(StepKind::Action) && idle.any(|rule| self.is_called(&rule.name))
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// A step that fails has no effects to compare, so a line that tells of some must name it.
+    pub fn may_have_failed(&self) -> bool {
+        self.name.is_some() || self.message.is_some() || !self.has_changes()
+    }
+
     fn is_called(&self, name: &str) -> bool {
         self.name.as_ref().is_none_or(|own| own == name)
     }

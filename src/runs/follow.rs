@@ -23,6 +23,7 @@ pub struct Leeway {
     pub max_gap: Option<u32>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are steps")]
 enum Arrival<'a> {
     Start(State),
     /// From a node, with the line that it explains.
@@ -82,6 +83,18 @@ pub struct Followed<'a> {
     pub near_miss: Option<(String, Vec<String>)>,
     /// Why the search did not come to its end.
     pub gave_up: Option<GaveUp>,
+}
+
+impl Followed<'_> {
+    pub fn has_failed(&self) -> bool {
+        self.run.steps.last().and_then(Option::as_ref).is_some_and(|step| step.state().is_none())
+    }
+
+    /// Whether it bears out all that the log says. A step that fails bears out no change.
+    pub fn is_whole(&self) -> bool {
+        let last = self.lines.last().copied().flatten();
+        self.waiting.is_empty() && !(self.has_failed() && last.is_some_and(|line| line.claim.has_changes()))
+    }
 }
 
 pub struct Follower<'a, 'r> {
@@ -232,7 +245,8 @@ impl<'a, 'r> Follower<'a, 'r> {
             }
             let differences = match &step.target {
                 Target::State(after) => claim.differences(model, after, &step),
-                Target::Failure(_) => Vec::new(),
+                Target::Failure(_) if claim.may_have_failed() => Vec::new(),
+                Target::Failure(failure) => vec![describe::failure_note(model, failure).text],
                 Target::Cut(_) => vec!["it spawns past the limit".into()],
             };
             if differences.is_empty() {
@@ -259,8 +273,11 @@ impl<'a, 'r> Follower<'a, 'r> {
         let next = (!has_room).then_some(waiting);
         let mut steps = self.losses.needed(&mut self.stepper, state, next)?;
         if has_room || unlogged > Unlogged::Losses {
-            let is_allowed =
-                |step: &Transition| step.label.kind != StepKind::Drop && (has_room || unlogged.covers(step.label.kind));
+            let is_allowed = |step: &Transition| match step.label.kind {
+                StepKind::Drop => false,
+                StepKind::Duplicate => has_room && unlogged >= Unlogged::Copies,
+                kind => unlogged.covers(kind) || has_room && !Unlogged::Faults.covers(kind),
+            };
             steps.extend(self.stepper.transitions(state)?.into_iter().filter(is_allowed));
         }
         steps.retain(|step| step.state().is_some_and(|after| after != state));

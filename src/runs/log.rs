@@ -78,7 +78,7 @@ impl<'a> Log<'a> {
             let followed = loop {
                 let leeway = Leeway { unlogged: stages.next().unwrap_or(Unlogged::Faults), max_gap: self.max_gap };
                 let followed = Follower::new(model, &streams, leeway, &mut judge, budget).follow(max_states);
-                let is_settled = followed.waiting.is_empty() || followed.gave_up.is_some();
+                let is_settled = followed.is_whole() || followed.gave_up.is_some();
                 if is_settled || stages.peek().is_none() {
                     break followed;
                 }
@@ -139,11 +139,14 @@ impl<'a> Log<'a> {
         mut followed: Followed,
         budget: &Budget,
     ) -> Result<Vec<PropertyReport>, GaveUp> {
-        let has_failed = followed.run.steps.last().and_then(Option::as_ref).is_some_and(|step| step.state().is_none());
+        let has_failed = followed.has_failed();
         let limit = followed.gave_up.take().map(|gave_up| describe::stop_reason(model, gave_up, budget));
         let strangers = followed.waiting.iter().find_map(|line| Some((*line, line.claim.stranger(model)?)));
         let mut notes = Vec::new();
         let (verdict, reason) = match (followed.waiting.first().copied(), limit) {
+            (_, None) if followed.run.initial.is_none() => {
+                (Verdict::Unknown, "the model has no initial state; `actproof check` says why".into())
+            }
             (None, _) if !followed.is_broken => (Verdict::Allowed, self.summary(&followed)),
             (None, Some(limit)) => (
                 Verdict::Unknown,

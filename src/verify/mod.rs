@@ -226,7 +226,16 @@ impl<'a> Inquiry<'a> {
         report.search = findings.statistics;
         report.sample = findings.sample;
         report.ran = Some(findings.ran);
-        Ok(report.with_expectations())
+        // From a trace, no other run judges what this one skips.
+        report.model.judged_elsewhere.retain(|_| is_from_start);
+        let mut report = report.with_expectations();
+        // What a spec expects is not the `unknown` of an interrupt.
+        if budget.control().is_interrupted() {
+            for row in &mut report.properties {
+                row.expected.take_if(|expected| *expected == Verdict::Unknown);
+            }
+        }
+        Ok(report)
     }
 
     fn is_enough(&self, standing: &dyn Fn(Subject) -> Standing) -> bool {
