@@ -51,6 +51,8 @@ fn results(file: &Path, reduce: &str, processes: &str) -> Value {
 fn a_cluster_gives_the_results_of_one_process() {
     let every = std::env::var("EVERY").map_or(3, |text| text.parse().unwrap());
     let mut files: Vec<_> = actproof::models_in(Path::new("tests/cases")).map(Result::unwrap).step_by(every).collect();
+    // A case that needs a time limit has no end to compare.
+    files.retain(|file| !std::fs::read_to_string(file).unwrap().contains("--max-time"));
     files.push("tests/cases/late_widening.act".into());
     assert!(files.len() > 50);
     files.par_iter().for_each(|file| {
